@@ -1,0 +1,1 @@
+"""EVE records, sinks and Prometheus metrics."""

@@ -1,0 +1,26 @@
+"""The command line. Each command's module imports its heavy parts inside the command, to keep --help quick."""
+
+import logging
+import sys
+
+import typer
+
+from cloudidsd.errors import InputError
+
+app = typer.Typer(
+    help="Finds floods, scans and password guessing in network traffic.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    logging.basicConfig(format="cloudidsd: %(message)s")
+    logging.getLogger("cloudidsd").setLevel(logging.INFO)
+    try:
+        app()
+    except InputError as error:
+        print(f"cloudidsd: {error}", file=sys.stderr)
+        sys.exit(2)

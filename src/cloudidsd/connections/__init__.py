@@ -1,0 +1,1 @@
+"""The bounded connection table, TCP states and expiry."""

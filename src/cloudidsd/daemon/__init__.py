@@ -1,0 +1,1 @@
+"""Configuration, threads, signals and systemd."""

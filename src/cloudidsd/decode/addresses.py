@@ -1,0 +1,20 @@
+"""Addresses as kernels hold them: two 64-bit halves, with IPv4 mapped into IPv6."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+IPV4_MAPPED = 0xFFFF << 32
+_HALF = (1 << 64) - 1
+
+
+def address_text(high: int, low: int) -> str:
+    high, low = int(high) & _HALF, int(low) & _HALF
+    if high == 0 and low >> 32 == 0xFFFF:
+        return str(IPv4Address(low & 0xFFFFFFFF))
+    return str(IPv6Address(high << 64 | low))
+
+
+def address_halves(text: str) -> tuple[int, int]:
+    """The halves as signed numbers, which is how records store them."""
+    address = ip_address(text)
+    whole = (int(address) | (IPV4_MAPPED if address.version == 4 else 0)).to_bytes(16)
+    return int.from_bytes(whole[:8], signed=True), int.from_bytes(whole[8:], signed=True)

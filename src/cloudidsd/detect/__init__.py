@@ -1,0 +1,1 @@
+"""Verdicts to incidents: who, what kind, how severe."""

@@ -1,0 +1,87 @@
+"""An incident, as everything after the detector sees it."""
+
+from enum import StrEnum
+
+import msgspec
+
+
+class Priority(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+    @property
+    def rank(self) -> int:
+        return list(Priority).index(self)
+
+
+class Direction(StrEnum):
+    INBOUND = "inbound"
+    OUTBOUND = "outbound"
+    INTERNAL = "internal"
+    EXTERNAL = "external"
+    """Neither party is in a home network."""
+    UNKNOWN = "unknown"
+    """No home network is known."""
+
+
+class State(StrEnum):
+    OPEN = "open"
+    ESCALATED = "escalated"
+    CLOSED = "closed"
+
+
+class Incident(msgspec.Struct, frozen=True, kw_only=True):
+    """One attack, at one moment of its life. Times are nanoseconds since 1970, on packet time."""
+
+    id: str
+    """16 hex digits. The same traffic gives the same id."""
+    state: State
+    kind: str
+    """A key of `kinds.KINDS`."""
+    priority: Priority
+    direction: Direction
+    attacker: str
+    """The main one, if there are many."""
+    target: str
+    attacker_port: int
+    """With `target_port` and `protocol`, from a typical connection. For ICMP: the type, and the code."""
+    target_port: int
+    protocol: int
+    first_seen: int
+    last_seen: int
+    opened_at: int
+    updated_at: int
+    connections: int
+    packets: int
+    attackers: int
+    targets: int
+    ports: int
+    confidence: float
+    explanation: str
+    """One sentence with numbers that an operator can check."""
+    drivers: dict[str, float] = {}
+    """The features that drove the verdict, strongest first, with their values."""
+    answered_ports: tuple[int, ...] = ()
+    """Ports that answered a scan."""
+    got_in: bool = False
+    """Guessing was followed by a long or large session from the same source."""
+    proven: bool = False
+    """The evidence comes from handshakes that the attacker completed, so its address is not forged."""
+    via_proxy: bool = False
+    bundle: str = ""
+
+
+class Change(StrEnum):
+    OPENED = "opened"
+    GREW = "grew"
+    """Only counts and wording moved: worth storing, not worth announcing."""
+    ESCALATED = "escalated"
+    CLOSED = "closed"
+
+
+class Update(msgspec.Struct, frozen=True):
+    change: Change
+    incident: Incident
+    evidence: bytes = b""
+    """A whole pcap file of the incident's first headers, when there is more of it than before."""

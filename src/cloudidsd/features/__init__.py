@@ -1,0 +1,1 @@
+"""One declaration of every feature, and the windows that compute them."""

@@ -1,0 +1,85 @@
+"""How functions become machine code.
+
+Nothing compiled here may allocate: reference counting is off, because it costs more than the work of a
+per-packet helper. Callers pass in the arrays that a kernel fills.
+"""
+
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+# NumPy's types cannot express the fields of a structured array.
+Array: TypeAlias = np.ndarray[Any, Any]
+Record: TypeAlias = Any
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCE_ROOT = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(r"^from (cloudidsd[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    return _cached(function, boundscheck=False)
+
+
+def checked_kernel(function: _Function) -> _Function:
+    """A kernel that reads hostile bytes, so that every index is checked."""
+    return _cached(function, boundscheck=True)
+
+
+def helper(function: _Function) -> _Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, boundscheck=False, **_OPTIONS))
+
+
+def checked_helper(function: _Function) -> _Function:
+    """A helper that reads hostile bytes, so that every index is checked."""
+    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, boundscheck=True, **_OPTIONS))
+
+
+def _cached(function: _Function, *, boundscheck: bool) -> _Function:
+    # Numba watches only the kernel's own file, but names its cache after the function. With a digest of
+    # everything that the file imports in that name, an edit or an upgrade can never run stale code.
+    function.__qualname__ += "_" + source_digest(function.__module__)
+    return cast(_Function, numba.njit(function, cache=True, boundscheck=boundscheck, **_OPTIONS))
+
+
+@functools.cache
+def source_digest(module: str) -> str:
+    """A digest of a module's source and of the source of all our modules that it imports."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        path = _SOURCE_ROOT / f"{name.replace('.', '/')}.py"
+        if name not in sources and path.is_file():
+            sources[name] = path.read_text(encoding="utf-8")
+            for parent, names in _OWN_IMPORT.findall(sources[name]):
+                waiting += [parent, *(f"{parent}.{child}" for child in re.findall(r"\w+", names))]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first start."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("cloudidsd"):
+            self.said = True
+            logging.getLogger(__name__).info("compiling for this machine; later starts skip this")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

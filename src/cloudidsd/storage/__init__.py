@@ -1,0 +1,1 @@
+"""The behaviour base, the central log and evidence captures."""

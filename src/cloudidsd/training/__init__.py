@@ -1,0 +1,1 @@
+"""Data sets, selectors, classifiers and evaluation. The only importer of scikit-learn."""

@@ -1,0 +1,45 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of third-party reference data beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the reference data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """needs("nmap", "nginx") skips the test unless those programs are installed."""
+
+    def check(*programs):
+        if missing := [program for program in programs if not shutil.which(program)]:
+            pytest.skip(f"needs {', '.join(missing)}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def cloudidsd():
+    """Runs the installed command and returns the finished process."""
+
+    def run(*arguments, **options):
+        command = [Path(sys.executable).with_name("cloudidsd"), *map(str, arguments)]
+        return subprocess.run(command, **{"capture_output": True, "text": True, "timeout": 600, **options})
+
+    return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("network") and os.geteuid() != 0:
+        pytest.skip("needs root, to make network namespaces")
