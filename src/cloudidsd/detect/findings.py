@@ -24,3 +24,26 @@ class Verdicts:
 class Findings:
     updates: list[Update]
     verdicts: list[Verdicts]
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    """The pipeline's counters since its start, and its gauges. Every key is present from the start."""
+
+    packets: int
+    ip_packets: int
+    bytes: int
+    connections: int
+    incidents: dict[tuple[str, str], int]
+    """By kind and priority, counted once, when they open."""
+    suppressed: int
+    open_incidents: dict[str, int]
+    """By priority."""
+    verdicts: dict[str, int]
+    """By category, with "normal"."""
+    skipped: dict[str, int]
+    """Packets that could not be read whole, by reason."""
+    shed: dict[str, int]
+    """What was evicted or left unjudged for want of room, by table."""
+    table_use: dict[str, float]
+    """The share of each table that is in use."""
