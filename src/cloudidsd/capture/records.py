@@ -51,7 +51,7 @@ def index_records(
 
 
 @checked_helper
-def _word(data: Array, at: int, big_endian: bool) -> int:
+def read_word(data: Array, at: int, big_endian: bool) -> int:
     start = np.uint64(at)
     a, b = np.int64(data[start]), np.int64(data[start + np.uint64(1)])
     c, d = np.int64(data[start + np.uint64(2)]), np.int64(data[start + np.uint64(3)])
@@ -65,8 +65,8 @@ def _index_pcap(
     for count in range(len(index)):
         if at + record_header > len(data):
             return count, at, NEEDS_BYTES
-        seconds, fraction = _word(data, at, big_endian), _word(data, at + PCAP_FRACTION, big_endian)
-        captured = _word(data, at + PCAP_CAPTURED, big_endian)
+        seconds, fraction = read_word(data, at, big_endian), read_word(data, at + PCAP_FRACTION, big_endian)
+        captured = read_word(data, at + PCAP_CAPTURED, big_endian)
         if captured == 0 and seconds in PCAP_MAGICS and fraction in PCAP_VERSIONS:
             return count, at, AT_HEADER  # files joined with cat
         if captured > MAX_BLOCK - record_header:
@@ -77,7 +77,7 @@ def _index_pcap(
         frame["time"] = seconds * NANOSECONDS + fraction * np.int64(interface["tick"])
         frame["offset"] = at + record_header
         frame["captured"] = captured
-        frame["length"] = max(captured, _word(data, at + PCAP_LENGTH, big_endian))
+        frame["length"] = max(captured, read_word(data, at + PCAP_LENGTH, big_endian))
         frame["link_type"] = interface["link_type"]
         at += record_header + captured
     return len(index), at, BATCH_FULL
@@ -91,21 +91,21 @@ def _index_pcapng(
     while count < len(index):
         if at + MIN_BLOCK > len(data):
             return count, at, NEEDS_BYTES
-        kind, size = _word(data, at, big_endian), _word(data, at + BLOCK_SIZE, big_endian)
+        kind, size = read_word(data, at, big_endian), read_word(data, at + BLOCK_SIZE, big_endian)
         if kind in (SECTION_BLOCK, INTERFACE_BLOCK):
             return count, at, AT_HEADER
         if size > MAX_BLOCK:
             return count, at, TOO_LARGE
         if at + size > len(data):
             return count, at, NEEDS_BYTES
-        if size < MIN_BLOCK or size % WORD or _word(data, at + size - WORD, big_endian) != size:
+        if size < MIN_BLOCK or size % WORD or read_word(data, at + size - WORD, big_endian) != size:
             return count, at, BAD_LENGTH
         if kind in (PACKET_BLOCK, OLD_PACKET_BLOCK, SIMPLE_BLOCK):
             start = SIMPLE_DATA if kind == SIMPLE_BLOCK else PACKET_DATA
             room = size - start - WORD
             if room < 0:
                 return count, at, BAD_LENGTH
-            first = _word(data, at + BLOCK_BODY, big_endian)
+            first = read_word(data, at + BLOCK_BODY, big_endian)
             number = 0 if kind == SIMPLE_BLOCK else first
             if kind == OLD_PACKET_BLOCK:  # 16 bits, then a count of drops
                 number = first >> 16 if big_endian else first & 0xFFFF
@@ -117,12 +117,12 @@ def _index_pcapng(
                 captured = min(length, room, interface["snap_length"] or room)
                 frame["time"] = NO_TIME
             else:
-                length = _word(data, at + PACKET_LENGTH, big_endian)
-                captured = _word(data, at + PACKET_CAPTURED, big_endian)
+                length = read_word(data, at + PACKET_LENGTH, big_endian)
+                captured = read_word(data, at + PACKET_CAPTURED, big_endian)
                 if captured > room:
                     return count, at, BAD_LENGTH
-                high = np.uint64(_word(data, at + PACKET_TIME_HIGH, big_endian))
-                low = np.uint64(_word(data, at + PACKET_TIME_LOW, big_endian))
+                high = np.uint64(read_word(data, at + PACKET_TIME_HIGH, big_endian))
+                low = np.uint64(read_word(data, at + PACKET_TIME_LOW, big_endian))
                 frame["time"] = _time(high << np.uint64(32) | low, interface)
             frame["offset"] = at + start
             frame["captured"] = captured
