@@ -3,6 +3,7 @@
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,6 +37,7 @@ _DAMAGE = (
     OverflowError,
 )
 
+Opener = Callable[[str, int], int]
 _Content = TypeVar("_Content")
 
 
@@ -50,7 +52,7 @@ class _ArrayEntry(msgspec.Struct):
     shape: tuple[int, ...]
 
 
-def write_archive(content: msgspec.Struct, path: Path, mode: int) -> None:
+def write_archive(content: msgspec.Struct, path: Path, opener: Opener | None) -> None:
     """Replace `path` in one step, so that no reader meets half a file. Equal content gives equal bytes."""
     members: dict[str, bytes] = {}
 
@@ -70,7 +72,8 @@ def write_archive(content: msgspec.Struct, path: Path, mode: int) -> None:
     _check_sizes(path, len(members[_MANIFEST]), sum(map(len, members.values())))
     partial = path.parent / f".{path.name}.{os.getpid()}"
     try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        partial.unlink(missing_ok=True)
+        with open(partial, "xb", opener=opener) as file:
             with zipfile.ZipFile(file, "w") as archive:
                 for name, data in members.items():
                     archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)

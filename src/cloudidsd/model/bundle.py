@@ -11,7 +11,7 @@ import numpy as np
 from cloudidsd.errors import InputError
 from cloudidsd.features.catalog import FEATURES, Feature
 from cloudidsd.jit import Array
-from cloudidsd.model.archive import read_archive, write_archive
+from cloudidsd.model.archive import Opener, read_archive, write_archive
 from cloudidsd.model.parts import Part
 from cloudidsd.model.scorer import CLASSES, NORMAL, TYPICAL_ROWS, Scorer
 from cloudidsd.model.stages import require, require_array
@@ -136,8 +136,9 @@ class Bundle(msgspec.Struct, frozen=True, eq=False, dict=True, kw_only=True, for
             changes["thresholds"] = tuple(map(float, changes["thresholds"]))
         return Bundle(**msgspec.structs.asdict(self) | changes)
 
-    def save(self, path: str | Path, *, private: bool = False) -> None:
-        write_archive(self, Path(path), 0o600 if private else 0o666)
+    def save(self, path: str | Path, *, opener: Opener | None = None) -> None:
+        """`opener` is as for `open`."""
+        write_archive(self, Path(path), opener)
 
 
 def shipped_bundles() -> dict[str, Path]:
