@@ -1,0 +1,74 @@
+"""The seam between our SQL and a database, and the migrations that run across it.
+
+SQL that passes here marks parameters with `?`, and keeps to what SQLite and PostgreSQL share.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from cloudidsd.errors import InputError
+
+Row = Sequence[Any]
+Migrations = Sequence[Sequence[str]]
+"""The statements that lead to each version, from version 1. Steps are only ever appended."""
+
+
+class StorageError(InputError):
+    """A database cannot be read or written just now."""
+
+
+class CorruptError(StorageError):
+    """A database is damaged, so that trying again will not help."""
+
+
+class Database(Protocol):
+    name: str
+    """What messages call it. Holds no secret."""
+
+    def execute(self, sql: str, parameters: Row = ()) -> list[Row]: ...
+
+    def execute_many(self, sql: str, rows: Iterable[Row]) -> None: ...
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """All or nothing, and durable once it ends. An inner one is part of the outer one."""
+
+    def has_table(self, table: str) -> bool: ...
+
+    def back_up(self, version: int) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def placeholders(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def schema_version(database: Database, migrations: Migrations) -> int:
+    """The stored version, 0 for an empty database. Refuses one that a later release wrote."""
+    if not database.has_table("schema_version"):
+        return 0
+    version: int = database.execute("SELECT MAX(version) FROM schema_version")[0][0]
+    if version > len(migrations):
+        raise InputError(
+            f"{database.name} has format {version}, and this cloudidsd reads up to {len(migrations)}; "
+            "upgrade, or restore the backup made before the last upgrade"
+        )
+    return version
+
+
+def migrate(database: Database, migrations: Migrations) -> None:
+    """Bring the database to the latest version, whole or not at all, after a backup."""
+    version = schema_version(database, migrations)
+    if version == len(migrations):
+        return
+    if version:
+        database.back_up(version)
+    with database.transaction():
+        # Asked again, since another process may have been first.
+        version = schema_version(database, migrations)
+        database.execute("CREATE TABLE IF NOT EXISTS schema_version (version INTEGER PRIMARY KEY)")
+        for number, statements in enumerate(migrations[version:], start=version + 1):
+            for statement in statements:
+                database.execute(statement)
+            database.execute("INSERT INTO schema_version VALUES (?)", [number])

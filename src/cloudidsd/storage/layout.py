@@ -1,0 +1,112 @@
+"""What lies where in a state directory, who may write there, and how commands find it."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cloudidsd.errors import InputError
+
+SERVICE_STATE = Path("/var/lib/cloudidsd")
+# The owner writes, its group (operators and log shippers) reads, and nobody else sees anything.
+FILE_MODE = 0o640
+FOLDER_MODE = 0o750
+
+
+@dataclass(frozen=True, slots=True)
+class StateDirectory:
+    path: Path
+
+    @property
+    def central_log(self) -> Path:
+        return self.path / "incidents.db"
+
+    @property
+    def behaviour(self) -> Path:
+        return self.path / "behaviour.db"
+
+    @property
+    def eve(self) -> Path:
+        return self.path / "eve.json"
+
+    @property
+    def evidence(self) -> Path:
+        return self.path / "evidence"
+
+    @property
+    def models(self) -> Path:
+        return self.path / "models"
+
+    def evidence_of(self, incident_id: str) -> Path:
+        # Through a number, so that no id can name another path.
+        return self.evidence / f"{int(incident_id, 16):016x}.pcap"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the directory and be its only writer. The lock ends with the process, however that ends."""
+        try:
+            self.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
+            # The directory itself carries the lock: that works on a full or read-only disk too.
+            descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError as error:
+            raise InputError(f"cannot use {self.path} as the state directory: {error.strerror}") from None
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"another cloudidsd is writing to {self.path}; stop it, or choose another --state-dir"
+                ) from None
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    """An opener for `open`. A new file is not world-readable, and belongs to its folder's owner."""
+    descriptor = os.open(path, flags | os.O_NOFOLLOW, FILE_MODE)
+    _hand_over(Path(path))
+    return descriptor
+
+
+def make_private_folder(path: Path) -> None:
+    path.mkdir(FOLDER_MODE, exist_ok=True)
+    _hand_over(path)
+
+
+def _hand_over(path: Path) -> None:
+    # What root leaves in the service's directory must stay writable for the service.
+    if os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
+        os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+
+
+def user_state() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "cloudidsd"
+
+
+def default_state() -> Path:
+    """Where the daemon writes unless it is told."""
+    if given_by_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(given_by_systemd)
+    return SERVICE_STATE if os.geteuid() == 0 else user_state()
+
+
+def find_state(given: Path | None) -> StateDirectory:
+    """The state that an operator's command is about: the given one, else the service's, else the user's."""
+    candidates = [given] if given else [SERVICE_STATE, user_state()]
+    for state in map(StateDirectory, candidates):
+        try:
+            state.central_log.stat()
+        except PermissionError:
+            raise InputError(
+                f"may not read {state.path}; use sudo, or join the group that owns that directory"
+            ) from None
+        except OSError:
+            continue
+        return state
+    raise InputError(
+        f"no central log in {' or '.join(map(str, candidates))}; "
+        "start the daemon, or name its directory with --state-dir"
+    )

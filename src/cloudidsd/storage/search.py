@@ -1,0 +1,85 @@
+"""Which incidents a question is about."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from cloudidsd.detect.incident import Priority
+from cloudidsd.detect.site import Network
+from cloudidsd.storage.database import placeholders
+
+_IPV4_PREFIX = bytes(10) + b"\xff\xff"
+
+
+class Mark(IntEnum):
+    """The operator's opinion of an incident."""
+
+    FALSE = -1
+    NONE = 0
+    TRUE = 1
+
+
+def packed(address: str | IPv4Address | IPv6Address) -> bytes:
+    """Sixteen bytes that sort as addresses do, so that a network is a range."""
+    raw = ip_address(address).packed
+    return raw if len(raw) > len(_IPV4_PREFIX) else _IPV4_PREFIX + raw
+
+
+def unpacked(raw: bytes) -> str:
+    address = IPv6Address(bytes(raw))
+    return str(address.ipv4_mapped or address)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Search:
+    """Matches the incidents that fit every field that is set."""
+
+    since: int | None = None
+    until: int | None = None
+    """With `since`, a span that the incident overlaps."""
+    address: Network | None = None
+    """Holds the main attacker or the main target."""
+    attacker: Network | None = None
+    target: Network | None = None
+    kinds: tuple[str, ...] = ()
+    priority: Priority | None = None
+    """The least one."""
+    below: Priority | None = None
+    sensors: tuple[str, ...] = ()
+    only_open: bool = False
+    mark: Mark | None = None
+
+    def where(self) -> tuple[str, list[object]]:
+        terms, values = ["1 = 1"], list[object]()
+
+        def require(term: str, *parameters: object) -> None:
+            terms.append(term)
+            values.extend(parameters)
+
+        if self.since is not None:
+            require("last_seen >= ?", self.since)
+        if self.until is not None:
+            require("first_seen < ?", self.until)
+        if self.address:
+            require("(attacker BETWEEN ? AND ? OR target BETWEEN ? AND ?)", *_ends(self.address) * 2)
+        if self.attacker:
+            require("attacker BETWEEN ? AND ?", *_ends(self.attacker))
+        if self.target:
+            require("target BETWEEN ? AND ?", *_ends(self.target))
+        if self.kinds:
+            require(f"kind IN ({placeholders(self.kinds)})", *self.kinds)
+        if self.priority:
+            require("priority >= ?", self.priority.rank)
+        if self.below:
+            require("priority < ?", self.below.rank)
+        if self.sensors:
+            require(f"sensor IN ({placeholders(self.sensors)})", *self.sensors)
+        if self.only_open:
+            require("closed = 0")
+        if self.mark is not None:
+            require("mark = ?", int(self.mark))
+        return " AND ".join(terms), values
+
+
+def _ends(network: Network) -> tuple[bytes, bytes]:
+    return packed(network.network_address), packed(network.broadcast_address)
