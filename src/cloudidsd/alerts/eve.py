@@ -1,0 +1,107 @@
+"""An incident as an `alert` record of Suricata's EVE JSON."""
+
+import socket
+from typing import Any
+
+import msgspec
+
+from cloudidsd.alerts.text import ICMP_PROTOCOLS, PORT_PROTOCOLS, kind_of, moment, number_text, protocol_name
+from cloudidsd.detect.incident import Direction, Incident, Priority
+
+# Suricata's own names for these classes, which dashboards and parsers know.
+_CLASSIFICATIONS = {
+    "dos": "Attempted Denial of Service",
+    "probe": "Detection of a Network Scan",
+    "r2l": "Attempted User Privilege Gain",
+    "u2r": "Attempted Administrator Privilege Gain",
+    "anomaly": "Potentially Bad Traffic",
+}
+_FLOW_ID_MASK = (1 << 51) - 1  # JavaScript readers lose larger integers
+
+
+def severity(incident: Incident) -> int:
+    """1 makes CrowdSec ban `src_ip`, so it needs a single outsider whose address is proven."""
+    bannable = (
+        incident.proven
+        and incident.direction is Direction.INBOUND
+        and incident.attackers == 1
+        and not incident.via_proxy
+    )
+    if incident.priority is Priority.HIGH and bannable:
+        return 1
+    return 3 if incident.priority is Priority.LOW else 2
+
+
+def eve_record(incident: Incident, sensor: str | None = None) -> dict[str, Any]:
+    kind = kind_of(incident.kind)
+    record: dict[str, Any] = {
+        "timestamp": _timestamp(incident.updated_at),
+        "flow_id": int(incident.id, 16) & _FLOW_ID_MASK,
+        "event_type": "alert",
+        "host": sensor or socket.gethostname(),
+        "src_ip": incident.attacker,
+        "src_port": 0,
+        "dest_ip": incident.target,
+        "dest_port": 0,
+        "proto": protocol_name(incident.protocol),
+    }
+    if incident.protocol in PORT_PROTOCOLS:
+        record |= {"src_port": incident.attacker_port, "dest_port": incident.target_port}
+    elif incident.protocol in ICMP_PROTOCOLS:
+        record |= {"icmp_type": incident.attacker_port, "icmp_code": incident.target_port}
+    if community_id := _community_id(incident):
+        record["community_id"] = community_id
+    record["alert"] = {
+        "action": "allowed",
+        "gid": 1,
+        "signature_id": kind.signature_id,
+        "rev": 1,
+        "signature": f"CLOUDIDSD {kind.title}",
+        "category": _CLASSIFICATIONS[kind.category],
+        "severity": severity(incident),
+        "metadata": _metadata(incident),
+    }
+    return record
+
+
+def eve_line(incident: Incident, sensor: str | None = None) -> bytes:
+    return msgspec.json.encode(eve_record(incident, sensor)) + b"\n"
+
+
+def _metadata(incident: Incident) -> dict[str, list[str]]:
+    kind = kind_of(incident.kind)
+    single = {
+        "incident_id": incident.id,
+        "state": incident.state.value,
+        "direction": incident.direction.value,
+        "priority": incident.priority.value,
+        "category": kind.category,
+        "kind": incident.kind,
+        "mitre_technique_id": kind.technique,
+        "explanation": incident.explanation,
+        "confidence": f"{incident.confidence:.3f}",
+        "bundle": incident.bundle,
+    }
+    for name in ("first_seen", "last_seen", "opened_at"):
+        single[name] = _timestamp(getattr(incident, name))
+    for name in ("connections", "packets", "attackers", "targets", "ports", "got_in", "proven", "via_proxy"):
+        single[name] = str(getattr(incident, name)).lower()
+    metadata = {name: [value] for name, value in single.items() if value}
+    if incident.answered_ports:
+        metadata["answered_ports"] = list(map(str, incident.answered_ports))
+    if incident.drivers:
+        metadata["drivers"] = [f"{name}={number_text(value)}" for name, value in incident.drivers.items()]
+    return metadata
+
+
+def _timestamp(nanoseconds: int) -> str:
+    return f"{moment(nanoseconds):%Y-%m-%dT%H:%M:%S.%f}+0000"
+
+
+def _community_id(incident: Incident) -> str | None:
+    import communityid  # a run without incidents need not load it
+
+    has_ports = incident.protocol in PORT_PROTOCOLS or incident.protocol in ICMP_PROTOCOLS
+    ports = (incident.attacker_port, incident.target_port) if has_ports else ()
+    flow = communityid.FlowTuple(int(incident.protocol), incident.attacker, incident.target, *map(int, ports))
+    return communityid.CommunityID().calc(flow)  # type: ignore[no-any-return]

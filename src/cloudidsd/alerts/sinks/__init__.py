@@ -1,0 +1,83 @@
+"""The places that alerts go to."""
+
+import functools
+import importlib
+import threading
+from collections.abc import Callable
+
+from cloudidsd.alerts.notice import trial_notice
+from cloudidsd.alerts.settings import AlertSettings, SinkSettings
+from cloudidsd.alerts.sinks.base import Sink, SinkError, describe
+from cloudidsd.errors import InputError
+
+SINK_TYPES = {
+    "journal": "JournalSink",
+    "syslog": "SyslogSink",
+    "webhook": "WebhookSink",
+    "alertmanager": "AlertmanagerSink",
+    "notify": "NotifySink",
+}
+"""Each type's class, in the module of that name, which is imported only when it is used."""
+_MAX_HUNG_CALLS = 8
+
+
+def make_sink(name: str, settings: SinkSettings) -> Sink:
+    kind = str(settings.__struct_config__.tag)
+    try:
+        sink: Sink = getattr(importlib.import_module(f"{__name__}.{kind}"), SINK_TYPES[kind])(settings)
+    except SinkError as error:
+        raise InputError(f"sink {name}: {error}") from None
+    return sink
+
+
+class TimedCaller:
+    """Gives a whole call a deadline. Socket timeouts miss name look-ups and trickled answers."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._hung: list[threading.Thread] = []
+
+    def call(self, action: Callable[[], None]) -> str | None:
+        """Why it failed, or None."""
+        self._hung = [thread for thread in self._hung if thread.is_alive()]
+        if len(self._hung) >= _MAX_HUNG_CALLS:
+            return "earlier attempts still hang"
+        outcome: list[str | None] = []
+
+        def attempt() -> None:
+            try:
+                action()
+                outcome.append(None)
+            except Exception as error:  # no fault of a sink may stop the others
+                outcome.append(describe(error))
+
+        thread = threading.Thread(target=attempt, name="sink attempt", daemon=True)
+        thread.start()
+        thread.join(self._timeout)
+        if outcome:
+            return outcome[0]
+        self._hung.append(thread)
+        return "timed out"
+
+
+def try_sinks(settings: AlertSettings) -> dict[str, str | None]:
+    """Send a test alert to every sink. For each: why it failed, or None."""
+    notice = trial_notice(settings.sensor_name())
+    return _on_each(settings, lambda sink: sink.send([notice]))
+
+
+def check_sinks(settings: AlertSettings) -> dict[str, str | None]:
+    """Like `try_sinks`, but only connects."""
+    return _on_each(settings, lambda sink: sink.check())
+
+
+def _on_each(settings: AlertSettings, action: Callable[[Sink], None]) -> dict[str, str | None]:
+    outcomes: dict[str, str | None] = {}
+    for name, sink_settings in settings.active_sinks().items():
+        try:
+            sink = make_sink(name, sink_settings)
+        except InputError as error:
+            outcomes[name] = str(error).removeprefix(f"sink {name}: ")
+        else:
+            outcomes[name] = TimedCaller(sink_settings.timeout).call(functools.partial(action, sink))
+    return outcomes
