@@ -62,9 +62,11 @@ class Namespace:
 
     def run(self, *arguments: object, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
         """Runs a program to its end, with subprocess.run's options. Its output is captured as text."""
-        defaults = {"capture_output": True, "text": True, "timeout": 2 * PATIENCE, "env": _environment()}
+        defaults: dict[str, Any] = {"capture_output": True, "text": True, "timeout": 2 * PATIENCE}
+        defaults["env"] = _environment()
         if "input" not in options:
             defaults["stdin"] = subprocess.DEVNULL
+        done: subprocess.CompletedProcess[str]
         done = subprocess.run(self.command(*arguments), **defaults | options)
         if check and done.returncode:
             raise LabError(f"{done.args[4:]} exited with {done.returncode}: {done.stderr}")
@@ -72,8 +74,9 @@ class Namespace:
 
     def spawn(self, *arguments: object, **options: Any) -> subprocess.Popen[Any]:
         """Starts a program, with Popen's options. It is killed when the network closes, at the latest."""
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        child = subprocess.Popen(self.command(*arguments), **quiet | {"env": _environment()} | options)
+        quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        quiet["env"] = _environment()
+        child = subprocess.Popen(self.command(*arguments), **quiet | options)
         self._children.append(child)
         return child
 

@@ -79,11 +79,18 @@ def with_accounts(host: Host, failure_delay: bool = False) -> list[str]:
     (etc / "pam.d").mkdir()
     (etc / "pam.d/other").write_text(
         f"auth required pam_unix.so {'' if failure_delay else 'nodelay'}\n"
+        f"auth optional pam_exec.so log={host.folder}/passwords.log /bin/true\n"
         "account required pam_permit.so\nsession required pam_permit.so\n"
     )
     steps = [f"mount --bind {shlex.quote(str(path))} /etc/{path.name}" for path in etc.iterdir()]
     steps += ["mount -t tmpfs -o mode=755 none /run", "mount -t tmpfs none /var/log", "mkdir /run/sshd"]
     return ["unshare", "--mount", "sh", "-ec", "; ".join([*steps, 'exec "$@"']), "sh"]
+
+
+def passwords_checked(host: Host) -> int:
+    """How many passwords, right or wrong, were tried on this host's accounts."""
+    log = host.folder / "passwords.log"
+    return len(log.read_text().splitlines()) if log.exists() else 0
 
 
 def certificate(host: Host) -> tuple[Path, Path]:

@@ -1,0 +1,85 @@
+"""The score as text: a table of attacks, a table of harmless traffic, what went wrong, and totals."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import median
+
+from lab.score import Finding, Result
+
+ATTACK_COLUMNS = (
+    "attack",
+    "kind",
+    "expect",
+    "found",
+    "right",
+    "incidents",
+    "median s",
+    "slowest s",
+    "priority",
+)
+
+
+def report(results: list[Result]) -> str:
+    findings = [finding for result in results for finding in result.findings]
+    harmless = [result for result in results if not result.findings]
+    parts = _attacks(findings), _harmless(harmless), _faults(results), _totals(results, findings, harmless)
+    return "\n\n".join(text for part in parts if (text := "\n".join(part)))
+
+
+def _table(columns: tuple[str, ...], rows: list[tuple[object, ...]]) -> Iterator[str]:
+    cells = [[str(cell) for cell in row] for row in (columns, *rows)] if rows else []
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _attacks(findings: list[Finding]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[finding.row.group, finding.row.kind, finding.row.expect].append(finding)
+    rows: list[tuple[object, ...]] = []
+    for names, group in sorted(groups.items()):
+        delays = [finding.delay for finding in group if finding.alerts]
+        priorities = Counter(alert.priority for finding in group for alert in finding.alerts)
+        shares = f"{len(delays)}/{len(group)}", f"{sum(finding.right for finding in group)}/{len(group)}"
+        seconds = (f"{median(delays):.2f}", f"{max(delays):.2f}") if delays else ("-", "-")
+        ranks = ", ".join(f"{count} {priority}" for priority, count in sorted(priorities.items()))
+        rows.append((*names, *shares, priorities.total(), *seconds, ranks or "-"))
+    return _table(ATTACK_COLUMNS, rows)
+
+
+def _harmless(results: list[Result]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.row.group].append(result)
+    rows: list[tuple[object, ...]] = [
+        (name, len(group), sum(one.connections for one in group), sum(len(one.false) for one in group))
+        for name, group in sorted(groups.items())
+    ]
+    return _table(("harmless", "files", "connections", "false incidents"), rows)
+
+
+def _faults(results: list[Result]) -> Iterator[str]:
+    for result in results:
+        if result.error:
+            yield f"FAILED {result.row.file}: {result.error}"
+        for alert in result.false:
+            yield f"FALSE  {result.row.file}: {alert}"
+        for finding in result.findings:
+            if not finding.right and finding.row.expect != "twin":
+                instead = f", got {finding.alerts[0]}" if finding.alerts else ""
+                yield f"{'WRONG ' if instead else 'MISSED'} {result.row.file}: {finding.row.kind}{instead}"
+
+
+def _totals(results: list[Result], findings: list[Finding], harmless: list[Result]) -> Iterator[str]:
+    wanted = [finding for finding in findings if finding.row.expect != "twin"]
+    twins = [finding for finding in findings if finding.row.expect == "twin"]
+    found, right = sum(bool(one.alerts) for one in wanted), sum(one.right for one in wanted)
+    yield f"Attacks: {found} of {len(wanted)} found, {right} with the right kind and parties"
+    yield f"Twins of harmless traffic: {sum(bool(one.alerts) for one in twins)} of {len(twins)} reported"
+    false, connections = sum(len(one.false) for one in harmless), sum(one.connections for one in harmless)
+    whole = sum(one.connections for one in harmless if not one.row.is_view)
+    yield f"Harmless: {false} false incidents in {len(harmless)} files with {connections:,} connections"
+    yield f"Harmless connections without the one-sided and mid-stream copies: {whole:,}"
+    yield f"False incidents beside attacks: {sum(len(one.false) for one in results) - false}"
+    yield f"Failed replays: {sum(bool(one.error) for one in results)}"

@@ -1,0 +1,22 @@
+"""What happens in the recordings. Importing a module registers its scenarios."""
+
+from lab.catalog import SCENARIOS
+from lab.scenarios import (  # noqa: F401
+    combined,
+    databases,
+    datagrams,
+    exhaustion,
+    floods,
+    guessing,
+    logins,
+    malformed,
+    monitoring,
+    outages,
+    reflection,
+    samples,
+    scans,
+    sweeps,
+    web,
+)
+
+__all__ = ["SCENARIOS"]
