@@ -10,7 +10,7 @@ from cloudidsd.capture import netlink
 from cloudidsd.capture.coverage import ANY, Coverage, cover, require_links
 from cloudidsd.capture.filters import KEEP, Program
 from cloudidsd.capture.frames import NO_TIME, Frames
-from cloudidsd.capture.ring import BLOCK_TIMEOUT_MS, Ring
+from cloudidsd.capture.ring import BLOCK_TIMEOUT_MS, Ring, compile_kernels
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +34,14 @@ class LiveCapture:
     """One thread iterates, and may `change` between batches. Any thread may `stop` and read attributes."""
 
     def __init__(self, watch: Watch, ring_size: int = DEFAULT_RING_SIZE) -> None:
-        """Checks names and rights, and compiles. Nothing is received before `start`."""
+        """Checks names and rights. Nothing is received before `start`."""
         self.dropped = 0
         self._stopping = False
         self._next_survey = 0.0
         self._watch = watch
-        topology = netlink.survey()
-        require_links(topology, watch.interfaces)
-        self.coverage: Coverage = cover(topology, _names(watch, topology, ()))
+        self._known_names = set(watch.interfaces)  # if one is missing later, that is no slip of the pen
+        self.coverage = present_coverage(watch.interfaces)
         self._ring = Ring(ring_size)
-        self._ring.take()
-        self._ring.release()
         self._changes = netlink.Changes()
 
     def __enter__(self) -> Self:
@@ -54,14 +51,20 @@ class LiveCapture:
         self._changes.close()
         self._ring.close()
 
+    @property
+    def ring_use(self) -> float:
+        return self._ring.use()
+
     def start(self) -> None:
+        compile_kernels()
         self._aim(self._watch, netlink.survey())
 
     def change(self, watch: Watch) -> None:
         """Raises InputError, and changes nothing, if a new name is missing or the filter is refused."""
         topology = netlink.survey()
-        require_links(topology, [name for name in watch.interfaces if name not in self._watch.interfaces])
+        require_links(topology, [name for name in watch.interfaces if name not in self._known_names])
         self._aim(watch, topology)
+        self._known_names.update(watch.interfaces)
 
     def stop(self) -> None:
         """The iteration ends once it has yielded all that was received."""
@@ -94,7 +97,9 @@ class LiveCapture:
 
     def _aim(self, watch: Watch, topology: netlink.Topology) -> None:
         before = self.coverage.up
-        coverage = cover(topology, _names(watch, topology, () if self._watch.interfaces else tuple(before)))
+        coverage = cover(
+            topology, _names(watch.interfaces, topology, () if self._watch.interfaces else tuple(before))
+        )
         self._ring.aim(coverage, watch.program, watch.promiscuous)
         self._watch, self.coverage = watch, coverage
         if coverage.up.keys() != before.keys():
@@ -106,10 +111,17 @@ class LiveCapture:
                 log.warning("interface %r is down or gone; capture resumes when it is back", name)
 
 
+def present_coverage(interfaces: tuple[str, ...]) -> Coverage:
+    """What a capture that began now would watch. Raises InputError for a name that no link has."""
+    topology = netlink.survey()
+    require_links(topology, interfaces)
+    return cover(topology, _names(interfaces, topology, ()))
+
+
 def describe(coverage: Coverage) -> str:
     return ", ".join(repr(name) + ("" if up else " (down)") for name, up in coverage.up.items())
 
 
-def _names(watch: Watch, topology: netlink.Topology, so_far: tuple[str, ...]) -> tuple[str, ...]:
+def _names(given: tuple[str, ...], topology: netlink.Topology, so_far: tuple[str, ...]) -> tuple[str, ...]:
     # A default route goes when its link does, and that is no reason to look elsewhere.
-    return watch.interfaces or tuple(link.name for link in topology.default_links()) or so_far or (ANY,)
+    return given or tuple(link.name for link in topology.default_links()) or so_far or (ANY,)

@@ -11,10 +11,18 @@ import struct
 
 import numpy as np
 
-from cloudidsd.capture.blocks import BLOCK_SIZE, index_blocks, neighbour_table, release_blocks
+from cloudidsd.capture.blocks import (
+    BLOCK_SIZE,
+    OWNED_BY_US,
+    STATUS,
+    index_blocks,
+    neighbour_table,
+    release_blocks,
+)
 from cloudidsd.capture.coverage import Coverage, Take
 from cloudidsd.capture.filters import DROP, Program, restrict
 from cloudidsd.capture.frames import FRAME, MAX_BATCH
+from cloudidsd.capture.records import WORD
 from cloudidsd.errors import InputError
 from cloudidsd.jit import Array
 
@@ -56,6 +64,14 @@ def attach(packets: socket.socket, program: Program) -> None:
         raise InputError(
             f"the kernel refuses the capture filter of {len(program)} instructions: {error.strerror}"
         ) from error
+
+
+def compile_kernels() -> None:
+    """Needs no rights, so that an installer can do it ahead of the first start."""
+    data = np.zeros(BLOCK_SIZE, np.uint8)
+    words = data.view(np.uint32)
+    index_blocks(words, data, 0, 1, words[:0], neighbour_table((), ()), np.empty(0, FRAME))
+    release_blocks(words, 0, 0)
 
 
 class Ring:
@@ -140,6 +156,10 @@ class Ring:
             self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS, STATISTICS.size)
         )
         return int(drops)
+
+    def use(self) -> float:
+        """The share of the blocks that wait for us."""
+        return float(np.mean(self._words[STATUS :: BLOCK_SIZE // WORD] & OWNED_BY_US))
 
     def close(self) -> None:
         """The mapping, and with it the ring, goes when the last batch is forgotten."""

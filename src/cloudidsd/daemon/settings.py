@@ -1,0 +1,102 @@
+"""Every key of the configuration. A new part of the daemon adds its table to `Config`."""
+
+from datetime import date, datetime, time
+from ipaddress import ip_network
+from typing import Annotated, Any
+
+import msgspec
+
+from cloudidsd.alerts.endpoint import parse_address
+from cloudidsd.alerts.settings import AlertSettings
+from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.site import PRIVATE_NETWORKS, Network, Site, Suppression
+from cloudidsd.errors import InputError
+from cloudidsd.storage.settings import StorageSettings
+
+DEFAULT_METRICS = "127.0.0.1:9464"
+METRICS_OFF = "off"
+
+
+def _networks(key: str, texts: tuple[str, ...]) -> tuple[Network, ...]:
+    try:
+        return tuple(ip_network(text.strip()) for text in texts)
+    except ValueError as error:
+        raise ValueError(f"`{key}`: {error}") from None
+
+
+class CaptureSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    interfaces: tuple[str, ...] = ()
+    filter: str = ""
+    promiscuous: bool = False
+    buffer_megabytes: Annotated[int, msgspec.Meta(ge=1, le=2047)] = 16
+    max_connections: Annotated[int, msgspec.Meta(ge=1024, le=1 << 24)] = 262_144
+
+
+class SiteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    home_networks: tuple[str, ...] = ()
+    proxies: tuple[str, ...] = ()
+    tunnel_sources: tuple[str, ...] = tuple(map(str, PRIVATE_NETWORKS))
+
+    def __post_init__(self) -> None:
+        self.site((), ())
+
+    def site(self, own_addresses: tuple[Network, ...], suppressions: tuple[Suppression, ...]) -> Site:
+        return Site(
+            home_networks=_networks("home_networks", self.home_networks) or own_addresses,
+            proxies=_networks("proxies", self.proxies),
+            tunnel_sources=_networks("tunnel_sources", self.tunnel_sources),
+            suppressions=suppressions,
+        )
+
+
+class SuppressSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    attacker: str | None = None
+    target: str | None = None
+    port: Annotated[int, msgspec.Meta(ge=0, le=65_535)] | None = None
+    kind: str | None = None
+    until: Any = None
+    """A TOML date, or date and time; msgspec has no type for either of the two."""
+
+    def __post_init__(self) -> None:
+        if (self.attacker, self.target, self.port, self.kind) == (None,) * 4:
+            raise ValueError("this would silence everything; set `attacker`, `target`, `port` or `kind`")
+        if self.kind not in (None, *KINDS):
+            raise ValueError(f"`kind`: {self.kind!r} is none of {', '.join(KINDS)}")
+        if not isinstance(self.until, date | None):
+            raise ValueError(
+                "`until` takes a date such as 2030-01-31 or 2030-01-31T18:00:00Z, without quotes"
+            )
+        self.suppression()
+
+    def suppression(self) -> Suppression:
+        until = self.until
+        if type(until) is date:
+            until = datetime.combine(until, time())
+        return Suppression(
+            attacker=None if self.attacker is None else _networks("attacker", (self.attacker,))[0],
+            target=None if self.target is None else _networks("target", (self.target,))[0],
+            port=self.port,
+            kind=self.kind,
+            until=None if until is None else int(until.timestamp()) * 10**9,
+        )
+
+
+class MetricsSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    listen: str = DEFAULT_METRICS
+
+    def __post_init__(self) -> None:
+        if self.listen != METRICS_OFF:
+            try:
+                parse_address(self.listen)
+            except InputError as error:
+                raise ValueError(f"`listen`: {error}") from None
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str = ""
+    capture: CaptureSettings = CaptureSettings()
+    site: SiteSettings = SiteSettings()
+    suppress: tuple[SuppressSettings, ...] = ()
+    metrics: MetricsSettings = MetricsSettings()
+    storage: StorageSettings = StorageSettings()
+    alerts: AlertSettings = msgspec.field(default_factory=AlertSettings)
