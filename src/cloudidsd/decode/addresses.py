@@ -1,6 +1,9 @@
 """Addresses as kernels hold them: two 64-bit halves, with IPv4 mapped into IPv6."""
 
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+Network = IPv4Network | IPv6Network
+EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
 
 IPV4_MAPPED = 0xFFFF << 32
 _HALF = (1 << 64) - 1

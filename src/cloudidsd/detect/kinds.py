@@ -31,3 +31,9 @@ KINDS = {
     "anomaly": Kind("Unusual behaviour", "anomaly", "", 1_900_401),
 }
 CATEGORIES = ("dos", "probe", "r2l", "u2r", "anomaly")
+
+_PROTOCOL_NAMES = {1: "ICMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "ICMPv6", 132: "SCTP"}
+
+
+def protocol_name(number: int) -> str:
+    return _PROTOCOL_NAMES.get(number, f"IP protocol {number}")

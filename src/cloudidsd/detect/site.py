@@ -1,14 +1,14 @@
 """What the operator tells the detector about the site."""
 
 from dataclasses import dataclass
-from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from ipaddress import ip_address, ip_network
 
+from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.detect.incident import Direction, Incident
 
-Network = IPv4Network | IPv6Network
+__all__ = ["EVERYWHERE", "PRIVATE_NETWORKS", "Network", "Site", "Suppression", "within"]
 
 PRIVATE_NETWORKS = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")))
-EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
 
 
 def within(address: str, networks: tuple[Network, ...]) -> bool:

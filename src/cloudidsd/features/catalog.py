@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from cloudidsd.connections.records import STATES
 from cloudidsd.features.services import SERVICES
+from cloudidsd.features.traits import PROTOCOLS
+from cloudidsd.features.windows import HORIZONS
 
-PROTOCOLS = ("tcp", "udp", "icmp", "other")
-FLAGS = ("SF", "S0", "S1", "S2", "S3", "SH", "SHR", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "OTH")
+FLAGS = STATES
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +17,23 @@ class Feature:
     values: tuple[str, ...] = ()
     """For a categorical feature, its values. The column holds a position in this tuple."""
     decimals: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Windowed:
+    """A counter of a source, target or channel, or the ratio of two. It is a feature for each horizon."""
+
+    owner: str
+    name: str
+    meaning: str
+    horizons: tuple[str, ...]
+    ratio_of: tuple[str, str] | None = None
+
+    def features(self) -> list[Feature]:
+        decimals = 2 if self.ratio_of else 0
+        return [
+            Feature(f"{self.owner}_{self.name}_{span}", self.meaning, (), decimals) for span in self.horizons
+        ]
 
 
 def _rate(name: str, meaning: str) -> Feature:
@@ -45,12 +64,92 @@ KDD_FEATURES = (
     _rate("dst_host_same_srv_rate", "share of `dst_host_count` to this service"),
     _rate("dst_host_diff_srv_rate", "distinct services in `dst_host_count` over it; 0 if there is one"),
     _rate("dst_host_same_src_port_rate", "share of `dst_host_count` from this source port"),
-    _rate("dst_host_srv_diff_host_rate", "distinct sources in `dst_host_srv_count` over it; 0 if there is one"),
+    _rate(
+        "dst_host_srv_diff_host_rate", "distinct sources in `dst_host_srv_count` over it; 0 if there is one"
+    ),
     _rate("dst_host_serror_rate", "share of `dst_host_count` with SYN errors"),
     _rate("dst_host_srv_serror_rate", "share of `dst_host_srv_count` with SYN errors"),
     _rate("dst_host_rerror_rate", "share of `dst_host_count` that were reset"),
     _rate("dst_host_srv_rerror_rate", "share of `dst_host_srv_count` that were reset"),
 )
 
-FEATURES = KDD_FEATURES
+CONNECTION_FEATURES = (
+    Feature("failed", "1 unless the other side answered and, in TCP, the handshake was completed"),
+    Feature("refused", "1 if the answer was a reset or an ICMP error"),
+    Feature("half_open", "1 if the server's SYN-ACK was not acknowledged"),
+    Feature("stray", "1 for a reply to nothing: a SYN-ACK, a reset, or a datagram from a service's port"),
+    Feature("midstream", "1 for TCP in which no SYN was seen"),
+    Feature("bare", "1 for failed TCP whose first packet had no options, unlike any real stack's SYN"),
+    Feature("odd_flags", "1 if the first packet had TCP flags that cannot start or continue a connection"),
+    Feature("fragments", "1 for the fragments and broken packets between two hosts"),
+    Feature("multicast", "1 if sent to a group or to 255.255.255.255"),
+    Feature("login_port", "1 for the usual port of a service that begins with a login"),
+    Feature("web_port", "1 for a usual port of HTTP or HTTPS"),
+    Feature("one_way", "1 if only one direction was seen"),
+    Feature("link_one_way", "1 if no connection at all has shown both directions in the last 10 minutes"),
+    Feature("tries", "packets from the source, unless this is a TCP session"),
+    Feature("try_bytes", "their mean payload"),
+    Feature("age", "seconds from the first packet to the close, or to now", decimals=2),
+    Feature("closed", "1 once it was reset or both sides sent FIN"),
+    Feature("server_closed", "1 if the server sent the first FIN or reset"),
+    Feature("held_silent", "1 for an open session in which the client has said nothing"),
+    Feature("held_waiting", "1 for an open session in which the client has spoken and had no reply"),
+    Feature("held_stalling", "1 for an open session whose client trickles its request or shuts its window"),
+    Feature("turns", "how often the speaker changed, at most 255"),
+    Feature("server_first", "1 if the server spoke first"),
+    Feature("server_last", "1 if the server spoke last"),
+    Feature("last_reply", "bytes in the server's latest turn, at most 65,535"),
+    Feature("reply_wait", "the longest time in seconds that the server took to reply", decimals=2),
+    Feature("repeats", "replies as long as the one before"),
+    Feature("channel_open", "sessions that this source holds open to this service"),
+    Feature("channel_silent", "those in which it has said nothing"),
+    Feature("channel_waiting", "those in which it has had no reply"),
+    Feature("channel_stalling", "those in which it is stalling"),
+    Feature("target_open", "sessions open to this target"),
+    Feature("target_silent", "those in which the client has said nothing"),
+    Feature("target_waiting", "those in which the client has had no reply"),
+    Feature("target_stalling", "those in which the client is stalling"),
+    _rate("target_unserved_share", "share of `target_open` that is silent, waiting or stalling"),
+)
+
+_SHORT, _LONG = HORIZONS[:2], HORIZONS[1:]
+WINDOWED = (
+    Windowed("source", "connections", "connections that this source began", HORIZONS),
+    Windowed("source", "packets", "packets that it sent in them", HORIZONS),
+    Windowed("source", "misses", "distinct pairs of host and port at which it failed", HORIZONS),
+    Windowed("source", "hosts", "distinct hosts that it tried", HORIZONS),
+    Windowed("source", "ports", "distinct ports that it tried", HORIZONS),
+    Windowed("source", "logins", "its closed sessions, with data, to login ports", _LONG),
+    Windowed("source", "failed_share", "share of its connections that failed", HORIZONS, ("failed", "connections")),
+    Windowed("source", "refused_share", "share that were refused", HORIZONS, ("refused", "connections")),
+    Windowed("source", "empty_share", "share closed without its sending data", _LONG, ("empty", "connections")),
+    Windowed("source", "miss_share", "share of the pairs tried that failed", HORIZONS, ("misses", "endpoints")),
+    Windowed("source", "retries", "failed connections for each miss", HORIZONS, ("failed", "misses")),
+    Windowed("source", "misses_per_host", "misses for each host", HORIZONS, ("misses", "hosts")),
+    Windowed("source", "misses_per_port", "misses for each port", HORIZONS, ("misses", "ports")),
+    Windowed("source", "misses_per_subnet", "misses for each /24 or /64", HORIZONS, ("misses", "subnets")),
+    Windowed("channel", "sessions", "TCP sessions from this source to this service", HORIZONS),
+    Windowed("channel", "packets", "packets that it sent in them", HORIZONS),
+    Windowed("channel", "short", "those that closed after some data, but under 12 kB", HORIZONS),
+    Windowed("channel", "short_share", "share of the closed ones that were short", _LONG, ("short", "closed")),
+    Windowed("channel", "alike_share", "share of the short ones sized like the one before", _LONG, ("alike", "short")),
+    Windowed("channel", "cut_off_share", "share that the server closed first", _LONG, ("cut_off", "closed")),
+    Windowed("target", "connections", "connections to this target", HORIZONS),
+    Windowed("target", "failed", "those that failed", HORIZONS),
+    Windowed("target", "unanswered", "those that had no answer", _SHORT),
+    Windowed("target", "refused", "those that it refused", _SHORT),
+    Windowed("target", "half_open", "those that left its SYN-ACK unacknowledged", _SHORT),
+    Windowed("target", "stray", "those that were replies to nothing", _SHORT),
+    Windowed("target", "bare", "those that failed and had no TCP options", _SHORT),
+    Windowed("target", "sources", "distinct sources of failed connections, or of any ICMP", HORIZONS),
+    Windowed("target", "packets", "packets to it outside TCP sessions", HORIZONS),
+    Windowed("target", "bytes", "their bytes", _SHORT),
+    Windowed("target", "failed_packets", "packets to it in failed connections", _SHORT),
+    Windowed("target", "failed_share", "share of its connections that failed", _SHORT, ("failed", "connections")),
+    Windowed("target", "source_share", "those sources for each failed connection", _SHORT, ("sources", "failed")),
+    Windowed("target", "packet_size", "mean bytes of a packet", _SHORT, ("bytes", "packets")),
+)  # fmt: skip
+
+FEATURES = (*KDD_FEATURES, *CONNECTION_FEATURES, *(each for one in WINDOWED for each in one.features()))
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
+COLUMN = {name: position for position, name in enumerate(FEATURE_NAMES)}

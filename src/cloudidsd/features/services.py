@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from cloudidsd.jit import Array, helper
+from cloudidsd.connections.direction import port_set
+from cloudidsd.decode.packets import ICMP, ICMPV6, PIECE, TCP, UDP
+from cloudidsd.jit import Array, Record, helper
 
 _TCP_PORTS = {
     "aol": (5190,), "auth": (113,), "bgp": (179,), "courier": (530,), "csnet_ns": (105,), "ctf": (84,),
@@ -21,3 +23,53 @@ _UDP_PORTS = {"domain_u": (53,), "ntp_u": (123,), "tftp_u": (69,)}
 _ICMP_SERVICES = ("eco_i", "ecr_i", "red_i", "tim_i", "urh_i", "urp_i")
 
 SERVICES = ("other", "private", *_TCP_PORTS, *_UDP_PORTS, *_ICMP_SERVICES)
+_OTHER, _PRIVATE = 0, 1
+_FIRST_HIGH_PORT = 1024
+
+
+def _by_port(names: dict[str, tuple[int, ...]]) -> Array:
+    services = np.full(1 << 16, _OTHER, np.uint8)
+    services[:_FIRST_HIGH_PORT] = _PRIVATE
+    for name, ports in names.items():
+        services[list(ports)] = SERVICES.index(name)
+    return services
+
+
+def _by_type(**types: tuple[int, ...]) -> Array:
+    services = np.full(256, _OTHER, np.uint8)
+    for name, numbers in types.items():
+        services[list(numbers)] = SERVICES.index(name)
+    return services
+
+
+_TCP_SERVICES, _UDP_SERVICES = _by_port(_TCP_PORTS), _by_port(_UDP_PORTS)
+_ICMP_TYPES = _by_type(eco_i=(8,), ecr_i=(0,), red_i=(5,), tim_i=(11, 13, 14), urh_i=(3,))
+_ICMPV6_TYPES = _by_type(eco_i=(128,), ecr_i=(129,), red_i=(137,), tim_i=(3,), urh_i=(1,))
+_HOST_UNREACHABLE, _PORT_UNREACHABLE = SERVICES.index("urh_i"), SERVICES.index("urp_i")
+_NO_SUCH_PORT, _NO_SUCH_PORT_V6 = 3, 4
+
+# Where a session begins by proving who the client is.
+LOGIN_SERVICES = {
+    21: "FTP", 22: "SSH", 23: "telnet", 110: "POP3", 143: "IMAP", 465: "SMTP", 512: "rexec", 513: "rlogin",
+    587: "SMTP", 990: "FTP", 993: "IMAP", 995: "POP3", 1433: "SQL Server", 1521: "Oracle", 1883: "MQTT",
+    2121: "FTP", 2222: "SSH", 2323: "telnet", 3306: "MySQL", 3389: "RDP", 5432: "PostgreSQL", 5900: "VNC",
+    5901: "VNC", 6379: "Redis", 8883: "MQTT", 27017: "MongoDB",
+}  # fmt: skip
+WEB_PORTS = (80, 443, 3000, 8000, 8008, 8080, 8443, 8888)
+IS_LOGIN_PORT, IS_WEB_PORT = port_set(LOGIN_SERVICES), port_set(WEB_PORTS)
+
+
+@helper
+def service_of(report: Record) -> int:
+    """A position in SERVICES."""
+    service = _OTHER
+    if report.protocol == TCP:
+        service = _TCP_SERVICES[report.dst_port]
+    elif report.protocol == UDP:
+        service = _UDP_SERVICES[report.dst_port]
+    elif report.protocol in (ICMP, ICMPV6):
+        is_v4 = report.protocol == ICMP
+        service = _ICMP_TYPES[report.src_port] if is_v4 else _ICMPV6_TYPES[report.src_port]
+        if service == _HOST_UNREACHABLE and report.dst_port == (_NO_SUCH_PORT if is_v4 else _NO_SUCH_PORT_V6):
+            service = _PORT_UNREACHABLE
+    return _OTHER if report.marks & PIECE else service

@@ -6,11 +6,22 @@ import numpy as np
 
 from cloudidsd.jit import Array
 
+ANSWERED_PORTS = 24
+
 SUBJECT = np.dtype(
     [
+        ("clock", "i8"),  # see decode.clock
         ("time", "i8"),  # when the snapshot was taken, in nanoseconds since 1970
         ("start", "i8"),  # of the connection
         ("last", "i8"),  # its latest packet
+        ("source_since", "i8", (3,)),  # for each window: when the run of events that it counts began
+        ("channel_since", "i8", (3,)),
+        ("target_since", "i8", (3,)),
+        ("src_bytes", "i8"),
+        ("dst_bytes", "i8"),
+        ("src_packets", "i8"),
+        ("dst_packets", "i8"),
+        ("duration", "i8"),
         ("src_high", "i8"),  # see decode.addresses
         ("src_low", "i8"),
         ("dst_high", "i8"),
@@ -20,6 +31,12 @@ SUBJECT = np.dtype(
         ("protocol", "u1"),  # IP protocol number
         ("failed", "?"),  # refused, unanswered or abandoned in the handshake
         ("proven", "?"),  # the source acknowledged the target's SYN-ACK, outside any tunnel
+        ("reply_only", "?"),  # `src` seems to be the responder; the originator was never heard
+        ("state", "i1"),  # a position in connections.records.STATES
+        ("answers", "u1"),  # how many of `answered_ports` are set
+        ("marks", "i4"),  # see connections.records
+        ("proven_sessions", "i4"),  # the channel's, in the last hours
+        ("answered_ports", "u2", (ANSWERED_PORTS,)),  # the latest that answered this source
     ],
     align=True,
 )

@@ -1,0 +1,216 @@
+"""TCP's states and byte counts, as Zeek defines them, and the shape of the dialogue."""
+
+from cloudidsd.connections import records as r
+from cloudidsd.decode.packets import ACK, FIN, RST, SYN, TUNNELLED, URG, WINDOW_SHUT
+from cloudidsd.jit import Record, helper
+from cloudidsd.units import MILLISECOND
+
+SHUT = r.SENT_FIN | r.SENT_RST
+_PLAUSIBLE_STEP = 1 << 25
+_PAUSE_MS, _TRICKLE_BYTES = 800, 512
+_MAX_COUNT, _MAX_SHORT, _MAX_INT = 255, 65535, (1 << 31) - 1
+
+
+@helper
+def originator(connection: Record) -> int:
+    return 1 if connection.marks & r.SWAPPED else 0
+
+
+@helper
+def _distance(number: int, base: int) -> int:
+    """From one sequence number to another, the short way round."""
+    return ((number - base + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
+
+
+@helper
+def starts_anew(connection: Record, side: int, packet: Record) -> bool:
+    """Whether this packet opens another connection between the same ports."""
+    if packet.tcp_flags & (SYN | ACK | RST) != SYN:
+        return False
+    if (connection.sides[0] | connection.sides[1]) & SHUT:
+        return True
+    if not connection.packets[side]:
+        return False
+    return _distance(packet.seq, connection.top[side] - connection.bytes[side]) != 0
+
+
+@helper
+def follow(connection: Record, side: int, packet: Record) -> None:
+    """Take in one packet. It is not yet counted in `connection.packets`."""
+    flags, peer = packet.tcp_flags, 1 - side
+    own, other = connection.sides[side], connection.sides[peer]
+    if not (own & SHUT and other & SHUT):
+        connection.last = max(connection.last, packet.clock)
+    if flags & URG:
+        connection.urgent = min(connection.urgent + 1, _MAX_COUNT)
+
+    if flags & (SYN | FIN | RST):
+        own = _note_control(connection, side, flags)
+    if flags & (SYN | RST | ACK) == ACK:
+        if not connection.marks & r.COMPLETED:
+            own = _note_handshake(connection, side, own, packet)
+        own |= r.SENT_ACK
+    if not flags & RST:
+        own = own & ~r.DEAF | r.TALKED | (r.DEAF if packet.marks & WINDOW_SHUT else 0)
+
+    if flags & ACK and not flags & RST:
+        if not other & r.NUMBERED:
+            connection.top[peer] = packet.ack
+            connection.sides[peer] |= r.NUMBERED
+        step = _advance(connection, peer, packet.ack)
+        if step > 1:  # data that the capture missed; a step of 1 may be a FIN
+            _note_speech(connection, peer, step, packet.clock)
+    if not connection.packets[side]:
+        connection.top[side], connection.bytes[side] = packet.seq, 0
+        own |= r.NUMBERED
+    if not flags & RST:
+        control, payload = (1 if flags & SYN else 0) + (1 if flags & FIN else 0), packet.payload
+        if abs(_distance(packet.seq, connection.top[side])) > _PLAUSIBLE_STEP:
+            connection.oddities = min(connection.oddities + 1, _MAX_COUNT)
+        step = _advance(connection, side, packet.seq + payload + control) - control
+        if step > 0 and payload:
+            _note_speech(connection, side, step, packet.clock)
+    connection.sides[side] = own
+
+
+@helper
+def _note_control(connection: Record, side: int, flags: int) -> int:
+    own: int = connection.sides[side]
+    other = connection.sides[1 - side]
+    if flags & (FIN | RST) and side and not (own | other) & SHUT:
+        connection.marks |= r.CLOSER
+    if flags & RST:
+        # A reset after both FINs changes nothing.
+        return own if own & other & r.SENT_FIN else own | r.SENT_RST | r.OPENED
+    if flags & SYN:
+        own |= r.SENT_SYN if flags & ACK else r.SENT_SYN | r.SENT_PLAIN_SYN
+    if flags & FIN:
+        own |= r.SENT_FIN
+        if other & r.SENT_FIN:  # so the reset that followed the peer's FIN was part of a normal close
+            connection.sides[1 - side] &= ~r.SENT_RST
+    return own | r.OPENED
+
+
+@helper
+def _note_handshake(connection: Record, side: int, own: int, packet: Record) -> int:
+    """A plain ACK, before the handshake is known to be complete."""
+    other = connection.sides[1 - side]
+    if connection.sides[0] & (r.SENT_SYN | r.SENT_PLAIN_SYN) == r.SENT_SYN and not connection.packets[1]:
+        connection.marks |= r.SWAPPED  # all that came before was a SYN-ACK
+    if side != originator(connection):
+        return own
+    if other & r.SENT_SYN:
+        past_syn = _distance(packet.ack, connection.top[1 - side] - connection.bytes[1 - side])
+        if 0 < past_syn <= _PLAUSIBLE_STEP:
+            connection.marks |= r.COMPLETED
+            # Only an exact answer to the SYN-ACK proves that its sender saw it.
+            if past_syn == 1 and own & r.SENT_PLAIN_SYN and not (connection.marks | packet.marks) & TUNNELLED:
+                connection.marks |= r.PROVEN
+        return own | r.OPENED
+    if own & r.SENT_PLAIN_SYN and abs(_distance(packet.seq, connection.top[side])) <= _PLAUSIBLE_STEP:
+        connection.marks |= r.COMPLETED  # the SYN-ACK went by another way
+    return own
+
+
+@helper
+def _advance(connection: Record, side: int, number: int) -> int:
+    step = _distance(number, connection.top[side])
+    if step <= 0:
+        return 0
+    connection.top[side] = number
+    connection.bytes[side] += step
+    if step <= _PLAUSIBLE_STEP and (connection.packets[0] or connection.packets[1]):
+        connection.marks |= r.MOVED
+    return step
+
+
+@helper
+def _note_speech(connection: Record, side: int, size: int, clock: int) -> None:
+    """A turn is all that one side says before the other speaks, however it is cut into packets."""
+    now = min((clock - connection.start) // MILLISECOND, _MAX_INT)
+    is_reply = side != originator(connection)
+    if connection.turns == 0 or (connection.marks & r.SPEAKER != 0) != side:
+        if connection.turns == 0:
+            connection.marks |= r.FIRST_SPEAKER * side
+        elif is_reply:
+            connection.reply_wait = min(max(connection.reply_wait, now - connection.spoke_at), _MAX_SHORT)
+        else:
+            if connection.turn_bytes == connection.reply_bytes:
+                connection.repeats = min(connection.repeats + 1, _MAX_COUNT)
+            connection.reply_bytes = connection.turn_bytes
+        connection.marks = connection.marks & ~r.SPEAKER | r.SPEAKER * side
+        connection.turns = min(connection.turns + 1, _MAX_COUNT)
+        connection.turn_bytes = 0
+        connection.marks &= ~r.TRICKLES
+    elif not is_reply and now - connection.spoke_at >= _PAUSE_MS and size < _TRICKLE_BYTES:
+        connection.marks |= r.TRICKLES
+    connection.turn_bytes = min(connection.turn_bytes + size, _MAX_SHORT)
+    connection.spoke_at = now
+
+
+@helper
+def payload_bytes(connection: Record, side: int) -> int:
+    done = connection.sides[side]
+    size: int = connection.bytes[side] - (1 if done & r.SENT_SYN else 0) - (1 if done & r.SENT_FIN else 0)
+    return max(size, 0)
+
+
+@helper
+def is_closed(connection: Record) -> bool:
+    """A reset, both FINs, or a FIN whose peer was never seen."""
+    first, second = connection.sides[0], connection.sides[1]
+    if (first | second) & r.SENT_RST or first & second & r.SENT_FIN:
+        return True
+    return bool(first & r.SENT_FIN and not connection.packets[1])
+
+
+@helper
+def state(connection: Record) -> int:
+    side = originator(connection)
+    orig, resp = connection.sides[side], connection.sides[1 - side]
+    only_syn = orig & r.SENT_SYN and not orig & (r.SENT_ACK | r.SENT_FIN)
+    if resp & r.SENT_RST:
+        no_bytes = payload_bytes(connection, 0) == 0 and payload_bytes(connection, 1) == 0
+        if no_bytes if orig & r.SENT_RST else only_syn:
+            return r.REJ
+        return r.RSTR if orig & r.OPENED else r.RSTRH
+    if orig & r.SENT_RST:
+        if resp & r.OPENED:
+            return r.RSTO
+        return r.RSTOS0 if only_syn else r.OTH
+    if orig & resp & r.SENT_FIN:
+        return r.SF
+    if orig & r.SENT_FIN:
+        return r.S2 if resp & r.OPENED else r.SH
+    if resp & r.SENT_FIN:
+        return r.S3 if orig & r.OPENED else r.SHR
+    if orig & r.SENT_SYN and not connection.packets[1 - side]:
+        return r.S0
+    return r.S1 if orig & resp & r.OPENED else r.OTH
+
+
+@helper
+def outcome(connection: Record) -> int:
+    if connection.marks & r.COMPLETED:
+        return r.ANSWERED
+    first, second = connection.sides[0], connection.sides[1]
+    if first & r.SENT_PLAIN_SYN:
+        if second & r.SENT_SYN:
+            return r.HALF_OPEN
+        if (
+            not second & r.SENT_RST
+            and connection.marks & r.MOVED
+            and second & r.TALKED
+            and first & r.SENT_ACK
+        ):
+            return r.ANSWERED
+    else:
+        # Joined in mid-stream: it is real if both sides talk, or if one side's numbers move sensibly.
+        orderly = connection.marks & r.MOVED and connection.oddities < min(
+            connection.packets[0] // 4 + 1, _MAX_COUNT
+        )
+        if first & second & r.TALKED or orderly:
+            return r.ANSWERED
+        if first & r.SENT_SYN or not first & r.TALKED:
+            return r.STRAY
+    return r.REFUSED if second & r.SENT_RST or connection.marks & r.COMPLAINED_OF else r.UNANSWERED

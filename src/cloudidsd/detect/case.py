@@ -1,0 +1,109 @@
+"""The evidence on one attack, which becomes an incident once there is enough of it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from cloudidsd.decode.addresses import address_text
+from cloudidsd.detect.clue import Address, Clue
+from cloudidsd.detect.evidence import Evidence
+from cloudidsd.detect.incident import Incident
+from cloudidsd.detect.tally import Tally, Votes
+from cloudidsd.units import FOREVER, HOUR, MINUTE, NEVER
+
+_LONGEST_PATIENCE = 4 * HOUR
+_GAPS_OF_PATIENCE = 4
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Account:
+    """What a case has to say, apart from its parties and times."""
+
+    kind: str
+    explanation: str
+    connections: int
+    packets: int
+    attackers: int = 1
+    targets: int = 1
+    ports: int = 1
+    answered_ports: tuple[int, ...] = ()
+    got_in: bool = False
+    proven: bool = False
+
+
+class Case(ABC):
+    least_patience = 10 * MINUTE
+    """How long the attack may pause before it counts as over."""
+
+    def __init__(self) -> None:
+        self.tally = Tally()
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin again after an incident has closed. Only new traffic counts towards the next."""
+        self.tally.restart()
+        self.attackers: Votes[Address] = Votes()
+        self.targets: Votes[Address] = Votes()
+        self.services: Votes[tuple[int, int]] = Votes()
+        self.first_seen, self.last_seen, self.active_at = FOREVER, NEVER, NEVER
+        self.clues, self.confidence_sum = 0, 0.0
+        self.evidence = Evidence()
+        self.incident: Incident | None = None
+        """As last drawn up, once the case is open."""
+        self.announced = self.counted_as_suppressed = self.has_grown = False
+        self.drawn_up_at, self.review_at = NEVER, FOREVER
+
+    def add(self, clue: Clue) -> None:
+        self.latest = clue
+        self.clues += 1
+        self.confidence_sum += clue.confidence
+        self.attackers.add(clue.src, 1 + clue["source_packets_2s"] + clue["channel_open"])
+        self.targets.add(clue.dst)
+        self.services.add((clue.protocol, clue.port))
+        self.first_seen = min(self.first_seen, self._weigh(clue))
+        self.touch(clue)
+
+    def touch(self, clue: Clue) -> None:
+        self.last_seen = max(self.last_seen, clue.about("last"))
+        self.active_at, self.has_grown = clue.clock, True
+
+    def follow_up(self, clue: Clue) -> None:  # noqa: B027
+        """Take note of what else the attacker does."""
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether there is news that cannot wait for the next review."""
+        return False
+
+    @property
+    def duration(self) -> int:
+        return max(self.last_seen - self.first_seen, 0)
+
+    @property
+    def patience(self) -> int:
+        """A slow attack is given several of its own gaps."""
+        gap = self.duration // max(self.strength, 1)
+        return min(max(self.least_patience, _GAPS_OF_PATIENCE * gap), _LONGEST_PATIENCE)
+
+    @property
+    def attacker(self) -> str:
+        return address_text(*self.attackers.winner())
+
+    @property
+    def target(self) -> str:
+        return address_text(*self.targets.winner())
+
+    @property
+    @abstractmethod
+    def strength(self) -> int:
+        """How much has happened, in the case's own unit."""
+
+    @property
+    @abstractmethod
+    def is_ripe(self) -> bool: ...
+
+    @abstractmethod
+    def _weigh(self, clue: Clue) -> int:
+        """Count a flagged snapshot. Returns when what it shows began."""
+
+    @abstractmethod
+    def account(self) -> Account: ...

@@ -1,0 +1,46 @@
+"""One snapshot that matters to an incident."""
+
+from typing import Any
+
+from cloudidsd.decode.packets import TCP
+from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.snapshots import SUBJECT
+from cloudidsd.jit import Array
+
+Address = tuple[int, int]
+_FIELD = {name: position for position, name in enumerate(SUBJECT.names or ())}
+
+
+class Clue:
+    """`clue["name"]` is a feature, and `clue.about("name")` a field of the subject."""
+
+    __slots__ = ("_subject", "clock", "confidence", "dst", "port", "protocol", "row", "src", "time")
+
+    def __init__(self, subject: tuple[Any, ...], row: Array, confidence: float) -> None:
+        self._subject, self.row, self.confidence = subject, row, confidence
+        self.src: Address = (self.about("src_high"), self.about("src_low"))
+        self.dst: Address = (self.about("dst_high"), self.about("dst_low"))
+        self.port: int = self.about("dst_port")
+        self.protocol: int = self.about("protocol")
+        self.clock: int = self.about("clock")
+        self.time: int = self.about("time")
+
+    def __getitem__(self, feature: str) -> float:
+        value: float = self.row.item(COLUMN[feature])
+        return value
+
+    def about(self, field: str) -> Any:
+        return self._subject[_FIELD[field]]
+
+    @property
+    def is_session(self) -> bool:
+        return self.protocol == TCP and not self["failed"] and not self["fragments"]
+
+    @property
+    def size(self) -> int:
+        return int(self["src_bytes"] + self["dst_bytes"])
+
+    @property
+    def dominates_target(self) -> bool:
+        """Whether this source sends most of what the target is getting."""
+        return 2 * self["source_packets_2s"] > self["target_packets_2s"]

@@ -1,0 +1,213 @@
+"""Verdicts to incidents.
+
+Everything here happens in the order of the snapshots' clock, so the result does not depend on how they were
+batched. Only flagged snapshots, and those of sources under suspicion, are looked at one by one.
+"""
+
+import heapq
+import itertools
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from cloudidsd.decode.addresses import address_text
+from cloudidsd.detect.admission import Admission
+from cloudidsd.detect.case import Case
+from cloudidsd.detect.clue import Address, Clue
+from cloudidsd.detect.evidence import RecentHeaders
+from cloudidsd.detect.findings import Verdicts
+from cloudidsd.detect.floods import Flood, kind_of
+from cloudidsd.detect.guessing import Guessing
+from cloudidsd.detect.herald import Herald
+from cloudidsd.detect.judge import NORMAL, VERDICTS
+from cloudidsd.detect.oddities import Crowd, Oddity
+from cloudidsd.detect.scans import Scan
+from cloudidsd.detect.site import within
+from cloudidsd.features.snapshots import Snapshots
+from cloudidsd.jit import Array
+from cloudidsd.units import FOREVER, SECOND
+
+MAX_OPEN = 1024
+MAX_REMEMBERED = 1024
+
+_NEW_CASE: dict[str, Callable[[], Case]] = {
+    "dos": Flood,
+    "probe": Scan,
+    "r2l": Guessing,
+    "u2r": lambda: Oddity("privilege_escalation"),
+    "anomaly": lambda: Oddity("anomaly"),
+}
+_CROWD_KINDS = {"dos": "ip_flood", "probe": "port_scan", "r2l": "brute_force", "u2r": "privilege_escalation"}
+_FOLLOWED = ("probe", "r2l")
+_GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
+_SAME_TRAFFIC = 3 * SECOND
+
+_Key = tuple[str, Address | None]
+"""A category and the party that its evidence gathers by. None is the category's crowd."""
+
+
+class Detector:
+    def __init__(self, herald: Herald, recent: RecentHeaders | None) -> None:
+        self.herald = herald
+        self.verdict_counts = np.zeros(len(VERDICTS), np.int64)
+        self.crowded_out = 0
+        self._recent = recent
+        self._open: OrderedDict[_Key, Case] = OrderedDict()
+        self._remembered: OrderedDict[_Key, Case] = OrderedDict()  # not yet ripe, or closed
+        self._reviews: list[tuple[int, int, _Key, int]] = []
+        self._order = itertools.count()
+        self._admissions: defaultdict[str, Admission] = defaultdict(Admission)
+        self._parties: tuple[Array, Array] | None = None
+
+    def share_used(self) -> float:
+        return len(self._open) / MAX_OPEN
+
+    def judge(self, snapshots: Snapshots) -> Verdicts:
+        subjects, features = snapshots.subjects, snapshots.features
+        verdicts, confidence = self.herald.judge.verdicts(features)
+        self.verdict_counts += np.bincount(verdicts, minlength=len(VERDICTS))
+        flagged, sources = verdicts != NORMAL, subjects["src_low"]
+        incidents = np.zeros(len(subjects), np.uint64)
+        if self._open or flagged.any():
+            incidents = self._incidents_of(subjects)
+            suspects = sources[flagged & (verdicts != VERDICTS.index("dos"))]
+            watched = flagged | (self._incident_of(sources) != 0)
+            rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
+            for row, subject, verdict in zip(
+                rows, subjects[rows].tolist(), verdicts[rows].tolist(), strict=True
+            ):
+                self._take(Clue(subject, features[row].copy(), confidence.item(row)), VERDICTS[verdict])
+            incidents = np.where(incidents, incidents, self._incidents_of(subjects))
+        return Verdicts(snapshots, verdicts, confidence, incidents)
+
+    def pass_time(self, clock: int) -> None:
+        """Hold the reviews that were due before this moment."""
+        while self._reviews and self._reviews[0][0] < clock:
+            due, _, key, time_offset = heapq.heappop(self._reviews)
+            case = self._open.get(key)
+            if case is None or case.review_at != due:
+                continue
+            case.review_at = FOREVER
+            if due >= case.active_at + case.patience:
+                self._close(key, due, due + time_offset)
+                continue
+            if case.has_grown:
+                self.herald.tell(case, due, due + time_offset)
+            self._schedule(key, case, case.active_at + case.patience, time_offset)
+
+    def finish(self, clock: int, time: int) -> None:
+        self.pass_time(clock)
+        for key in list(self._open):
+            self._close(key, clock, time)
+
+    def _take(self, clue: Clue, category: str) -> None:
+        self.pass_time(clue.clock)
+        for followed in _FOLLOWED:
+            if followed != category and (case := self._open.get(key := (followed, clue.src))):
+                case.follow_up(clue)
+                self._note_growth(key, case, clue)
+        if category == "normal" or self._is_told_already(clue, category):
+            return
+        key = (category, clue.dst if category == "dos" else clue.src)
+        if key not in self._open:
+            case = self._remembered.pop(key, None) or _NEW_CASE[category]()
+            if clue.clock - case.active_at > case.patience:
+                case.restart()
+            case.add(clue)
+            if case.is_ripe and self._is_admitted(category, case, clue):
+                self._begin(key, case, clue)
+                return
+            self._remember(key, case)
+            if not case.is_ripe:
+                return
+            self.crowded_out += 1
+            key = (category, None)
+            if key not in self._open:
+                case = Crowd(_CROWD_KINDS.get(category, category))
+                case.add(clue)
+                self._begin(key, case, clue)
+                return
+        case = self._open[key]
+        self._open.move_to_end(key)
+        case.add(clue)
+        self._gather_evidence(category, case, clue)
+        self._note_growth(key, case, clue)
+
+    def _is_told_already(self, clue: Clue, category: str) -> bool:
+        """A fast scan can look like a flood and a flood on many ports like a scan, but each is one attack."""
+        if category == "anomaly":
+            return any(
+                key in self._open for key in (("dos", clue.dst), ("probe", clue.src), ("r2l", clue.src))
+            )
+        if category == "probe":
+            flood = self._open.get(("dos", clue.dst))
+            is_raging = flood and clue.clock - flood.active_at < _SAME_TRAFFIC
+            return bool(
+                flood and is_raging and clue.dominates_target and clue.src == flood.attackers.winner()
+            )
+        if category == "dos" and ("dos", clue.dst) not in self._open and kind_of(clue) != "malformed":
+            scan = self._open.get(("probe", clue.src))
+            is_scanning = scan and clue.clock - scan.active_at < _SAME_TRAFFIC
+            return bool(is_scanning and clue["failed"] and clue.dominates_target)
+        return False
+
+    def _is_admitted(self, category: str, case: Case, clue: Clue) -> bool:
+        is_grave = clue.about("proven") or within(address_text(*clue.src), self.herald.site.home_networks)
+        return self._admissions[category].admits(clue.clock, case.strength, is_grave=is_grave)
+
+    def _begin(self, key: _Key, case: Case, clue: Clue) -> None:
+        if len(self._open) == MAX_OPEN:
+            self._close(next(iter(self._open)), clue.clock, clue.time)
+        self._open[key], self._parties = case, None
+        self._gather_evidence(key[0], case, clue)
+        self.herald.tell(case, clue.clock, clue.time)
+        self._schedule(key, case, clue.clock + case.patience, clue.time - clue.clock)
+
+    def _note_growth(self, key: _Key, case: Case, clue: Clue) -> None:
+        if case.is_urgent:
+            self.herald.tell(case, clue.clock, clue.time)
+        elif case.has_grown:
+            interval = min(max(_GROWTH_INTERVAL, case.duration // _GROWTH_SLOWDOWN), _SLOWEST_GROWTH)
+            self._schedule(key, case, max(case.drawn_up_at + interval, clue.clock), clue.time - clue.clock)
+
+    def _schedule(self, key: _Key, case: Case, due: int, time_offset: int) -> None:
+        if due < case.review_at:
+            case.review_at = due
+            heapq.heappush(self._reviews, (due, next(self._order), key, time_offset))
+
+    def _close(self, key: _Key, clock: int, time: int) -> None:
+        case, self._parties = self._open.pop(key), None
+        self.herald.tell(case, clock, time, is_over=True)
+        case.restart()
+        self._remember(key, case)
+
+    def _remember(self, key: _Key, case: Case) -> None:
+        self._remembered[key] = case
+        if len(self._remembered) > MAX_REMEMBERED:
+            self._remembered.popitem(last=False)
+
+    def _gather_evidence(self, category: str, case: Case, clue: Clue) -> None:
+        if self._recent:
+            case.evidence.gather(self._recent, clue, category, case.first_seen)
+
+    def _incidents_of(self, subjects: Array) -> Array:
+        by_source = self._incident_of(subjects["src_low"])
+        return np.where(by_source, by_source, self._incident_of(subjects["dst_low"]))
+
+    def _incident_of(self, addresses: Array) -> Array:
+        """For the low half of each address, the id of an open incident that gathers by it, or 0."""
+        if self._parties is None:
+            ids = {
+                key[1][1]: int(case.incident.id, 16)
+                for key, case in self._open.items()
+                if key[1] and case.incident
+            }
+            parties = sorted(ids)
+            self._parties = (
+                np.array([*parties, 0], np.int64),
+                np.array([*map(ids.get, parties), 0], np.uint64),
+            )
+        parties_array, incident_ids = self._parties
+        places = np.searchsorted(parties_array[:-1], addresses)
+        return np.where(parties_array[places] == addresses, incident_ids[places], np.uint64(0))

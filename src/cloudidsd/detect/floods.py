@@ -1,0 +1,173 @@
+"""Floods, hoarded connections and malformed packets, gathered by target."""
+
+from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
+from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
+from cloudidsd.detect import wording
+from cloudidsd.detect.case import Account, Case
+from cloudidsd.detect.clue import Clue
+from cloudidsd.detect.floors import FLOOD_SIZE, HOARDED_BY_ONE
+from cloudidsd.detect.kinds import protocol_name
+from cloudidsd.detect.tally import Votes
+from cloudidsd.units import MINUTE, SECOND
+
+_PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
+_SESSION_MEASURES = {"sessions": "target_connections"}
+_REFLECTORS = 3
+# Reflected datagrams come in fragments, some of which collide, so these kinds say less about a flood.
+_VOTE_WEIGHTS = {"fragment_flood": 0.1, "malformed": 0.01}
+_HELD_KINDS = ("slow_http", "tcp_flood")
+_ONE_SOURCE_SHARE = 0.9
+
+
+def kind_of(clue: Clue) -> str:
+    if clue["land"] or clue["wrong_fragment"]:
+        return "malformed"
+    if clue["fragments"]:
+        return "fragment_flood"
+    if clue.is_session:
+        if clue["closed"]:
+            return "http_flood" if clue["web_port"] else "tcp_flood"
+        is_slow = clue["held_stalling"] or clue["held_waiting"]
+        return "slow_http" if is_slow and (clue["web_port"] or not clue["dst_bytes"]) else "tcp_flood"
+    is_reflected = clue["stray"] and clue["target_sources_2m"] >= _REFLECTORS
+    if clue.protocol == TCP:
+        if clue["midstream"]:
+            return "ack_flood"
+        return "amplification" if is_reflected else "ack_flood" if clue["stray"] else "syn_flood"
+    if clue.protocol == UDP:
+        return "amplification" if is_reflected else "udp_flood"
+    if clue.protocol in (ICMP, ICMPV6):
+        is_echo = clue.about("src_port") == ICMP_ECHO_REPLIES[clue.protocol]
+        return "amplification" if is_reflected and is_echo else "icmp_flood"
+    return "ip_flood"
+
+
+class Flood(Case):
+    least_patience = 2 * MINUTE
+
+    def restart(self) -> None:
+        super().restart()
+        self._kinds: Votes[str] = Votes()
+        self._typical: dict[str, Clue] = {}
+        self._most_held = self._malformed = 0
+
+    @property
+    def strength(self) -> int:
+        return (
+            self.tally.counts["packets"] + self.tally.counts["sessions"] + self._most_held + self._malformed
+        )
+
+    @property
+    def is_ripe(self) -> bool:
+        return self.strength >= FLOOD_SIZE or self._most_held >= HOARDED_BY_ONE or self._malformed > 0
+
+    def _weigh(self, clue: Clue) -> int:
+        kind = kind_of(clue)
+        self._kinds.add(kind, _VOTE_WEIGHTS.get(kind, 1))
+        if kind in _HELD_KINDS and not clue["closed"]:
+            if _held(clue) >= self._most_held or kind not in self._typical:
+                self._typical[kind] = clue
+            self._most_held = max(self._most_held, _held(clue))
+            began: int = clue.about("start")
+            return began
+        self._typical[kind] = clue
+        if kind == "malformed":
+            self._malformed += 1
+            return int(clue.about("start"))
+        if clue.is_session:
+            return self.tally.add(clue, "sessions", _SESSION_MEASURES, FLOOD_SIZE)
+        track = "fragments" if clue["fragments"] else clue["protocol_type"]
+        return self.tally.add(clue, track, _PACKET_MEASURES, FLOOD_SIZE)
+
+    def account(self) -> Account:
+        kind = self._kinds.winner()
+        clue = self._typical[kind]
+        if kind == "malformed":
+            return self._malformed_account(clue)
+        return self._session_account(kind, clue) if clue.is_session else self._packet_account(kind, clue)
+
+    def _from(self, sources: int) -> str:
+        return self.attacker if sources == 1 else wording.counted(sources, "source")
+
+    def _where(self) -> str:
+        protocol, port = service = self.services.winner()
+        is_aimed = protocol in (TCP, UDP) and port and 2 * self.services.weights[service] > self.clues
+        return f"{self.target} port {port}" if is_aimed else self.target
+
+    def _packet_account(self, kind: str, clue: Clue) -> Account:
+        counts, votes = self.tally.counts, self.attackers.weights
+        is_one = clue.dominates_target and max(votes.values()) >= _ONE_SOURCE_SHARE * sum(votes.values())
+        sources = 1 if is_one else max(counts["sources"], len(votes))
+        connections = counts["failed"] if clue["failed"] else counts["connections"]
+        packets, size = counts["packets"], wording.size(clue["target_packet_size_2s"])
+        rate = packets * SECOND / max(self.duration, SECOND // 100)
+        what = "fragment" if clue["fragments"] else f"{protocol_name(clue.protocol)} packet"
+        if kind == "syn_flood":
+            why = f"{wording.counted(connections, 'handshake')} never completed"
+        elif kind == "fragment_flood":
+            why = "they never make whole datagrams" if clue["failed"] else f"they average {size}"
+        elif kind == "ack_flood":
+            why = "they belong to no connection"
+        elif clue["stray"]:
+            origin = f" from port {clue.about('src_port')}" if clue.protocol in (TCP, UDP) else ""
+            why = f"they are replies{origin} that nothing asked for, of {size} on average"
+        else:
+            unanswered = clue["target_failed_packets_2s"] / max(clue["target_packets_2s"], 1)
+            why = f"they average {size}, and {wording.share(unanswered)} were refused or unanswered"
+        return Account(
+            kind=kind,
+            explanation=f"{wording.counted(packets, what)} from {self._from(sources)} reached {self._where()} "
+            f"in {wording.span(self.duration)} ({rate:,.0f} a second); {why}.",
+            connections=connections,
+            packets=packets,
+            attackers=sources,
+            ports=len(self.services.weights),
+        )
+
+    def _session_account(self, kind: str, clue: Clue) -> Account:
+        sources = len(self.attackers.weights)
+        if clue["closed"]:
+            count = self.tally.counts["sessions"]
+            what = f"made {wording.counted(count, 'connection')} to {self._where()} in {wording.span(self.duration)}"
+        else:
+            count, owner = self._most_held, _holder(clue)
+            what = f"held {wording.counted(count, 'connection')} open to {self._where()}"
+            habits = (
+                ("silent", "sent nothing"),
+                ("waiting", "had no reply"),
+                ("stalling", "trickled or stalled"),
+            )
+            if parts := [
+                f"{held:,.0f} {words}" for name, words in habits if (held := clue[f"{owner}_{name}"])
+            ]:
+                what += f": {', '.join(parts)}"
+        return Account(
+            kind=kind,
+            explanation=f"{self._from(sources)} {what}.",
+            connections=count,
+            packets=int(clue["channel_packets_4h"]),
+            attackers=sources,
+            proven=sources == 1 and _holder(clue) == "channel" and clue.about("proven_sessions") >= count,
+        )
+
+    def _malformed_account(self, clue: Clue) -> Account:
+        if clue["land"]:
+            what = f"TCP packets that claim to come from its own port {clue.port} (a land attack)"
+        else:
+            what = f"fragments from {self.attacker} that overlap or end past 65,535 bytes"
+        return Account(
+            kind="malformed",
+            explanation=f"{self.target} received {what}.",
+            connections=max(int(clue["source_connections_2m"]), 1),
+            packets=int(clue["source_packets_2m"]),
+            attackers=len(self.attackers.weights),
+        )
+
+
+def _holder(clue: Clue) -> str:
+    """Whose gauges show the hoarding: one source's, or those of all sources together."""
+    return "channel" if clue["channel_open"] >= HOARDED_BY_ONE else "target"
+
+
+def _held(clue: Clue) -> int:
+    return int(clue[f"{_holder(clue)}_open"])

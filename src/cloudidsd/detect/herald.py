@@ -1,0 +1,91 @@
+"""Cases to the updates that storage and alerts receive."""
+
+import hashlib
+from collections import Counter
+
+import msgspec
+
+from cloudidsd.detect.case import Case
+from cloudidsd.detect.incident import Change, Incident, Priority, State, Update
+from cloudidsd.detect.judge import Judge
+from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.priority import priority_of
+from cloudidsd.detect.site import Site, within
+
+
+class Herald:
+    def __init__(self, judge: Judge, site: Site) -> None:
+        self.judge, self.site = judge, site
+        self.opened = dict.fromkeys(((kind, str(priority)) for kind in KINDS for priority in Priority), 0)
+        self.open_now = Counter(dict.fromkeys(map(str, Priority), 0))
+        self.suppressed = 0
+        self._updates: list[Update] = []
+
+    def take_updates(self) -> list[Update]:
+        updates, self._updates = self._updates, []
+        return updates
+
+    def tell(self, case: Case, clock: int, time: int, *, is_over: bool = False) -> None:
+        """Draw up the case's incident as it stands, and pass on whatever has changed."""
+        before, incident = case.incident, self._draw_up(case, time)
+        case.has_grown, case.drawn_up_at = False, clock
+        if case.announced and before:
+            self.open_now[before.priority] -= 1
+            is_graver = incident.priority.rank > before.priority.rank or incident.got_in > before.got_in
+            if is_graver:
+                incident = msgspec.structs.replace(incident, state=State.ESCALATED)
+            if is_graver or not is_over:
+                self._pass_on(Change.ESCALATED if is_graver else Change.GREW, incident, case)
+        elif any(suppression.covers(incident) for suppression in self.site.suppressions) or (
+            is_over and before
+        ):
+            self.suppressed += not case.counted_as_suppressed
+            case.counted_as_suppressed = True
+        else:
+            case.announced = True
+            self.opened[incident.kind, incident.priority] += 1
+            self._pass_on(Change.OPENED, incident, case)
+        case.incident = incident
+        if case.announced and is_over:
+            self._pass_on(Change.CLOSED, msgspec.structs.replace(incident, state=State.CLOSED), case)
+        elif case.announced:
+            self.open_now[incident.priority] += 1
+
+    def _pass_on(self, change: Change, incident: Incident, case: Case) -> None:
+        self._updates.append(Update(change, incident, case.evidence.news()))
+
+    def _draw_up(self, case: Case, time: int) -> Incident:
+        account, before, attacker, target = case.account(), case.incident, case.attacker, case.target
+        direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
+        priority = priority_of(account.kind, direction, got_in=account.got_in, via_proxy=via_proxy)
+        protocol, port = case.services.winner()
+        identity = f"{KINDS[account.kind].category} {attacker} {target} {case.first_seen} {time}"
+        return Incident(
+            id=before.id if before else hashlib.blake2b(identity.encode(), digest_size=8).hexdigest(),
+            state=before.state if before else State.OPEN,
+            kind=account.kind,
+            priority=max(priority, before.priority, key=lambda each: each.rank) if before else priority,
+            direction=direction,
+            attacker=attacker,
+            target=target,
+            attacker_port=case.latest.about("src_port"),
+            target_port=port,
+            protocol=protocol,
+            first_seen=case.first_seen,
+            last_seen=max(case.last_seen, case.first_seen),
+            opened_at=before.opened_at if before and case.announced else time,
+            updated_at=time,
+            connections=account.connections,
+            packets=account.packets,
+            attackers=account.attackers,
+            targets=account.targets,
+            ports=account.ports,
+            confidence=round(case.confidence_sum / case.clues, 3),
+            explanation=account.explanation,
+            drivers=before.drivers if before else self.judge.drivers(case.latest.row),
+            answered_ports=account.answered_ports,
+            got_in=account.got_in,
+            proven=account.proven,
+            via_proxy=via_proxy,
+            bundle=before.bundle if before else self.judge.bundle_name,
+        )

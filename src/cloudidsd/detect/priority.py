@@ -1,0 +1,17 @@
+"""Who should be woken."""
+
+from cloudidsd.detect.incident import Direction, Priority
+from cloudidsd.detect.kinds import KINDS
+
+
+def priority_of(kind: str, direction: Direction, *, got_in: bool, via_proxy: bool) -> Priority:
+    category = KINDS[kind].category
+    if got_in or category == "u2r":
+        return Priority.HIGH
+    if category == "anomaly":
+        return Priority.MEDIUM
+    if kind == "malformed":
+        # A land packet only claims to be ours, and today's systems drop all of these unharmed.
+        return Priority.HIGH if direction == Direction.OUTBOUND else Priority.MEDIUM
+    is_ours = direction in (Direction.OUTBOUND, Direction.INTERNAL) and not via_proxy
+    return Priority.HIGH if is_ours or category == "dos" else Priority.LOW

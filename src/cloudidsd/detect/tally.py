@@ -1,0 +1,80 @@
+"""An incident's counts, kept from the windows that its snapshots carry."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Generic, TypeVar
+
+from cloudidsd.connections.records import OPENING_TIME
+from cloudidsd.detect.clue import Clue
+from cloudidsd.features.windows import HORIZONS, HOURS, PERIODS
+
+_MOST_TRACKS = 256
+_MOST_VOTERS = 64
+_BACKGROUND_FACTOR = 4
+
+_Choice = TypeVar("_Choice", bound=Hashable)
+
+
+class Tally:
+    """Snapshots are a sample, but their windows count everything. So counts grow as the longest window does.
+
+    A *track* is one owner of windows, such as a source's TCP traffic.
+    """
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._levels: dict[Hashable, dict[str, int]] = {}
+        self._resumed: set[Hashable] = set()
+
+    def restart(self) -> None:
+        """Count from 0 again, without counting anything twice."""
+        self.counts.clear()
+        self._resumed.clear()
+
+    def add(self, clue: Clue, track: Hashable, measures: Mapping[str, str], floor: int) -> int:
+        """Returns when what was added began. The first of `measures` is the one that `floor` applies to."""
+        levels = {name: int(clue[f"{feature}_{HORIZONS[HOURS]}"]) for name, feature in measures.items()}
+        before = self._levels.pop(track, None)
+        self._levels[track] = levels
+        if len(self._levels) > _MOST_TRACKS:
+            self._resumed.discard(oldest := next(iter(self._levels)))
+            del self._levels[oldest]
+        began: int = clue.about("start")
+        if before and track in self._resumed:
+            for name, level in levels.items():
+                self.counts[name] += max(level - before[name], 0)
+            return began
+
+        self._resumed.add(track)
+        main = next(iter(measures.values()))
+        window = _own_window([clue[f"{main}_{horizon}"] for horizon in HORIZONS], floor)
+        for name, feature in measures.items():
+            amount = int(clue[f"{feature}_{HORIZONS[window]}"])
+            is_rise = before and levels[name] >= before[name]
+            self.counts[name] += min(amount, levels[name] - before[name]) if before and is_rise else amount
+        since = int(clue.about(main.partition("_")[0] + "_since")[window])
+        return min(began, max(since, clue.time - 2 * PERIODS[window] - OPENING_TIME))
+
+
+def _own_window(levels: list[float], floor: int) -> int:
+    """The window that holds the attack so far: the longest that is not mostly the traffic before it."""
+    window = next((window for window, level in enumerate(levels) if level >= floor), HOURS)
+    while window < HOURS and levels[window + 1] <= _BACKGROUND_FACTOR * levels[window]:
+        window += 1
+    return window
+
+
+class Votes(Generic[_Choice]):
+    """The commonest of a stream of values, in fixed space."""
+
+    def __init__(self) -> None:
+        self.weights: dict[_Choice, float] = {}
+
+    def add(self, choice: _Choice, weight: float = 1) -> None:
+        if choice not in self.weights and len(self.weights) == _MOST_VOTERS:
+            self.weights.popitem()  # the newest makes way, so that those who came back keep their places
+            self.weights = dict(sorted(self.weights.items(), key=lambda item: -item[1]))
+        self.weights[choice] = self.weights.get(choice, 0) + weight
+
+    def winner(self) -> _Choice:
+        return max(self.weights, key=self.weights.__getitem__)

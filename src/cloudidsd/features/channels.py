@@ -1,0 +1,54 @@
+"""The TCP sessions from one source to one service: the view that shows guessing and hoarding."""
+
+import numpy as np
+
+from cloudidsd.connections import records as r
+from cloudidsd.features.windows import add, move_holding, window_fields
+from cloudidsd.jit import Record, helper
+from cloudidsd.tables import mix
+
+MAX_CHANNELS = 16_384
+
+COUNTERS = ("sessions", "closed", "short", "alike", "cut_off", "proven", "packets")
+SESSIONS, CLOSED, SHORT, ALIKE, CUT_OFF, PROVEN, PACKETS = range(len(COUNTERS))
+
+SHORT_SESSION_BYTES = 12_000
+"""A failed login, with its key exchange or certificates, stays under this."""
+_NAME_LENGTHS = 32  # guesses differ by about this many bytes
+
+CHANNEL = np.dtype(
+    [
+        *window_fields(len(COUNTERS)),
+        ("src_bytes", "i8"),
+        ("dst_bytes", "i8"),
+        ("holding", "i4", (r.HOLDINGS,)),
+    ],
+    align=True,
+)
+
+
+@helper
+def channel_key(seed: int, report: Record) -> int:
+    return mix(mix(seed + report.dst_port, report.src_high, report.src_low), report.dst_high, report.dst_low)
+
+
+@helper
+def count_channel(channel: Record, report: Record) -> None:
+    if report.occasion & r.FIRST or report.outcome_before != r.ANSWERED:
+        add(channel, SESSIONS, 1)
+        add(channel, PROVEN, 1 if report.marks & r.PROVEN else 0)
+    add(channel, PACKETS, report.fresh_packets)
+    if report.occasion & r.CLOSING:
+        add(channel, CLOSED, 1)
+        add(channel, CUT_OFF, 1 if report.server_closed else 0)
+        if report.src_bytes and report.src_bytes + report.dst_bytes < SHORT_SESSION_BYTES:
+            add(channel, SHORT, 1)
+            if _near(report.src_bytes, channel.src_bytes) and _near(report.dst_bytes, channel.dst_bytes):
+                add(channel, ALIKE, 1)
+            channel.src_bytes, channel.dst_bytes = report.src_bytes, report.dst_bytes
+    move_holding(channel, report)
+
+
+@helper
+def _near(size: int, other: int) -> bool:
+    return abs(size - other) <= _NAME_LENGTHS + size // 16

@@ -1,0 +1,133 @@
+"""A report and its windows, as one row of features."""
+
+from collections import namedtuple
+
+import numpy as np
+
+from cloudidsd.connections import records as r
+from cloudidsd.decode.packets import PIECE
+from cloudidsd.features import channels, kdd, sources, targets, traits
+from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
+from cloudidsd.features.services import IS_WEB_PORT, service_of
+from cloudidsd.features.views import Views
+from cloudidsd.features.windows import HORIZONS, HOURS, held_open
+from cloudidsd.jit import Array, Record, helper
+from cloudidsd.tables import ABSENT, find
+from cloudidsd.units import MILLISECOND, MINUTE, SECOND
+
+_ICMP_HEADER = 8
+_ONE_WAY_AFTER = 10 * MINUTE
+_COUNTERS = {"source": sources.COUNTERS, "channel": channels.COUNTERS, "target": targets.COUNTERS}
+_WHOLE = -1
+
+AT = namedtuple("AT", COLUMN)(*COLUMN.values())  # type: ignore[misc]
+KDD_WINDOWS = COLUMN["count"]
+_FRACTIONS = np.array([COLUMN[feature.name] for feature in FEATURES if feature.decimals])
+
+
+def _recipes(owner: str) -> Array:
+    """For each of an owner's features: its column, its window, and the counters above and below the line."""
+    counters, recipes = _COUNTERS[owner], []
+    for declared in (one for one in WINDOWED if one.owner == owner):
+        above, below = map(counters.index, declared.ratio_of or (declared.name, declared.name))
+        for feature, horizon in zip(declared.features(), declared.horizons, strict=True):
+            recipes.append(
+                (COLUMN[feature.name], HORIZONS.index(horizon), above, below if declared.ratio_of else _WHOLE)
+            )
+    return np.array(recipes)
+
+
+_SOURCE_RECIPES, _CHANNEL_RECIPES, _TARGET_RECIPES = map(_recipes, _COUNTERS)
+
+
+@helper
+def write_context(views: Views, report: Record, subject: Record, row: Array) -> None:
+    """The columns that come from the windows of the source, the channel and the target."""
+    seed = views.state[0].seed
+    source = views.sources.rows[sources.find_source(views.sources, seed, report)]
+    cache = views.target_cache
+    target = views.targets[find(cache.lookup, cache.keys, targets.target_key(seed, report))]
+    cache, slot = views.channel_cache, ABSENT
+    if traits.is_session(report):
+        slot = find(cache.lookup, cache.keys, channels.channel_key(seed, report))
+    channel = views.channels[slot]
+
+    _follow_recipes(source, _SOURCE_RECIPES, row)
+    _follow_recipes(channel, _CHANNEL_RECIPES, row)
+    _follow_recipes(target, _TARGET_RECIPES, row)
+    row[AT.channel_silent], row[AT.channel_waiting] = channel.holding[r.SILENT], channel.holding[r.WAITING]
+    row[AT.channel_open], row[AT.channel_stalling] = held_open(channel), channel.holding[r.STALLING]
+    row[AT.target_silent], row[AT.target_waiting] = target.holding[r.SILENT], target.holding[r.WAITING]
+    row[AT.target_open], row[AT.target_stalling] = held_open(target), target.holding[r.STALLING]
+    row[AT.target_unserved_share] = (held_open(target) - target.holding[r.SERVED]) / max(held_open(target), 1)
+    row[AT.link_one_way] = report.clock - views.state[0].two_way_at > _ONE_WAY_AFTER
+
+    for window in range(len(source.since)):
+        subject.source_since[window], subject.target_since[window] = (
+            source.since[window],
+            target.since[window],
+        )
+        subject.channel_since[window] = channel.since[window]
+    subject.proven_sessions = channel.totals[HOURS, channels.PROVEN]
+    subject.answers = source.answers
+    for position in range(len(source.answered_ports)):
+        subject.answered_ports[position] = source.answered_ports[position] if position < source.answers else 0
+
+
+@helper
+def _follow_recipes(owner: Record, recipes: Array, row: Array) -> None:
+    for recipe in range(len(recipes)):
+        window, below = recipes[recipe, 1], recipes[recipe, 3]
+        value = np.float32(owner.totals[window, recipes[recipe, 2]])
+        row[recipes[recipe, 0]] = value if below == _WHOLE else value / max(owner.totals[window, below], 1)
+
+
+@helper
+def write_connection(report: Record, subject: Record, row: Array) -> None:
+    """The columns that describe the connection itself. This completes a row, and rounds it."""
+    protocol, is_session = traits.protocol_class(report.protocol), traits.is_session(report)
+    is_stream = traits.traffic_class(report) == traits.TCP_CLASS
+    still_healthy = is_session and not report.occasion & r.FINAL and kdd.error_of(report) == kdd.NO_ERROR
+    header = _ICMP_HEADER if traits.is_icmp(report) else 0
+    row[AT.duration] = report.duration // SECOND
+    row[AT.protocol_type], row[AT.service] = protocol, service_of(report)
+    row[AT.flag] = report.state if is_stream and not still_healthy else r.SF
+    row[AT.src_bytes] = report.src_bytes + header * report.src_packets
+    row[AT.dst_bytes] = report.dst_bytes + header * report.dst_packets
+    row[AT.land], row[AT.wrong_fragment] = traits.is_land(report), report.wrong_fragments
+    row[AT.urgent] = report.urgent
+
+    row[AT.failed] = subject.failed = report.outcome not in (r.ANSWERED, r.RELATED)
+    row[AT.refused], row[AT.half_open] = report.outcome == r.REFUSED, report.outcome == r.HALF_OPEN
+    row[AT.stray], row[AT.midstream] = report.outcome == r.STRAY, report.midstream
+    row[AT.bare], row[AT.odd_flags] = traits.is_bare(report), report.marks & r.ODD_FLAGS != 0
+    row[AT.fragments], row[AT.multicast] = report.marks & PIECE != 0, traits.is_multicast(report)
+    row[AT.login_port], row[AT.web_port] = traits.is_login(report), is_stream and IS_WEB_PORT[report.dst_port]
+    row[AT.one_way] = report.dst_packets == 0
+    row[AT.tries] = 0 if is_session else report.src_packets
+    row[AT.try_bytes] = 0 if is_stream else report.src_bytes // max(report.src_packets, 1)
+    is_open = is_session and not report.closed
+    row[AT.age] = (report.duration + (report.idle if is_open else 0)) / SECOND
+    row[AT.closed], row[AT.server_closed] = report.closed, report.server_closed
+    row[AT.held_silent], row[AT.held_waiting] = report.holding == r.SILENT, report.holding == r.WAITING
+    row[AT.held_stalling] = report.holding == r.STALLING
+    row[AT.turns], row[AT.repeats], row[AT.last_reply] = report.turns, report.repeats, report.reply_bytes
+    row[AT.server_first], row[AT.server_last] = report.server_first, report.server_last
+    row[AT.reply_wait] = report.reply_wait * MILLISECOND / SECOND
+    # Rounded as `extract` writes them, so that a model learns the same from its rows as from a capture.
+    for column in _FRACTIONS:
+        row[column] = np.floor(row[column] * 100.0 + 0.5001) / 100.0
+
+    subject.clock, subject.time, subject.start = report.clock, report.time, report.start_time
+    subject.duration, subject.last = report.duration, report.start_time + report.duration
+    subject.src_high, subject.src_low, subject.src_port = report.src_high, report.src_low, report.src_port
+    subject.dst_high, subject.dst_low, subject.dst_port = report.dst_high, report.dst_low, report.dst_port
+    subject.src_bytes, subject.dst_bytes = report.src_bytes, report.dst_bytes
+    subject.src_packets, subject.dst_packets = report.src_packets, report.dst_packets
+    subject.protocol, subject.state, subject.marks = report.protocol, report.state, report.marks
+    subject.proven, subject.reply_only = report.marks & r.PROVEN != 0, report.reply_only
+
+
+@helper
+def write_kdd(views: Views, report: Record, row: Array) -> None:
+    kdd.write_kdd_windows(views.kdd, views.state[0].seed, report, row[KDD_WINDOWS:])

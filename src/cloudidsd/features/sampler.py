@@ -1,0 +1,184 @@
+"""Reports to the snapshots that a bundle judges.
+
+Every report is counted into the windows. At each tick, every target that had news is described by its
+latest connection of each sort, and so is every source that has something to answer for. So the work of
+judging grows with the number of parties and not with the size of a flood, and no flood can crowd out a scan.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloudidsd.connections import records as r
+from cloudidsd.features import channels, sources, targets, traits
+from cloudidsd.features.catalog import FEATURES
+from cloudidsd.features.rows import write_connection, write_context, write_kdd
+from cloudidsd.features.services import IS_WEB_PORT
+from cloudidsd.features.snapshots import SUBJECT, Snapshots
+from cloudidsd.features.views import Views, count_report, new_views
+from cloudidsd.features.windows import HOURS, LANES, SECONDS, held_open
+from cloudidsd.jit import Array, Record, helper, kernel
+from cloudidsd.tables import ABSENT
+
+MAX_PER_TICK = 1024
+"""Snapshots for sources, and as many again for targets."""
+
+_FAILED, _MALFORMED, _OPEN, _CLOSED, _WEB = range(LANES)
+_FOR_SOURCES, _FOR_TARGETS = range(2)
+_SUSPECT_COUNT = 4
+_QUIET_TARGETS_PER_SOURCE = 4
+_BUSY_TARGET = 16
+_HOARD = 16
+_WEB_SAMPLING = 16
+_MAX_REPORTS = 2100
+
+_WAITING = np.dtype([("number", "i8"), ("owner", "i8"), ("lane", "i8"), ("weight", "i8")])
+_STATE = np.dtype([("reports", "i8"), ("shed", "i8"), ("lengths", "i8", (2,))])
+
+
+class _Queue(NamedTuple):
+    state: Array
+    waiting: Array
+    reports: Array
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self.views = new_views()
+        self._queue = _Queue(
+            np.zeros(1, _STATE), np.zeros((2, MAX_PER_TICK), _WAITING), np.zeros((2, MAX_PER_TICK), r.REPORT)
+        )
+        self._subjects = np.zeros(0, SUBJECT)
+        self._features = np.zeros((0, len(FEATURES)), np.float32)
+
+    def take(self, reports: Array) -> Snapshots:
+        room = 2 * (MAX_PER_TICK + max(len(reports), _MAX_REPORTS))
+        if len(self._subjects) < room:
+            self._subjects, self._features = (
+                np.zeros(room, SUBJECT),
+                np.zeros((room, len(FEATURES)), np.float32),
+            )
+        count = _sample(self.views, self._queue, reports, self._subjects, self._features)
+        return Snapshots(self._subjects[:count].copy(), self._features[:count].copy())
+
+    def shed(self) -> int:
+        return int(self._queue.state[0]["shed"])
+
+
+@kernel
+def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, features: Array) -> int:
+    count = 0
+    for number in range(len(reports)):
+        report = reports[number]
+        if report.occasion == r.TICK:
+            count = _describe_waiting(views, queue, report, subjects, features, count)
+            continue
+        source_slot, target_slot, channel_slot = count_report(views, report)
+        if (
+            source_slot == ABSENT
+            or (report.occasion & r.FINAL
+            and report.marks & r.CUT_OFF
+            and not report.fresh_packets)
+        ):
+            continue
+        queue.state[0].reports += 1
+        source, target = views.sources.rows[source_slot], views.targets[target_slot]
+        lane = _lane(report)
+        if _is_suspect(source, views.channels[channel_slot], lane, report.dst_port):
+            # Among sessions the largest is kept, since that may be the one that got in.
+            weight = report.src_bytes + report.dst_bytes if lane >= _OPEN else 0
+            _wait(queue, _FOR_SOURCES, source.waiting, source_slot, lane, weight, report)
+        if _deserves_a_look(source, target, report):
+            _wait(queue, _FOR_TARGETS, target.waiting, target_slot, lane, 0, report)
+    return count
+
+
+@helper
+def _lane(report: Record) -> int:
+    if report.wrong_fragments or traits.is_land(report):
+        return _MALFORMED
+    if report.outcome != r.ANSWERED:
+        return _FAILED
+    if not report.closed:
+        return _OPEN
+    return _WEB if IS_WEB_PORT[report.dst_port] else _CLOSED
+
+
+@helper
+def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
+    misses = source.totals[HOURS, sources.MISSES]
+    if lane == _FAILED:
+        return bool(misses >= _SUSPECT_COUNT)
+    if misses >= _SUSPECT_COUNT or (lane == _OPEN and held_open(channel) >= _HOARD):
+        return True
+    short = channel.totals[HOURS, channels.SHORT]
+    if IS_WEB_PORT[port]:  # runs of short sessions are the rule here, so a sample of them will do
+        return bool(lane == _WEB and short > 0 and short % _WEB_SAMPLING == 0)
+    return bool(short >= _SUSPECT_COUNT)
+
+
+@helper
+def _deserves_a_look(source: Record, target: Record, report: Record) -> bool:
+    """One source that touches many quiet targets is judged by a few of them."""
+    activity = target.totals[SECONDS, targets.CONNECTIONS] + target.totals[SECONDS, targets.PACKETS]
+    if activity >= _BUSY_TARGET or report.wrong_fragments:
+        return True
+    tick = report.clock // r.TICK_LENGTH
+    if source.quiet_tick != tick or source.totals[HOURS, sources.CONNECTIONS] <= 1:
+        source.quiet_tick, source.quiet_targets = tick, 0
+    if source.quiet_targets >= _QUIET_TARGETS_PER_SOURCE:
+        return False
+    source.quiet_targets += 1
+    return True
+
+
+@helper
+def _wait(
+    queue: _Queue, side: int, places: Array, owner: int, lane: int, weight: int, report: Record
+) -> None:
+    """Let a report stand for its owner and lane at the next tick. `places` remembers where those wait."""
+    state, place = queue.state[0], places[lane]
+    entry = queue.waiting[side, place]
+    if place >= state.lengths[side] or entry.owner != owner or entry.lane != lane:
+        place = state.lengths[side]
+        if place == MAX_PER_TICK:
+            state.shed += 1
+            return
+        places[lane] = place
+        state.lengths[side] += 1
+        entry = queue.waiting[side, place]
+        entry.owner, entry.lane = owner, lane
+    elif weight < entry.weight:
+        return
+    entry.number, entry.weight = state.reports, weight
+    queue.reports[side, place] = report
+
+
+@helper
+def _describe_waiting(
+    views: Views, queue: _Queue, tick: Record, subjects: Array, features: Array, count: int
+) -> int:
+    state = queue.state[0]
+    for side in range(2):
+        for place in range(state.lengths[side]):
+            entry, report = queue.waiting[side, place], queue.reports[side, place]
+            if side == _FOR_TARGETS and _waits_for_its_source(views, queue, entry, report):
+                continue
+            report.clock, report.time = tick.clock, tick.time
+            write_kdd(views, report, features[count])
+            write_context(views, report, subjects[count], features[count])
+            write_connection(report, subjects[count], features[count])
+            count += 1
+    state.lengths[_FOR_SOURCES] = state.lengths[_FOR_TARGETS] = 0
+    return count
+
+
+@helper
+def _waits_for_its_source(views: Views, queue: _Queue, entry: Record, report: Record) -> bool:
+    place = views.sources.rows[sources.find_source(views.sources, views.state[0].seed, report)].waiting[
+        entry.lane
+    ]
+    return bool(
+        place < queue.state[0].lengths[_FOR_SOURCES]
+        and queue.waiting[_FOR_SOURCES, place].number == entry.number
+    )

@@ -1,0 +1,185 @@
+"""What each source has been doing: the view that shows scans and sweeps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloudidsd.connections import records as r
+from cloudidsd.features import traits
+from cloudidsd.features.snapshots import ANSWERED_PORTS
+from cloudidsd.features.windows import HOURS, LANES, add, add_distinct, advance, take_back, window_fields
+from cloudidsd.jit import Array, Record, helper
+from cloudidsd.tables import Cache, claim, find, mix, new_cache
+from cloudidsd.units import HOUR, MINUTE, NEVER
+
+MAX_SOURCES = 16_384
+MAX_CONTACTS = 1 << 18
+
+COUNTERS = (
+    "connections", "failed", "refused", "misses", "endpoints", "hosts", "ports", "subnets", "empty", "logins",
+    "packets",
+)  # fmt: skip
+CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, EMPTY, LOGINS, PACKETS = range(11)
+
+_CLIENT_WORTH, _STRANGER_WORTH, _SUSPECT_WORTH = 2 * MINUTE, 15 * MINUTE, 4 * HOUR
+
+SOURCE = np.dtype(
+    [
+        *window_fields(len(COUNTERS)),
+        # Most sources only ever try one endpoint. Until there is a second, it is kept here and not in
+        # `contacts`, which forged addresses would otherwise flush.
+        ("born", "i8"),
+        ("dst_high", "i8"),
+        ("dst_low", "i8"),
+        ("tried_at", "i8"),
+        ("missed_at", "i8"),
+        ("dst_port", "i4"),
+        ("has_many", "?"),
+        ("answers", "u1"),
+        ("answered_ports", "u2", (ANSWERED_PORTS,)),
+        ("waiting", "i2", (LANES,)),
+        ("quiet_targets", "i2"),  # how many it has had judged in this tick
+        ("quiet_tick", "i8"),
+    ],
+    align=True,
+)
+
+
+class Sources(NamedTuple):
+    cache: Cache
+    rows: Array
+    contacts: Cache
+    """When each source last tried each endpoint, host, port and subnet."""
+    contact_times: Array
+
+
+def new_sources() -> Sources:
+    rows = np.zeros(MAX_SOURCES + 1, SOURCE)  # the last stands for one that was evicted
+    return Sources(new_cache(MAX_SOURCES), rows, new_cache(MAX_CONTACTS), np.zeros(MAX_CONTACTS, np.int64))
+
+
+@helper
+def source_key(seed: int, report: Record) -> int:
+    return mix(seed + traits.traffic_class(report), report.src_high, report.src_low)
+
+
+@helper
+def find_source(sources: Sources, seed: int, report: Record) -> int:
+    return find(sources.cache.lookup, sources.cache.keys, source_key(seed, report))
+
+
+@helper
+def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> tuple[int, int]:
+    """Returns the source's slot, and when it last reached this host.
+
+    `is_calm` says that the target is under no flood, so that a newcomer is worth remembering.
+    """
+    key = source_key(seed, report)
+    slot, is_new = claim(sources.cache, key, report.clock, _CLIENT_WORTH)
+    source = sources.rows[slot]
+    advance(source, report, is_new, MISSES)
+    has_ports = traits.traffic_class(report) <= traits.UDP_CLASS
+    port = np.int64(report.dst_port if has_ports else report.protocol)
+    if is_new:
+        source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
+        source.tried_at = source.missed_at = NEVER
+        source.born, source.has_many, source.answers = report.clock, False, 0
+    add(source, PACKETS, report.fresh_packets)
+    # Replies and calls to a group try nothing, so a victim's answers never look like a scan.
+    tries = not (report.outcome == r.STRAY or report.reply_only or traits.is_multicast(report))
+    same_host = report.dst_low == source.dst_low and report.dst_high == source.dst_high
+    reached_before: int = report.clock
+
+    if report.occasion & r.FIRST:
+        add(source, CONNECTIONS, 1)
+        if not source.has_many and not (same_host and port == source.dst_port):
+            _spill(sources, key, source)
+        for counter in range(ENDPOINTS, SUBNETS + 1):
+            if tries or counter == HOSTS:
+                before = _swap_time(sources, key, source, counter, report, port, report.clock)
+                if counter == HOSTS:
+                    reached_before = before
+                if tries:
+                    add_distinct(source, counter, before)
+        source.tried_at = report.clock
+        if tries and report.outcome != r.ANSWERED:
+            add(source, FAILED, 1)
+            add(source, REFUSED, 1 if report.outcome == r.REFUSED else 0)
+            add_distinct(source, MISSES, _swap_time(sources, key, source, MISSES, report, port, report.clock))
+            source.missed_at = report.clock
+            source.dst_high, source.dst_low = report.dst_high, report.dst_low
+    elif tries and report.outcome == r.ANSWERED and report.outcome_before not in (r.ANSWERED, r.STRAY):
+        # A late answer: the host is far away, not absent.
+        missed_at = _swap_time(sources, key, source, MISSES, report, port, NEVER)
+        take_back(source, FAILED, max(missed_at, report.start))
+        take_back(source, MISSES, missed_at)
+        source.missed_at = NEVER
+
+    if report.occasion & r.CLOSING:
+        add(source, EMPTY, 1 if report.src_bytes == 0 else 0)
+        add(source, LOGINS, 1 if report.src_bytes and traits.is_login(report) else 0)
+    if tries and has_ports and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream:
+        if same_host or report.src_bytes == 0:
+            _note_answer(source, port)
+    if source.totals[HOURS, MISSES] > 1 or source.totals[HOURS, LOGINS] > 1:
+        sources.cache.keys[slot].keep_until = report.clock + _SUSPECT_WORTH
+    elif is_calm and (source.totals[HOURS, MISSES] or source.totals[HOURS, LOGINS]):
+        sources.cache.keys[slot].keep_until = report.clock + _STRANGER_WORTH
+    return slot, reached_before
+
+
+@helper
+def _contact_slot(sources: Sources, key: int, counter: int, high: int, low: int, port: int, now: int) -> int:
+    if counter == PORTS:
+        high = low = 0
+    elif counter == HOSTS:
+        port = 0
+    elif counter == SUBNETS:  # a /24, or a /64
+        low, port = (low >> 8 if high == 0 else 0), 0
+    slot, is_new = claim(sources.contacts, mix(key + (port << 4 | counter), high, low), now, _SUSPECT_WORTH)
+    if is_new:
+        sources.contact_times[slot] = NEVER
+    return slot
+
+
+@helper
+def _swap_time(
+    sources: Sources, key: int, source: Record, counter: int, report: Record, port: int, time: int
+) -> int:
+    """When this counter's value was last seen. From now on it is `time`."""
+    before: int = source.missed_at if counter == MISSES else source.tried_at
+    if source.has_many:
+        key += source.born  # what an earlier owner of this address did is forgotten with its windows
+        slot = _contact_slot(sources, key, counter, report.dst_high, report.dst_low, port, report.clock)
+        before = sources.contact_times[slot]
+        sources.contact_times[slot] = time
+    return before
+
+
+@helper
+def _spill(sources: Sources, key: int, source: Record) -> None:
+    source.has_many = True
+    for counter in range(MISSES, SUBNETS + 1):
+        slot = _contact_slot(
+            sources,
+            key + source.born,
+            counter,
+            source.dst_high,
+            source.dst_low,
+            source.dst_port,
+            source.tried_at,
+        )
+        sources.contact_times[slot] = source.missed_at if counter == MISSES else source.tried_at
+
+
+@helper
+def _note_answer(source: Record, port: int) -> None:
+    for position in range(source.answers):
+        if source.answered_ports[position] == port:
+            return
+    if source.answers == ANSWERED_PORTS:
+        for position in range(1, ANSWERED_PORTS):
+            source.answered_ports[position - 1] = source.answered_ports[position]
+        source.answers -= 1
+    source.answered_ports[source.answers] = port
+    source.answers += 1

@@ -1,0 +1,50 @@
+"""What each target has been receiving: the view that shows floods."""
+
+import numpy as np
+
+from cloudidsd.connections import records as r
+from cloudidsd.features import traits
+from cloudidsd.features.windows import LANES, add, move_holding, take_back, window_fields
+from cloudidsd.jit import Record, helper
+from cloudidsd.tables import mix
+
+MAX_TARGETS = 4096
+
+# The first five are in the order of the outcomes.
+COUNTERS = (
+    "answered", "unanswered", "refused", "half_open", "stray", "connections", "failed", "sources", "bare",
+    "packets", "bytes", "failed_packets",
+)  # fmt: skip
+CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS = range(5, len(COUNTERS))
+
+TARGET = np.dtype(
+    [*window_fields(len(COUNTERS), "i8"), ("holding", "i4", (r.HOLDINGS,)), ("waiting", "i2", (LANES,))],
+    align=True,
+)
+
+
+@helper
+def target_key(seed: int, report: Record) -> int:
+    return mix(seed + traits.traffic_class(report), report.dst_high, report.dst_low)
+
+
+@helper
+def count_target(target: Record, report: Record) -> None:
+    failed = report.outcome != r.ANSWERED
+    if report.occasion & r.FIRST:
+        add(target, CONNECTIONS, 1)
+        add(target, report.outcome, 1)
+        add(target, FAILED, 1 if failed else 0)
+        add(target, BARE, 1 if traits.is_bare(report) else 0)
+    elif not failed and report.outcome_before not in (r.ANSWERED, r.RELATED):
+        take_back(target, report.outcome_before, report.start + r.OPENING_TIME)
+        take_back(target, FAILED, report.start + r.OPENING_TIME)
+        if not traits.is_icmp(report):
+            take_back(target, SOURCES, report.start + r.OPENING_TIME)
+        add(target, r.ANSWERED, 1)
+    # How a session's data is cut into packets depends on offloads, so its packets count for nothing.
+    if not traits.is_session(report):
+        add(target, PACKETS, report.fresh_packets)
+        add(target, BYTES, report.fresh_bytes)
+        add(target, FAILED_PACKETS, report.fresh_packets if failed else 0)
+    move_holding(target, report)

@@ -1,0 +1,64 @@
+"""Small facts about a report that several windows need."""
+
+from cloudidsd.connections import records as r
+from cloudidsd.decode.addresses import IPV4_MAPPED
+from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, UDP
+from cloudidsd.features.services import IS_LOGIN_PORT
+from cloudidsd.jit import Record, helper
+
+PROTOCOLS = ("tcp", "udp", "icmp", "other")
+TCP_CLASS, UDP_CLASS, ICMP_CLASS, OTHER_CLASS = range(len(PROTOCOLS))
+
+
+@helper
+def protocol_class(protocol: int) -> int:
+    if protocol == TCP:
+        return TCP_CLASS
+    if protocol == UDP:
+        return UDP_CLASS
+    return ICMP_CLASS if protocol in (ICMP, ICMPV6) else OTHER_CLASS
+
+
+@helper
+def traffic_class(report: Record) -> int:
+    """Windows are kept apart by this, so that a UDP flood stands out on a busy TCP server."""
+    return OTHER_CLASS if report.marks & PIECE else protocol_class(report.protocol)
+
+
+@helper
+def is_session(report: Record) -> bool:
+    return bool(report.outcome == r.ANSWERED and traffic_class(report) == TCP_CLASS)
+
+
+@helper
+def is_icmp(report: Record) -> bool:
+    return traffic_class(report) == ICMP_CLASS
+
+
+@helper
+def is_login(report: Record) -> bool:
+    return bool(traffic_class(report) == TCP_CLASS and IS_LOGIN_PORT[report.dst_port])
+
+
+@helper
+def is_multicast(report: Record) -> bool:
+    if report.dst_high == 0 and report.dst_low >> 32 == IPV4_MAPPED >> 32:
+        return bool(report.dst_low >> 28 & 15 == 14 or report.dst_low & 0xFFFFFFFF == 0xFFFFFFFF)
+    return bool(report.dst_high >> 56 == -1)
+
+
+@helper
+def is_land(report: Record) -> bool:
+    """Both ends are one socket. On loopback that is odd, but it does happen and does no harm."""
+    if report.src_low != report.dst_low or report.src_high != report.dst_high:
+        return False
+    is_loopback = report.src_high == 0 and (report.src_low == 1 or report.src_low >> 24 & 0xFF == 127)
+    return bool(report.src_port == report.dst_port and traffic_class(report) == TCP_CLASS and not is_loopback)
+
+
+@helper
+def is_bare(report: Record) -> bool:
+    """Every TCP stack puts options on its SYN; packet generators often do not bother."""
+    if traffic_class(report) != TCP_CLASS or report.outcome == r.ANSWERED:
+        return False
+    return bool(not report.marks & HAS_OPTIONS)

@@ -1,0 +1,94 @@
+"""All the windows together, and how a report is counted into them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloudidsd.connections import records as r
+from cloudidsd.decode.packets import PIECE
+from cloudidsd.features import channels, targets, traits
+from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
+from cloudidsd.features.sources import Sources, count_source, new_sources
+from cloudidsd.features.windows import SECONDS, add_distinct, advance
+from cloudidsd.jit import Array, Record, helper
+from cloudidsd.tables import ABSENT, Cache, claim, new_cache, new_seed
+from cloudidsd.units import HOUR, NEVER
+
+_CALM_FAILURES = 20
+_WORTH = 4 * HOUR
+_STATE = np.dtype([("seed", "i8"), ("two_way_at", "i8")])
+
+
+class Views(NamedTuple):
+    state: Array
+    sources: Sources
+    target_cache: Cache
+    targets: Array
+    channel_cache: Cache
+    channels: Array
+    kdd: KddWindows
+
+    def caches(self) -> dict[str, Cache]:
+        return {
+            "sources": self.sources.cache,
+            "contacts": self.sources.contacts,
+            "targets": self.target_cache,
+            "channels": self.channel_cache,
+            "hosts": self.kdd.cache,
+        }
+
+
+def new_views() -> Views:
+    # The last row of each table stays blank, and stands for an owner that is absent.
+    return Views(
+        np.array([(new_seed(), NEVER)], _STATE),
+        new_sources(),
+        new_cache(targets.MAX_TARGETS),
+        np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
+        new_cache(channels.MAX_CHANNELS),
+        np.zeros(channels.MAX_CHANNELS + 1, channels.CHANNEL),
+        new_kdd_windows(),
+    )
+
+
+@helper
+def count_report(views: Views, report: Record) -> tuple[int, int, int]:
+    """Returns the slots of the report's source, target and channel."""
+    state = views.state[0]
+    if not report.marks & PIECE:
+        count_kdd(views.kdd, state.seed, report)
+        if report.dst_packets:
+            state.two_way_at = report.clock
+    if report.outcome == r.RELATED or not report.occasion & r.NEWS:
+        return ABSENT, ABSENT, ABSENT
+
+    target_slot, is_new = claim(
+        views.target_cache, targets.target_key(state.seed, report), report.clock, _WORTH
+    )
+    target = views.targets[target_slot]
+    _bring_up(target, report, is_new, targets.PACKETS)
+    targets.count_target(target, report)
+
+    is_calm = target.totals[SECONDS, targets.FAILED] < _CALM_FAILURES
+    source_slot, reached_before = count_source(views.sources, state.seed, report, is_calm)
+    if report.occasion & r.FIRST and (report.outcome != r.ANSWERED or traits.is_icmp(report)):
+        add_distinct(target, targets.SOURCES, NEVER if is_new else reached_before)
+
+    channel_slot = ABSENT
+    if traits.is_session(report):
+        key = channels.channel_key(state.seed, report)
+        channel_slot, is_new = claim(views.channel_cache, key, report.clock, _WORTH)
+        channel = views.channels[channel_slot]
+        _bring_up(channel, report, is_new, channels.SESSIONS)
+        if is_new:
+            channel.src_bytes = channel.dst_bytes = NEVER
+        channels.count_channel(channel, report)
+    return source_slot, target_slot, channel_slot
+
+
+@helper
+def _bring_up(owner: Record, report: Record, is_new: bool, main_counter: int) -> None:
+    advance(owner, report, is_new, main_counter)
+    if is_new:
+        for holding in range(len(owner.holding)):
+            owner.holding[holding] = 0

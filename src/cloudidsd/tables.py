@@ -1,0 +1,139 @@
+"""Fixed-size hash tables for kernels.
+
+A key is known by its 64-bit fingerprint under a secret seed, so that traffic cannot be made to collide.
+The index only finds slots. Which slot a key gets, and which is evicted, follows from the order of events
+alone, so no result depends on the seed.
+"""
+
+import secrets
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+
+from cloudidsd.jit import Array, helper
+
+ABSENT = -1
+_LOW_HALF = 0xFFFFFFFF
+_SPREAD = 0x2545F4914F6CDD1D
+_EVICTION_CANDIDATES = 16
+
+_KEY = np.dtype([("fingerprint", "i8"), ("keep_until", "i8")])
+_CURSOR = np.dtype([("hand", "i8"), ("used", "i8"), ("evicted", "i8")])
+
+
+def new_seed() -> int:
+    return secrets.randbits(63)
+
+
+def new_index(capacity: int) -> Array:
+    """Each entry is a fingerprint's upper half beside 1 + its slot. At least half of them stay 0."""
+    return np.zeros(2 << (capacity - 1).bit_length(), np.int64)
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def _folded_product(typing_context: Any, left: Any, right: Any) -> Any:
+    """The two halves of a 128-bit product, xored."""
+
+    def generate(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in factors))
+        return builder.xor(builder.trunc(product, word), builder.trunc(builder.lshr(product, wide(64)), word))
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@helper
+def mix(seed: int, first: int, second: int) -> int:
+    """A fingerprint of two words. For a longer key, pass the result as the next seed."""
+    product: int = _folded_product(first ^ seed, second ^ (seed * _SPREAD))
+    mixed: int = _folded_product(product ^ seed, _SPREAD)
+    return mixed
+
+
+@helper
+def find(index: Array, keys: Array, fingerprint: int) -> int:
+    """The slot of `keys` that has this fingerprint, or ABSENT."""
+    mask, tag = len(index) - 1, fingerprint >> 32
+    position = tag & mask
+    while index[position]:
+        slot: int = (index[position] & _LOW_HALF) - 1
+        if index[position] >> 32 == tag and keys[slot].fingerprint == fingerprint:
+            return slot
+        position = (position + 1) & mask
+    return ABSENT
+
+
+@helper
+def insert(index: Array, fingerprint: int, slot: int) -> None:
+    mask = len(index) - 1
+    position = (fingerprint >> 32) & mask
+    while index[position]:
+        position = (position + 1) & mask
+    index[position] = (fingerprint & ~_LOW_HALF) | (slot + 1)
+
+
+@helper
+def remove(index: Array, fingerprint: int, slot: int) -> None:
+    """Take out an entry that is present, and close the gap so that no tombstones build up."""
+    mask = len(index) - 1
+    gap = (fingerprint >> 32) & mask
+    while index[gap] & _LOW_HALF != slot + 1:
+        gap = (gap + 1) & mask
+    position = (gap + 1) & mask
+    while index[position]:
+        if (position - (index[position] >> 32)) & mask >= (position - gap) & mask:
+            index[gap] = index[position]
+            gap = position
+        position = (position + 1) & mask
+    index[gap] = 0
+
+
+class Cache(NamedTuple):
+    """Gives out the slots of an array that its owner keeps, and takes them back when it is full."""
+
+    lookup: Array
+    keys: Array
+    cursor: Array
+
+    def share_used(self) -> float:
+        return float(self.cursor[0]["used"] / len(self.keys))
+
+    def evicted(self) -> int:
+        return int(self.cursor[0]["evicted"])
+
+
+def new_cache(capacity: int) -> Cache:
+    return Cache(new_index(capacity), np.zeros(capacity, _KEY), np.zeros(1, _CURSOR))
+
+
+@helper
+def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bool]:
+    """The key's slot, and whether it is new.
+
+    A key that comes back is protected for `worth` nanoseconds, so that keys which are seen once, such as
+    forged addresses, push out only each other.
+    """
+    slot = find(cache.lookup, cache.keys, fingerprint)
+    if slot != ABSENT:
+        cache.keys[slot].keep_until = now + worth
+        return slot, False
+    cursor = cache.cursor[0]
+    if cursor.used < len(cache.keys):
+        slot = cursor.used
+        cursor.used += 1
+    else:
+        slot = cursor.hand
+        for _ in range(_EVICTION_CANDIDATES):
+            if cache.keys[cursor.hand].keep_until < cache.keys[slot].keep_until:
+                slot = cursor.hand
+            cursor.hand = cursor.hand + 1 if cursor.hand + 1 < len(cache.keys) else 0
+            if cache.keys[slot].keep_until <= now:
+                break
+        remove(cache.lookup, cache.keys[slot].fingerprint, slot)
+        cursor.evicted += 1
+    cache.keys[slot].fingerprint = fingerprint
+    cache.keys[slot].keep_until = now
+    insert(cache.lookup, fingerprint, slot)
+    return slot, True
