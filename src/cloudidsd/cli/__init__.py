@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from cloudidsd.cli import config, doctor, run, service
 from cloudidsd.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +15,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(run.run)
+app.command()(doctor.doctor)
+app.add_typer(config.app, name="config")
+app.add_typer(service.app, name="service")
 
 
 def main() -> None:

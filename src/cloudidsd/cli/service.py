@@ -1,0 +1,35 @@
+"""cloudidsd service"""
+
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Install or remove the systemd service.", no_args_is_help=True)
+
+
+@app.command()
+def install() -> None:
+    """Make this installation the service: check, compile, then start or restart it."""
+    from cloudidsd.daemon import service
+
+    service.install()
+
+
+@app.command()
+def uninstall(
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Also delete the configuration, all incidents and /opt/cloudidsd.")
+    ] = False,
+) -> None:
+    """Stop and remove the service."""
+    from cloudidsd.daemon import service
+
+    service.uninstall(purge=purge)
+
+
+@app.command(hidden=True)
+def prepare() -> None:
+    """What `install` runs as the service's user."""
+    from cloudidsd.daemon.doctor import rehearse
+
+    rehearse()

@@ -1,0 +1,200 @@
+"""The main thread: starts the parts, answers signals, and vouches for the capture thread to systemd."""
+
+import contextlib
+import gc
+import logging
+import queue
+import signal
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from cloudidsd.alerts.endpoint import MetricsEndpoint
+from cloudidsd.alerts.metrics import SensorStatus
+from cloudidsd.alerts.recorder import Recorder
+from cloudidsd.alerts.text import printable
+from cloudidsd.capture.filters import compile_filter
+from cloudidsd.capture.live import LiveCapture, Watch, describe
+from cloudidsd.daemon.bundles import Choice, choose_bundle, learned_stamp
+from cloudidsd.daemon.consumers import open_consumers
+from cloudidsd.daemon.notify import notify, watchdog_period
+from cloudidsd.daemon.overload import OverloadLog
+from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
+from cloudidsd.daemon.settings import METRICS_OFF, Config
+from cloudidsd.detect.site import Site
+from cloudidsd.errors import InputError
+from cloudidsd.pipeline import Pipeline
+from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.storage.settings import MEGABYTE
+
+log = logging.getLogger(__name__)
+
+ROUND = 1.0
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+FIXED_AT_START = (("capture", "buffer_megabytes"), ("capture", "max_connections"), ("metrics", "listen"))
+
+
+def run_daemon(read_config: Callable[[], Config], state: StateDirectory) -> bool:
+    """Runs until a signal or a fault ends it. Returns whether all went well."""
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+
+    def remember(number: int, _: object) -> None:
+        signals.put(number)
+
+    signal.signal(signal.SIGHUP, remember)
+    with ExitStack() as cleanup:
+        daemon = _Daemon(read_config, state, cleanup)
+        # Until here there was nothing to write out, and a compilation could be broken off.
+        for number in STOP_SIGNALS:
+            signal.signal(number, remember)
+        return daemon.serve(signals)
+
+
+def _watch(config: Config) -> Watch:
+    capture = config.capture
+    return Watch(capture.interfaces, compile_filter(capture.filter), capture.promiscuous)
+
+
+class _Daemon:
+    def __init__(self, read_config: Callable[[], Config], state: StateDirectory, cleanup: ExitStack) -> None:
+        self._read_config, self._state = read_config, state
+        self._config = self._first_config = config = read_config()
+        self._watch = _watch(config)
+        self._capture = cleanup.enter_context(
+            LiveCapture(self._watch, config.capture.buffer_megabytes * MEGABYTE)
+        )
+        self._recorder = cleanup.enter_context(
+            Recorder(state.path, storage=config.storage, alerts=config.alerts, live=True)
+        )
+        self._consumers = open_consumers(config, self._recorder, cleanup)
+        self._learned = learned_stamp(state)
+        self._choice = self._choose(config)
+        self._site = self._present_site(config)
+        self._pipeline = Pipeline(
+            self._choice.bundle,
+            site=self._site,
+            max_connections=config.capture.max_connections,
+            keep_evidence=True,
+        )
+        self._pipeline.warm_up()
+        self._overload = OverloadLog()
+        self._reload_failed = self._stalled = False
+        # Whoever finds the metrics answering may count on capture having begun.
+        self._capture.start()
+        self._sensor = Sensor(self._capture, self._pipeline, self._consumers)
+        if config.metrics.listen != METRICS_OFF:
+            endpoint = MetricsEndpoint(config.metrics.listen, status=self._status, recorder=self._recorder)
+            cleanup.callback(endpoint.close)
+
+    def serve(self, signals: queue.SimpleQueue[int]) -> bool:
+        gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
+        self._sensor.start()
+        try:
+            log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))
+            notify("READY=1")
+            asked_to_stop = self._supervise(signals)
+        finally:
+            notify("STOPPING=1")
+            finished = self._sensor.stop()
+        statistics = self._pipeline.statistics()
+        self._overload.observe(time.monotonic(), self._capture.dropped, statistics.shed, last=True)
+        counts = (statistics.packets, self._capture.dropped, sum(statistics.incidents.values()))
+        log.info("stopped: %d packets, %d dropped, %d incidents", *counts)
+        return asked_to_stop and finished
+
+    def _supervise(self, signals: queue.SimpleQueue[int]) -> bool:
+        pause = min(ROUND, watchdog_period() / 4)
+        while self._sensor.alive and all(consumer.alive for consumer in self._consumers):
+            self._vouch()
+            self._overload.observe(time.monotonic(), self._capture.dropped, self._pipeline.statistics().shed)
+            self._follow_changes()
+            with contextlib.suppress(queue.Empty):
+                if signals.get(timeout=pause) in STOP_SIGNALS:
+                    return True
+                self._reload()
+        log.critical("a thread has died; exiting, so as not to look alive while blind")
+        return False
+
+    def _vouch(self) -> None:
+        seconds = self._sensor.stalled_seconds
+        if seconds < ROUND:
+            notify("WATCHDOG=1", f"STATUS={self._summary()}")
+        if seconds > STALLED_AFTER and not self._stalled:
+            log.error("the capture thread has made no progress for %d s", seconds)
+        self._stalled = seconds > STALLED_AFTER
+
+    def _follow_changes(self) -> None:
+        """Takes up what needs no signal: a promoted bundle, a silence, a new address."""
+        choice, learned = self._choice, learned_stamp(self._state)
+        try:
+            if learned != self._learned and not self._config.model:
+                choice = self._choose(self._config)
+            self._retune(choice, self._present_site(self._config))
+            self._learned = learned
+        except InputError as error:
+            log.debug("a change must wait: %s", error)
+
+    def _reload(self) -> None:
+        notify("RELOADING=1")
+        try:
+            self._apply(self._read_config())
+        except Exception as error:
+            self._reload_failed = True
+            unforeseen = not isinstance(error, InputError)
+            log.error("reload refused, the old configuration goes on: %s", error, exc_info=unforeseen)
+        else:
+            self._reload_failed = False
+            log.info("reloaded; %s", self._summary())
+        notify("READY=1")
+
+    def _apply(self, config: Config) -> None:
+        """All of it, or nothing."""
+        watch, choice = _watch(config), self._choose(config)
+        with ExitStack() as undo:
+            self._sensor.between_batches(lambda: self._capture.change(watch))
+            undo.callback(self._sensor.between_batches, lambda: self._capture.change(self._watch))
+            undo.callback(self._retune, self._choice, self._site)
+            self._retune(choice, self._present_site(config))
+            for consumer in self._consumers:
+                consumer.reconfigure(config)
+                undo.callback(consumer.reconfigure, self._config)
+            undo.pop_all()
+        self._config, self._watch = config, watch
+        for table, key in FIXED_AT_START:
+            if getattr(getattr(config, table), key) != getattr(getattr(self._first_config, table), key):
+                log.warning("%s.%s takes effect at the next restart", table, key)
+
+    def _retune(self, choice: Choice, site: Site) -> None:
+        if choice is not self._choice or site != self._site:
+            self._sensor.between_batches(lambda: self._pipeline.reconfigure(choice.bundle, site))
+            if choice.digest != self._choice.digest:
+                log.info("now running bundle %r", choice.bundle.name)
+            if site.suppressions != self._site.suppressions:
+                log.info("now applying %d suppressions", len(site.suppressions))
+            self._choice, self._site = choice, site
+
+    def _choose(self, config: Config) -> Choice:
+        choice = choose_bundle(config.model, self._state)
+        if choice.refusal:
+            log.error("%s", printable(choice.refusal))
+        return choice
+
+    def _present_site(self, config: Config) -> Site:
+        suppressions = tuple(entry.suppression() for entry in config.suppress) + self._recorder.silences
+        return config.site.site(self._capture.coverage.home, suppressions)
+
+    def _summary(self) -> str:
+        return f"watching {describe(self._capture.coverage)} with bundle {self._choice.bundle.name!r}"
+
+    def _status(self) -> SensorStatus:
+        return SensorStatus(
+            statistics=self._pipeline.statistics(),
+            interfaces=self._capture.coverage.up,
+            dropped=self._capture.dropped,
+            ring_use=self._capture.ring_use,
+            bundle=self._choice.bundle.name,
+            bundle_digest=self._choice.digest,
+            bundle_fallback=bool(self._choice.refusal),
+            stalled_seconds=self._sensor.stalled_seconds,
+            reload_failed=self._reload_failed,
+        )
