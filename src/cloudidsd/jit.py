@@ -20,6 +20,9 @@ from numba.core import event
 Array: TypeAlias = np.ndarray[Any, Any]
 Record: TypeAlias = Any
 
+widened = cast(Callable[[Any], int], np.int64)
+"""Numba makes a float of an unsigned and a signed number together, so unsigned fields pass through this."""
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCE_ROOT = Path(__file__).parent.parent

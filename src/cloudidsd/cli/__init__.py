@@ -1,11 +1,11 @@
-"""The command line. Each command's module imports its heavy parts inside the command, to keep --help quick."""
+"""The command line. Commands import their heavy parts when they run, to keep --help quick."""
 
 import logging
 import sys
 
 import typer
 
-from cloudidsd.cli import config, doctor, run, service
+from cloudidsd.cli import config, doctor, extract, replay, run, service
 from cloudidsd.errors import InputError
 
 app = typer.Typer(
@@ -15,6 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(replay.replay)
+app.command()(extract.extract)
 app.command()(run.run)
 app.command()(doctor.doctor)
 app.add_typer(config.app, name="config")

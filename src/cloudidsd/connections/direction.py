@@ -6,7 +6,7 @@ import numpy as np
 
 from cloudidsd.decode.addresses import IPV4_MAPPED
 from cloudidsd.decode.packets import ACK, ICMP, ICMPV6, SYN, TCP, UDP
-from cloudidsd.jit import Array, Record, helper
+from cloudidsd.jit import Array, Record, helper, widened
 
 _BROADCAST = IPV4_MAPPED | 0xFFFFFFFF
 UNPAIRED = -1
@@ -48,10 +48,9 @@ def icmp_partner(protocol: int, icmp_type: int) -> int:
 @helper
 def far_port(packet: Record) -> int:
     """The destination port. For paired ICMP messages it is the partner's type, so that both share a key."""
-    port: int = np.int64(packet.dst_port)  # type: ignore[assignment]
     if packet.protocol in (ICMP, ICMPV6) and icmp_partner(packet.protocol, packet.src_port) != UNPAIRED:
         return icmp_partner(packet.protocol, packet.src_port)
-    return port
+    return widened(packet.dst_port)
 
 
 @helper

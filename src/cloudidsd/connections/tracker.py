@@ -61,7 +61,7 @@ class Tracker:
     def __init__(
         self, capacity: int = MAX_CONNECTIONS, *, all_finals: bool = False, split_icmp: bool = False
     ):
-        """`all_finals` also reports the ends that bring no news. `split_icmp` makes each message a connection."""
+        """`all_finals` also reports ends that bring no news. With `split_icmp` each message stands alone."""
         self._table = _Table(
             np.zeros(1, _STATE),
             new_index(capacity),
@@ -271,8 +271,7 @@ def _allocate(table: _Table) -> int:
     state = table.state[0]
     if not state.free and state.unused < len(table.connections):
         state.unused += 1
-        slot: int = state.unused - 1
-        return slot
+        return int(state.unused - 1)
     chances = _SECOND_CHANCES
     while not state.free:
         queue = queues.weakest(state, len(table.connections))
@@ -283,7 +282,7 @@ def _allocate(table: _Table) -> int:
         if not spared:
             state.evicted += 1
         _visit(table, queue, not spared)
-    slot = state.free - 1
+    slot: int = state.free - 1
     state.free = table.links[slot].next
     return slot
 

@@ -91,13 +91,10 @@ class Decoder:
         return dict(zip(SKIPS, self.counters["skips"].tolist(), strict=True))
 
     def _name_unknown_link_types(self, index: Array) -> None:
-        for link_type in np.unique(index["link_type"]).tolist():
-            if link_type not in READABLE_LINK_TYPES and link_type not in self._named:
-                if len(self._named) < _MOST_LINK_TYPES_NAMED:
-                    self._named.add(link_type)
-                    _log.warning(
-                        "link type %d cannot be read; its packets are counted and skipped", link_type
-                    )
+        unreadable = set(np.unique(index["link_type"]).tolist()) - READABLE_LINK_TYPES - self._named
+        for link_type in sorted(unreadable)[: _MOST_LINK_TYPES_NAMED - len(self._named)]:
+            self._named.add(link_type)
+            _log.warning("link type %d cannot be read; its packets are counted and skipped", link_type)
 
 
 @checked_kernel

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cloudidsd.jit import Array, checked_helper
+from cloudidsd.jit import Array, checked_helper, widened
 
 
 @checked_helper
 def u8(data: Array, at: int) -> int:
     # As an unsigned index, a negative offset fails the bounds check and cannot wrap round.
-    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
+    return widened(data[np.uint64(at)])
 
 
 @checked_helper

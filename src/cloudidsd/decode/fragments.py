@@ -6,7 +6,7 @@ import numpy as np
 
 from cloudidsd.decode.ip import MORE_FRAGMENTS
 from cloudidsd.decode.packets import NOT_IP, TOO_MANY_FRAGMENTS, WRONG_FRAGMENT
-from cloudidsd.jit import Array, Record, checked_helper
+from cloudidsd.jit import Array, Record, checked_helper, widened
 from cloudidsd.tables import Cache, claim, mix, new_cache
 from cloudidsd.units import NEVER, SECOND
 
@@ -58,7 +58,7 @@ def add_fragment(
         return INCOMPLETE, 0
 
     key = mix(mix(seed, piece.src_high, piece.src_low), piece.dst_high, piece.dst_low)
-    key = mix(key, place >> 16, np.int64(piece.protocol) if is_v4 else 0)  # type: ignore[arg-type]
+    key = mix(key, place >> 16, widened(piece.protocol) if is_v4 else 0)
     slot, is_new = claim(table.cache, key, piece.clock, 0)
     datagram = table.datagrams[slot]
     if is_new or piece.clock - datagram.started > _PATIENCE:

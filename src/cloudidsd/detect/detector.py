@@ -104,12 +104,12 @@ class Detector:
     def _take(self, clue: Clue, category: str) -> None:
         self.pass_time(clue.clock)
         for followed in _FOLLOWED:
-            if followed != category and (case := self._open.get(key := (followed, clue.src))):
+            if followed != category and (case := self._open.get((followed, clue.src))):
                 case.follow_up(clue)
-                self._note_growth(key, case, clue)
+                self._note_growth((followed, clue.src), case, clue)
         if category == "normal" or self._is_told_already(clue, category):
             return
-        key = (category, clue.dst if category == "dos" else clue.src)
+        key: _Key = (category, clue.dst if category == "dos" else clue.src)
         if key not in self._open:
             case = self._remembered.pop(key, None) or _NEW_CASE[category]()
             if clue.clock - case.active_at > case.patience:

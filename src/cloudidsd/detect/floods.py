@@ -116,8 +116,8 @@ class Flood(Case):
             why = f"they average {size}, and {wording.share(unanswered)} were refused or unanswered"
         return Account(
             kind=kind,
-            explanation=f"{wording.counted(packets, what)} from {self._from(sources)} reached {self._where()} "
-            f"in {wording.span(self.duration)} ({rate:,.0f} a second); {why}.",
+            explanation=f"{wording.counted(packets, what)} from {self._from(sources)} reached "
+            f"{self._where()} in {wording.span(self.duration)} ({rate:,.0f} a second); {why}.",
             connections=connections,
             packets=packets,
             attackers=sources,
@@ -128,7 +128,8 @@ class Flood(Case):
         sources = len(self.attackers.weights)
         if clue["closed"]:
             count = self.tally.counts["sessions"]
-            what = f"made {wording.counted(count, 'connection')} to {self._where()} in {wording.span(self.duration)}"
+            what = f"made {wording.counted(count, 'connection')} to {self._where()}"
+            what += f" in {wording.span(self.duration)}"
         else:
             count, owner = self._most_held, _holder(clue)
             what = f"held {wording.counted(count, 'connection')} open to {self._where()}"

@@ -27,7 +27,8 @@ def is_session(features: Array) -> Array:
 def is_malformed(features: Array) -> Array:
     """Wrong by definition, whatever a bundle says."""
     land, wrong_fragments = _columns(features, "land", "wrong_fragment")
-    return land + wrong_fragments > 0
+    malformed: Array = land + wrong_fragments > 0
+    return malformed
 
 
 def could_be_scan(features: Array) -> Array:

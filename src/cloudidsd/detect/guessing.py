@@ -60,16 +60,18 @@ class Guessing(Case):
         counts, latest, hosts = self.tally.counts, self.latest, len(self.targets.weights)
         _, port = self.services.winner()
         service = f"{LOGIN_SERVICES[port]} (port {port})" if port in LOGIN_SERVICES else f"port {port}"
+        where = self.target if hosts == 1 else wording.counted(hosts, "host")
         explanation = (
             f"{self.attacker} made {wording.counted(counts['short'], 'short session')} to {service} on "
-            f"{self.target if hosts == 1 else wording.counted(hosts, 'host')} in {wording.span(self.duration)}, "
+            f"{where} in {wording.span(self.duration)}, "
             f"of about {wording.size(self._bytes / self.clues)} each; "
             f"{wording.share(latest['channel_alike_share_4h'])} were alike in size. "
         )
         if entry := self._entry:
             explanation += (
-                f"Then its session to {address_text(*entry.dst)} from port {entry.about('src_port')} carried "
-                f"{wording.size(entry.size)} in {wording.span(entry.about('duration'))}: it may have got in."
+                f"Then its session to {address_text(*entry.dst)} from port {entry.about('src_port')} "
+                f"carried {wording.size(entry.size)} in {wording.span(entry.about('duration'))}: "
+                "it may have got in."
             )
         else:
             explanation += "No long or large session followed."

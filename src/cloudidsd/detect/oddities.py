@@ -35,8 +35,9 @@ class Oddity(Case):
         protocol, port = self.services.winner()
         why = "unlike anything that this site has shown" if self._kind == "anomaly" else "like known attacks"
         return (
-            f"{self.attacker} was seen {wording.counted(self.clues, 'time')} in {wording.span(self.duration)} "
-            f"using {protocol_name(protocol)} port {port} on {self.target} in a way {why}."
+            f"{self.attacker} was seen {wording.counted(self.clues, 'time')} in "
+            f"{wording.span(self.duration)} using {protocol_name(protocol)} port {port} on {self.target} "
+            f"in a way {why}."
         )
 
     def account(self) -> Account:
@@ -60,7 +61,7 @@ class Crowd(Oddity):
 
     def _explanation(self) -> str:
         return (
-            f"Attacks began too fast to be listed one by one: {wording.counted(self.clues, 'more sighting')} in "
-            f"{wording.span(self.duration)}, such as {self.attacker} against {self.target}. "
+            f"Attacks began too fast to be listed one by one: {wording.counted(self.clues, 'more sighting')} "
+            f"in {wording.span(self.duration)}, such as {self.attacker} against {self.target}. "
             "The sources may be forged. An attack that stands out still gets its own incident."
         )

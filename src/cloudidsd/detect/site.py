@@ -1,14 +1,24 @@
 """What the operator tells the detector about the site."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 
 from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.detect.incident import Direction, Incident
+from cloudidsd.errors import InputError
 
 __all__ = ["EVERYWHERE", "PRIVATE_NETWORKS", "Network", "Site", "Suppression", "within"]
 
 PRIVATE_NETWORKS = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")))
+
+
+def parse_networks(entries: Iterable[str]) -> tuple[Network, ...]:
+    """Addresses or CIDR ranges. An entry may list several, with commas."""
+    try:
+        return tuple(ip_network(cidr.strip(), strict=False) for entry in entries for cidr in entry.split(","))
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def within(address: str, networks: tuple[Network, ...]) -> bool:

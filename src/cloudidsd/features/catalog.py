@@ -120,10 +120,16 @@ WINDOWED = (
     Windowed("source", "hosts", "distinct hosts that it tried", HORIZONS),
     Windowed("source", "ports", "distinct ports that it tried", HORIZONS),
     Windowed("source", "logins", "its closed sessions, with data, to login ports", _LONG),
-    Windowed("source", "failed_share", "share of its connections that failed", HORIZONS, ("failed", "connections")),
+    Windowed(
+        "source", "failed_share", "share of its connections that failed", HORIZONS, ("failed", "connections")
+    ),
     Windowed("source", "refused_share", "share that were refused", HORIZONS, ("refused", "connections")),
-    Windowed("source", "empty_share", "share closed without its sending data", _LONG, ("empty", "connections")),
-    Windowed("source", "miss_share", "share of the pairs tried that failed", HORIZONS, ("misses", "endpoints")),
+    Windowed(
+        "source", "empty_share", "share closed without its sending data", _LONG, ("empty", "connections")
+    ),
+    Windowed(
+        "source", "miss_share", "share of the pairs tried that failed", HORIZONS, ("misses", "endpoints")
+    ),
     Windowed("source", "retries", "failed connections for each miss", HORIZONS, ("failed", "misses")),
     Windowed("source", "misses_per_host", "misses for each host", HORIZONS, ("misses", "hosts")),
     Windowed("source", "misses_per_port", "misses for each port", HORIZONS, ("misses", "ports")),
@@ -131,8 +137,16 @@ WINDOWED = (
     Windowed("channel", "sessions", "TCP sessions from this source to this service", HORIZONS),
     Windowed("channel", "packets", "packets that it sent in them", HORIZONS),
     Windowed("channel", "short", "those that closed after some data, but under 12 kB", HORIZONS),
-    Windowed("channel", "short_share", "share of the closed ones that were short", _LONG, ("short", "closed")),
-    Windowed("channel", "alike_share", "share of the short ones sized like the one before", _LONG, ("alike", "short")),
+    Windowed(
+        "channel", "short_share", "share of the closed ones that were short", _LONG, ("short", "closed")
+    ),
+    Windowed(
+        "channel",
+        "alike_share",
+        "share of the short ones sized like the one before",
+        _LONG,
+        ("alike", "short"),
+    ),
     Windowed("channel", "cut_off_share", "share that the server closed first", _LONG, ("cut_off", "closed")),
     Windowed("target", "connections", "connections to this target", HORIZONS),
     Windowed("target", "failed", "those that failed", HORIZONS),
@@ -145,10 +159,14 @@ WINDOWED = (
     Windowed("target", "packets", "packets to it outside TCP sessions", HORIZONS),
     Windowed("target", "bytes", "their bytes", _SHORT),
     Windowed("target", "failed_packets", "packets to it in failed connections", _SHORT),
-    Windowed("target", "failed_share", "share of its connections that failed", _SHORT, ("failed", "connections")),
-    Windowed("target", "source_share", "those sources for each failed connection", _SHORT, ("sources", "failed")),
+    Windowed(
+        "target", "failed_share", "share of its connections that failed", _SHORT, ("failed", "connections")
+    ),
+    Windowed(
+        "target", "source_share", "those sources for each failed connection", _SHORT, ("sources", "failed")
+    ),
     Windowed("target", "packet_size", "mean bytes of a packet", _SHORT, ("bytes", "packets")),
-)  # fmt: skip
+)
 
 FEATURES = (*KDD_FEATURES, *CONNECTION_FEATURES, *(each for one in WINDOWED for each in one.features()))
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)

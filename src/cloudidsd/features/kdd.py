@@ -106,10 +106,10 @@ def _correct(ring: Record, report: Record, service: int, error: int) -> None:
         return  # long gone
     for age in range(1, kept + 1):
         at = (ring.total - age) % _RING_SIZE
-        if ring.starts[at] == np.int32(start) and ring.ports[at] == report.src_port:
-            if ring.services[at] == service:
-                ring.errors[at] = error
-                return
+        is_same = ring.starts[at] == np.int32(start) and ring.ports[at] == report.src_port
+        if is_same and ring.services[at] == service:
+            ring.errors[at] = error
+            return
 
 
 @helper
@@ -123,7 +123,7 @@ def _newest(ring: Record, count: int, part: int) -> tuple[int, int]:
 
 @helper
 def _tallies(ring: Record, count: int, service: int, port: int) -> tuple[int, int, int, int, int, int]:
-    """SYN errors and resets; entries to this service, and their SYN errors and resets; entries from this port."""
+    """SYN errors and resets; entries to this service, with their errors and resets; those from this port."""
     errors = resets = same = same_errors = same_resets = same_port = np.int16(0)
     for part in range(2):
         first, stop = _newest(ring, count, part)

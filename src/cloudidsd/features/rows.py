@@ -1,6 +1,7 @@
 """A report and its windows, as one row of features."""
 
 from collections import namedtuple
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _ONE_WAY_AFTER = 10 * MINUTE
 _COUNTERS = {"source": sources.COUNTERS, "channel": channels.COUNTERS, "target": targets.COUNTERS}
 _WHOLE = -1
 
-AT = namedtuple("AT", COLUMN)(*COLUMN.values())  # type: ignore[misc]
+AT: Any = cast(Any, namedtuple)("AT", COLUMN)(**COLUMN)
 KDD_WINDOWS = COLUMN["count"]
 _FRACTIONS = np.array([COLUMN[feature.name] for feature in FEATURES if feature.decimals])
 

@@ -1,5 +1,7 @@
 """KDD's names for what a connection talks to."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from cloudidsd.connections.direction import port_set
@@ -27,7 +29,7 @@ _OTHER, _PRIVATE = 0, 1
 _FIRST_HIGH_PORT = 1024
 
 
-def _by_port(names: dict[str, tuple[int, ...]]) -> Array:
+def _by_port(names: Mapping[str, tuple[int, ...]]) -> Array:
     services = np.full(1 << 16, _OTHER, np.uint8)
     services[:_FIRST_HIGH_PORT] = _PRIVATE
     for name, ports in names.items():

@@ -1,9 +1,11 @@
 """What the feature stage yields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cloudidsd.features.catalog import FEATURES
 from cloudidsd.jit import Array
 
 ANSWERED_PORTS = 24
@@ -48,3 +50,10 @@ class Snapshots:
     """One SUBJECT for each row: whom the row is about. No model sees it."""
     features: Array
     """float32, one column for each of `catalog.FEATURES`."""
+
+
+def join(parts: Sequence[Snapshots]) -> Snapshots:
+    return Snapshots(
+        np.concatenate([np.zeros(0, SUBJECT), *(part.subjects for part in parts)]),
+        np.concatenate([np.zeros((0, len(FEATURES)), np.float32), *(part.features for part in parts)]),
+    )

@@ -8,7 +8,7 @@ from cloudidsd.connections import records as r
 from cloudidsd.features import traits
 from cloudidsd.features.snapshots import ANSWERED_PORTS
 from cloudidsd.features.windows import HOURS, LANES, add, add_distinct, advance, take_back, window_fields
-from cloudidsd.jit import Array, Record, helper
+from cloudidsd.jit import Array, Record, helper, widened
 from cloudidsd.tables import Cache, claim, find, mix, new_cache
 from cloudidsd.units import HOUR, MINUTE, NEVER
 
@@ -79,7 +79,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     source = sources.rows[slot]
     advance(source, report, is_new, MISSES)
     has_ports = traits.traffic_class(report) <= traits.UDP_CLASS
-    port = np.int64(report.dst_port if has_ports else report.protocol)
+    port = widened(report.dst_port if has_ports else report.protocol)
     if is_new:
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
         source.tried_at = source.missed_at = NEVER
@@ -118,9 +118,9 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     if report.occasion & r.CLOSING:
         add(source, EMPTY, 1 if report.src_bytes == 0 else 0)
         add(source, LOGINS, 1 if report.src_bytes and traits.is_login(report) else 0)
-    if tries and has_ports and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream:
-        if same_host or report.src_bytes == 0:
-            _note_answer(source, port)
+    is_open_port = has_ports and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream
+    if tries and is_open_port and (same_host or report.src_bytes == 0):
+        _note_answer(source, port)
     if source.totals[HOURS, MISSES] > 1 or source.totals[HOURS, LOGINS] > 1:
         sources.cache.keys[slot].keep_until = report.clock + _SUSPECT_WORTH
     elif is_calm and (source.totals[HOURS, MISSES] or source.totals[HOURS, LOGINS]):

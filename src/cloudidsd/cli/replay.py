@@ -1,0 +1,74 @@
+"""cloudidsd replay"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cloudidsd.cli.reading import captures_with_progress
+from cloudidsd.errors import InputError
+
+_COUNTERS = ("packets", "ip_packets", "bytes", "connections", "verdicts", "skipped", "shed")
+
+
+def replay(
+    captures: Annotated[
+        list[Path],
+        typer.Argument(metavar="CAPTURE...", help="pcap or pcapng, plain or compressed; - for stdin."),
+    ],
+    model: Annotated[str, typer.Option(metavar="NAME|PATH", help="The bundle that judges.")] = "default",
+    home_net: Annotated[
+        list[str] | None, typer.Option(metavar="CIDR", help="Our own side; may be repeated.")
+    ] = None,
+    proxy: Annotated[
+        list[str] | None, typer.Option(metavar="CIDR", help="Proxies in front of us; may be repeated.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One EVE line for each incident.")] = False,
+    stats: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the counters as JSON.")] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Store what is found, as the daemon would.")
+    ] = None,
+    fail_on_alert: Annotated[
+        bool, typer.Option("--fail-on-alert", help="Exit with 1 on any incident.")
+    ] = False,
+) -> None:
+    """Find the attacks in capture files, read as one stream."""
+    import msgspec
+
+    from cloudidsd.detect.site import Site, parse_networks
+    from cloudidsd.model.bundle import load_bundle
+    from cloudidsd.replaying import replay_frames
+
+    site = Site(home_networks=parse_networks(home_net or ()), proxies=parse_networks(proxy or ()))
+    if stats and not (stats.parent.is_dir() and not stats.is_dir()):
+        raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
+    if stats and stats.resolve() in map(Path.resolve, captures):
+        raise InputError(f"--stats would overwrite the capture {str(stats)!r}")
+    with captures_with_progress(captures) as batches:
+        found = replay_frames(batches, load_bundle(model), site, state_dir)
+
+    counters = found.statistics
+    if as_json:
+        from cloudidsd.alerts.eve import eve_line
+
+        sys.stdout.buffer.writelines(map(eve_line, found.incidents))
+    else:
+        from cloudidsd.alerts.terminal import print_incidents
+        from cloudidsd.detect.wording import counted
+
+        print_incidents(found.incidents)
+        incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"
+        packets, connections = (
+            counted(counters.packets, "packet"),
+            counted(counters.connections, "connection"),
+        )
+        print(f"{incidents} in {packets} ({connections}).")
+    if stats:
+        summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": len(found.incidents)}
+        try:
+            stats.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+        except OSError as error:
+            raise InputError(f"cannot write {str(stats)!r}: {error.strerror}") from error
+    if fail_on_alert and found.incidents:
+        raise typer.Exit(1)

@@ -1,0 +1,47 @@
+"""Capture files through the pipeline."""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cloudidsd.capture.frames import Frames
+from cloudidsd.detect.findings import Findings, Statistics
+from cloudidsd.detect.incident import Change, Incident
+from cloudidsd.detect.site import Site
+from cloudidsd.model.bundle import Bundle
+from cloudidsd.pipeline import Pipeline
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    incidents: list[Incident]
+    """In their final state, in the order in which they began."""
+    statistics: Statistics
+
+
+def replay_frames(
+    batches: Iterable[Frames], bundle: Bundle, site: Site | None = None, state_dir: Path | None = None
+) -> Replay:
+    """With `state_dir`, everything is also stored there, as the daemon would."""
+    pipeline = Pipeline(bundle, site, keep_evidence=state_dir is not None)
+    incidents: list[Incident] = []
+    with contextlib.ExitStack() as stack:
+        record: Callable[[Findings], None] | None = None
+        if state_dir is not None:
+            from cloudidsd.alerts.recorder import Recorder
+
+            record = stack.enter_context(Recorder(state_dir, live=False)).record
+
+        def take(findings: Findings) -> None:
+            incidents.extend(update.incident for update in findings.updates if update.change == Change.CLOSED)
+            if record:
+                record(findings)
+
+        try:
+            for frames in batches:
+                take(pipeline.feed(frames))
+        finally:
+            # Also after Ctrl-C or a bad file, so that what was found is stored whole.
+            take(pipeline.finish())
+    return Replay(sorted(incidents, key=lambda incident: incident.first_seen), pipeline.statistics())

@@ -1,0 +1,121 @@
+"""Training rows from labelled captures: the very snapshots that a running detector would judge."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cloudidsd.capture import files
+from cloudidsd.capture.frames import Frames
+from cloudidsd.connections.tracker import Tracker
+from cloudidsd.decode.addresses import Network
+from cloudidsd.decode.tunnels import address_ranges
+from cloudidsd.detect.floors import FLOORS, is_malformed
+from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.extractor import Extractor
+from cloudidsd.features.sampler import Sampler
+from cloudidsd.features.snapshots import Snapshots, join
+from cloudidsd.features.traits import PROTOCOLS
+from cloudidsd.jit import Array
+from cloudidsd.model.scorer import NORMAL
+from cloudidsd.training.dataset import Dataset
+from cloudidsd.training.manifest import Attack, LabelledCapture, read_manifest
+from cloudidsd.training.progress import advance
+
+_ROWS_OF_EACH_SORT = 150
+_WEIGHT_OF_QUIET_ROWS = 0.2
+
+
+def read_captures(manifest: Path) -> Dataset:
+    captures, parts = read_manifest(manifest), []
+    for done, capture in enumerate(captures):
+        advance("Reading captures", done, len(captures))
+        parts.append(labelled_rows(capture, snapshots_of(files.read_captures([capture.path]))))
+    return stack(parts, sources=(manifest.name,))
+
+
+def snapshots_of(batches: Iterable[Frames]) -> Snapshots:
+    return join(list(Extractor(Sampler(), Tracker()).all_rows(batches)))
+
+
+def stack(parts: Sequence[Dataset], sources: tuple[str, ...] = (), credits: tuple[str, ...] = ()) -> Dataset:
+    """Unlike `dataset.concatenate`, this keeps the weights as they are."""
+    X, labels, kinds, weights, groups = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("X", "labels", "fine_labels", "weights", "groups")
+    )
+    return Dataset.from_snapshots(X, labels, kinds, weights, groups, sources, credits)
+
+
+def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
+    """An even sample of the rows whose label is certain. Each attack weighs 1, however long it lasted."""
+    features = snapshots.features
+    reached = {category: floor(features) for category, floor in FLOORS.items()}
+    harmless = np.full(len(features), capture.rest_is_harmless)
+    involved = is_malformed(features)
+    sorts = []
+    for attack in capture.attacks:
+        by_attacker, on_victim, in_protocol = _roles(attack, snapshots)
+        is_attack = by_attacker & on_victim & in_protocol & ~is_malformed(features)
+        if not attack.has_twin and attack.kind != "malformed":
+            sorts.append((attack.category, attack.kind, is_attack & reached.get(attack.category, True), 1.0))
+        involved |= by_attacker & on_victim
+        if attack.category == "dos":
+            # A client that fails among a flood's packets cannot be told from them, and need not be.
+            involved |= on_victim & in_protocol & reached["dos"] & _is_like(features, is_attack)
+        if attack.victims and attack.attackers != attack.victims:
+            harmless |= (
+                _within(snapshots.subjects, "src", attack.victims) & ~by_attacker
+            )  # the victim's replies
+    harmless &= ~involved
+    is_loud = np.any(list(reached.values()), axis=0)
+    sorts += [(NORMAL, NORMAL, harmless & loud, 1.0) for loud in reached.values()]
+    sorts.append((NORMAL, NORMAL, harmless & ~is_loud, _WEIGHT_OF_QUIET_ROWS))
+
+    parts = []
+    for category, kind, members, weight in sorts:
+        rows = np.flatnonzero(members)
+        most = int(_ROWS_OF_EACH_SORT * weight)
+        if len(rows) > most:  # denser at the start, where an attack should be found
+            rows = rows[np.unique((np.linspace(0, 1, most) ** 2 * (len(rows) - 1)).astype(int))]
+        labels, kinds, weights, groups = (
+            np.full(len(rows), value) for value in (category, kind, weight / max(len(rows), 1), capture.group)
+        )
+        parts.append(Dataset.from_snapshots(features[rows], labels, kinds, weights, groups))
+    return stack(parts)
+
+
+def _roles(attack: Attack, snapshots: Snapshots) -> tuple[Array, Array, Array]:
+    """Which rows come from the attacker, go to the victim, and use the attack's protocol."""
+    subjects, features = snapshots.subjects, snapshots.features
+    by_attacker, on_victim = (
+        _within(subjects, "src", attack.attackers),
+        _within(subjects, "dst", attack.victims),
+    )
+    if not attack.attackers:
+        by_attacker &= features[:, COLUMN["failed"]] > 0  # "many" does not include the victim's real clients
+        if attack.victims:
+            by_attacker &= ~_within(subjects, "src", attack.victims)
+    in_protocol = np.full(len(subjects), True)
+    if attack.protocol:
+        in_protocol = features[:, COLUMN["protocol_type"]] == PROTOCOLS.index(attack.protocol)
+    if attack.kind == "amplification":
+        in_protocol &= features[:, COLUMN["stray"]] + features[:, COLUMN["fragments"]] > 0
+    return by_attacker, on_victim, in_protocol
+
+
+def _is_like(features: Array, is_attack: Array) -> Array:
+    """Rows that failed or did not, and are closed or not, just as most of the attack's."""
+    sorts = features[:, COLUMN["failed"]] * 2 + features[:, COLUMN["closed"]] * (
+        1 - features[:, COLUMN["failed"]]
+    )
+    alike: Array = sorts == np.bincount(sorts[is_attack].astype(int), minlength=1).argmax()
+    return alike
+
+
+def _within(subjects: Array, side: str, networks: Sequence[Network]) -> Array:
+    """No networks at all stand for any address."""
+    inside = np.full(len(subjects), not networks)
+    for high, low, high_mask, low_mask in address_ranges(networks).tolist():
+        inside |= (subjects[f"{side}_high"] & high_mask == high) & (subjects[f"{side}_low"] & low_mask == low)
+    return inside
