@@ -1,0 +1,1 @@
+"""Builds the shipped bundles, and measures how their recipe does on captures that it has not seen."""

@@ -1,0 +1,54 @@
+"""Labelled captures with their snapshots, which are made once and kept in a cache."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cloudidsd.capture.files import read_captures
+from cloudidsd.detect.detector import Detector
+from cloudidsd.detect.herald import Herald
+from cloudidsd.detect.incident import Change, Incident
+from cloudidsd.detect.judge import Judge
+from cloudidsd.detect.site import Site, parse_networks
+from cloudidsd.features.snapshots import Snapshots
+from cloudidsd.jit import source_digest
+from cloudidsd.training.captures import snapshots_of
+from cloudidsd.training.manifest import LabelledCapture, read_manifest
+
+CACHE = Path.home() / ".cache/cloudidsd/snapshots"
+
+
+@dataclass(frozen=True)
+class Example:
+    capture: LabelledCapture
+    snapshots: Snapshots
+
+    def incidents(self, judge: Judge) -> list[Incident]:
+        """What a replay of the capture ends with."""
+        home = self.capture.cells.get("home")
+        herald = Herald(judge, Site(home_networks=parse_networks([home] if home else [])))
+        if len(subjects := self.snapshots.subjects):
+            detector = Detector(herald, None)
+            detector.judge(self.snapshots)
+            detector.finish(int(subjects["clock"][-1]), int(subjects["time"][-1]))
+        return [update.incident for update in herald.take_updates() if update.change == Change.CLOSED]
+
+
+def load(manifest: Path) -> list[Example]:
+    return [Example(capture, _snapshots(capture.path)) for capture in read_manifest(manifest)]
+
+
+def _snapshots(path: Path) -> Snapshots:
+    folder = CACHE / "-".join(
+        source_digest(f"cloudidsd.features.{name}") for name in ("extractor", "sampler")
+    )
+    name = hashlib.sha256(f"{path.resolve()} {path.stat().st_mtime_ns}".encode()).hexdigest()[:24]
+    files = [folder / f"{name}.{part}.npy" for part in ("subjects", "features")]
+    if not files[-1].exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        snapshots = snapshots_of(read_captures([path]))
+        np.save(files[0], snapshots.subjects)
+        np.save(files[1], snapshots.features)
+    return Snapshots(*map(np.load, files))

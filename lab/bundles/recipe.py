@@ -1,0 +1,67 @@
+"""How the default bundle is trained.
+
+Each category's trees see only the features that bear on it, and may only grow more suspicious as its evidence
+grows. That is what carries the bundle from our test network to other people's.
+"""
+
+from cloudidsd.features.catalog import FEATURE_NAMES
+from cloudidsd.training.classifiers.against_rest import BoostedForest
+
+MORE, LESS, EITHER = 1, -1, 0
+
+
+def _expand(directions: dict[str, int]) -> dict[str, int]:
+    """A name that ends in `_` stands for that feature in every window."""
+    return {
+        feature: direction
+        for name, direction in directions.items()
+        for feature in FEATURE_NAMES
+        if feature == name or (name.endswith("_") and feature[:-2] == name)
+    }
+
+
+EVIDENCE = {
+    "probe": _expand({
+        "failed": MORE, "refused": EITHER, "stray": LESS, "multicast": LESS, "fragments": LESS,
+        "protocol_type": EITHER, "midstream": EITHER, "bare": EITHER, "odd_flags": MORE, "link_one_way": LESS,
+        "tries": LESS, "try_bytes": LESS, "dst_host_same_src_port_rate": EITHER,
+        "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
+        "source_retries_": LESS, "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
+        "source_misses_per_subnet_": MORE,
+    }),
+    "r2l": _expand({
+        "failed": LESS, "closed": MORE, "login_port": MORE, "web_port": LESS, "src_bytes": EITHER,
+        "dst_bytes": LESS, "age": EITHER, "server_closed": EITHER, "turns": EITHER, "server_first": EITHER,
+        "server_last": EITHER, "last_reply": EITHER, "reply_wait": MORE, "repeats": EITHER,
+        "channel_short_2m": MORE, "channel_short_4h": MORE, "channel_short_share_": MORE,
+        "channel_alike_share_": MORE, "channel_cut_off_share_": EITHER,
+    }),
+    "dos": _expand({
+        "failed": EITHER, "refused": EITHER, "half_open": MORE, "stray": EITHER, "midstream": EITHER,
+        "bare": MORE, "fragments": EITHER, "protocol_type": EITHER, "link_one_way": LESS, "tries": MORE,
+        "try_bytes": EITHER, "closed": LESS, "web_port": EITHER, "turns": LESS, "age": MORE,
+        "held_silent": MORE, "held_waiting": MORE, "held_stalling": MORE,
+        "channel_open": MORE, "channel_silent": MORE, "channel_waiting": MORE, "channel_stalling": MORE,
+        "target_silent": MORE, "target_waiting": MORE, "target_stalling": MORE, "target_unserved_share": MORE,
+        "target_failed_2s": MORE, "target_failed_2m": MORE, "target_half_open_": MORE, "target_stray_": MORE,
+        "target_bare_": MORE, "target_unanswered_": MORE, "target_refused_": MORE, "target_packets_2s": MORE,
+        "target_failed_packets_": MORE, "target_bytes_2s": MORE, "target_failed_share_": MORE,
+        "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
+        "target_packet_size_2s": EITHER, "source_retries_2m": EITHER, "source_misses_per_host_2m": EITHER,
+        "dst_host_same_src_port_rate": EITHER, "dst_host_same_srv_rate": EITHER,
+    }),
+}  # fmt: skip
+CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))
+
+
+def forest() -> BoostedForest:
+    return BoostedForest(
+        trees=80,
+        depth=5,
+        learning_rate=0.15,
+        monotonic=EVIDENCE,
+        only={category: list(features) for category, features in EVIDENCE.items()},
+        feature_share=0.3,
+        l2=5.0,
+        bins=63,
+    )
