@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -27,7 +28,10 @@ def record(folder: Path, takes: list[Take], jobs: int) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     table = folder / "manifest.tsv"
     rows = manifest.read(table) if table.exists() else []
-    done = {(row.group, row.seed) for row in rows if (folder / row.file).exists()}
+    lost = {(row.group, row.seed) for row in rows if not (folder / row.file).exists()}
+    rows = [row for row in rows if (row.group, row.seed) not in lost]
+    manifest.write(table, rows)
+    done = {(row.group, row.seed) for row in rows}
     missing = [take for take in takes if (take.scenario, take.seed) not in done]
     failed = 0
     workers = ProcessPoolExecutor(jobs, max_tasks_per_child=1)
@@ -40,7 +44,6 @@ def record(folder: Path, takes: list[Take], jobs: int) -> int:
             if error:
                 failed += 1
                 continue
-            rows = [row for row in rows if (row.group, row.seed) != (take.scenario, take.seed)]
             rows += finished.result()
             manifest.write(table, rows)
     finally:
@@ -49,6 +52,7 @@ def record(folder: Path, takes: list[Take], jobs: int) -> int:
 
 
 def record_take(folder: Path, take: Take) -> list[Row]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that the test hosts are removed.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.umask(0o022)  # Servers that drop their privileges must still read their files.

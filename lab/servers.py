@@ -77,20 +77,14 @@ def with_accounts(host: Host, failure_delay: bool = False) -> list[str]:
     )
     (etc / "shadow").write_text(f"root:*:19000::::::\n{USER}:{hashed}:19000::::::\n")
     (etc / "pam.d").mkdir()
-    (etc / "pam.d/other").write_text(
-        f"auth required pam_unix.so {'' if failure_delay else 'nodelay'}\n"
-        f"auth optional pam_exec.so log={host.folder}/passwords.log /bin/true\n"
-        "account required pam_permit.so\nsession required pam_permit.so\n"
-    )
+    rules = f"auth required pam_unix.so {'' if failure_delay else 'nodelay'}\n"
+    rules += "account required pam_permit.so\nsession required pam_permit.so\n"
+    (etc / "pam.d/other").write_text(rules)
+    # login(1) reports to syslog alone, which a test host lacks.
+    (etc / "pam.d/login").write_text(f"{rules}auth optional pam_exec.so log={host.folder}/logins.log /bin/true\n")
     steps = [f"mount --bind {shlex.quote(str(path))} /etc/{path.name}" for path in etc.iterdir()]
     steps += ["mount -t tmpfs -o mode=755 none /run", "mount -t tmpfs none /var/log", "mkdir /run/sshd"]
     return ["unshare", "--mount", "sh", "-ec", "; ".join([*steps, 'exec "$@"']), "sh"]
-
-
-def passwords_checked(host: Host) -> int:
-    """How many passwords, right or wrong, were tried on this host's accounts."""
-    log = host.folder / "passwords.log"
-    return len(log.read_text().splitlines()) if log.exists() else 0
 
 
 def certificate(host: Host) -> tuple[Path, Path]:
@@ -170,6 +164,7 @@ def vsftpd(host: Host, port: int = 21, *, tries: int = 3, failure_delay: bool = 
         workplace(host, "vsftpd"),
         *("listen=NO", "listen_ipv6=YES", f"listen_port={port}", "local_enable=YES", "write_enable=YES"),
         *("anonymous_enable=NO", "secure_chroot_dir=/run/sshd", "seccomp_sandbox=NO", "max_per_ip=0"),
+        *("xferlog_enable=YES", f"vsftpd_log_file={host.folder}/logins.log"),
         *(f"max_login_fails={tries}", f"delay_failed_login={int(failure_delay)}", "isolate_network=NO"),
     )
     return start(host, port, *with_accounts(host), "vsftpd", configuration)
@@ -182,6 +177,7 @@ def socat(host: Host, port: int, program: str, *prefix: str) -> Server:
 
 
 def telnetd(host: Host, port: int = 23) -> Server:
+    """Notes each password that is tried as a line of logins.log."""
     return socat(host, port, "EXEC:/usr/sbin/telnetd,nofork", *with_accounts(host))
 
 

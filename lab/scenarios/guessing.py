@@ -39,6 +39,8 @@ FEWEST_TRIES = 12
 LONGEST_SECONDS = 40
 FAILURES = {
     "ssh": "Failed password",
+    "ftp": "FAIL LOGIN",
+    "telnet": "***",
     "postgres": "password authentication failed",
     "mysql": "Access denied",
     "http": "password mismatch",
@@ -170,6 +172,8 @@ def guess(
     ):
         stage.version = 4
     port, target = stage.port(PORTS[service]), stage.at(victim)
+    if tool in ("hydra", "medusa") and service in ("postgres", "telnet"):
+        port = PORTS[service]  # On any other, these modules send no password.
     serve(stage, victim, service, port)
     words, tasks = wrong_passwords(stage, tries), stage.pick(1, 2, 4) if tries < 25 else stage.pick(4, 8, 16)
     if tool == "lab":
@@ -178,14 +182,13 @@ def guess(
         # xrdp refuses a password only on its login screen, so hydra stops at its first try for each run.
         made = sum(crack(stage, host, tool, service, target, port, [word], 1) for word in words[:25])
     elif tool in ("hydra", "medusa", "ncrack"):
-        made = crack(stage, host, tool, service, target, port, words, 8 if slow else tasks)
+        made = crack(stage, host, tool, service, target, port, words, 8 if slow else max(tasks, 3))
     else:
         made = _script(stage, host, tool, target, port, words, 4 if slow else min(tasks, 8))
     # The server's word counts for more than the tool's.
     if service in FAILURES:
-        made = (victim.folder / f"tcp-{port}.log").read_text().count(FAILURES[service])
-    elif service in ("ftp", "telnet"):
-        made = servers.passwords_checked(victim)
+        log = victim.folder / ("logins.log" if service in ("ftp", "telnet") else f"tcp-{port}.log")
+        made = log.read_text().count(FAILURES[service]) if log.exists() else 0
     require(made >= FEWEST_TRIES - 2, f"{tool} made only {made} tries")
     expect = "twin" if service in ("redis", "http") else "alert"
     stage.label(Attack("brute_force", stage.at(host), target, "tcp", port, expect, tool, packets=made))
