@@ -4,6 +4,7 @@ import os
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
@@ -12,6 +13,9 @@ from rich.text import Text
 from cloudidsd.alerts import text
 from cloudidsd.alerts.text import printable
 from cloudidsd.detect.incident import Incident, Priority
+
+if TYPE_CHECKING:
+    from cloudidsd.storage.profiles import Profile
 
 SHORT_ID = 10
 _HEADINGS = ("PRIORITY", "KIND", "ATTACKER", "TARGET", "FIRST SEEN (UTC)", "LASTED", "ID")
@@ -49,7 +53,7 @@ def print_incidents(
     for number, (incident, cells) in enumerate(zip(incidents, rows, strict=True)):
         block = Text(_aligned(cells, shown))
         block.stylize(_STYLES[incident.priority], 0, len(cells[0]))
-        notes = [*text.remarks(incident), *map(printable, tags[number] if tags else ())]
+        notes = [*text.remarks(incident), *(printable(tag) for tag in (tags[number] if tags else ()) if tag)]
         why = printable(incident.explanation)
         if narrow:
             started, lasted, short_id = cells[_ESSENTIAL_COLUMNS:]
@@ -63,7 +67,7 @@ def print_incidents(
 
 def print_details(incident: Incident, more: Mapping[str, str], console: Console | None = None) -> None:
     """Everything about one incident, followed by `more` facts."""
-    from cloudidsd.features.catalog import FEATURES
+    from cloudidsd.alerts.drivers import drivers  # the catalog is too heavy for a listing
 
     console = console or make_console()
     priority = (incident.priority.upper(), _STYLES[incident.priority])
@@ -73,14 +77,7 @@ def print_details(incident: Incident, more: Mapping[str, str], console: Console 
     print_table((), [(label, value) for label, value in facts.items() if value], console)
     if incident.drivers:
         console.print(Text("\nWhat drove the verdict", "bold"))
-        features, rows = {feature.name: feature for feature in FEATURES}, []
-        for name, value in incident.drivers.items():
-            feature = features.get(name)
-            labels = dict[float, str](enumerate(feature.values if feature else ()))
-            rows.append(
-                (name, labels.get(value, text.number_text(value)), feature.meaning if feature else "")
-            )
-        print_table((), rows, console)
+        print_table((), drivers(incident), console)
 
 
 def print_table(
@@ -117,3 +114,20 @@ def _aligned(cells: Sequence[str], widths: Sequence[int]) -> str:
 def _wrapped(words: str, console: Console) -> str:
     lines = textwrap.wrap(words, max(console.width - len(_INDENT), 1), break_on_hyphens=False)
     return "".join(f"\n{_INDENT}{line}" for line in lines)
+
+
+def print_profiles(profiles: "Iterable[Profile]") -> None:
+    rows = [
+        (
+            each.host,
+            "serves" if each.serves else "uses",
+            f"{text.protocol_name(each.protocol)}/{each.port}".removesuffix("/0"),
+            f"{each.rows:,}",
+            f"{each.peers:,}",
+            f"{each.failed:.0%}",
+            f"{each.seconds:.0f} s, {each.bytes_sent:,.0f} B out, {each.bytes_received:,.0f} B in",
+            f"{text.moment(each.first_seen):%Y-%m-%d}",
+        )
+        for each in profiles
+    ]
+    print_table(("HOST", "", "SERVICE", "ROWS", "PEERS", "FAILED", "TYPICAL", "SINCE"), rows)

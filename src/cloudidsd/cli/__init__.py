@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cloudidsd.cli import config, doctor, extract, replay, run, service
+from cloudidsd.cli import alerts, config, doctor, extract, replay, report, run, service
 from cloudidsd.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app.command()(run.run)
 app.command()(doctor.doctor)
 app.add_typer(config.app, name="config")
 app.add_typer(service.app, name="service")
+app.add_typer(alerts.app, name="alerts")
+app.command()(report.report)
 
 
 def main() -> None:

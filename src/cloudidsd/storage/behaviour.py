@@ -49,12 +49,13 @@ class _Layout(msgspec.Struct):
     """What a record's bytes mean, so that rows outlive changes to the catalog."""
 
     subject: list[tuple[str, str]]
+    """Its single-valued fields, with their types."""
     features: dict[str, tuple[str, ...]]
     """Each column's name, with its values if it is categorical."""
 
     @classmethod
     def current(cls) -> "_Layout":
-        subject = [(name, SUBJECT[name].str) for name in SUBJECT.names or ()]
+        subject = [(name, SUBJECT[name].str) for name in SUBJECT.names or () if not SUBJECT[name].shape]
         return cls(subject, {feature.name: feature.values for feature in catalog.FEATURES})
 
     def dtype(self) -> np.dtype[np.void]:

@@ -1,0 +1,189 @@
+"""cloudidsd alerts"""
+
+import itertools
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cloudidsd.cli import filters
+from cloudidsd.cli.filters import StateDir
+from cloudidsd.cli.silence import silence
+from cloudidsd.errors import InputError
+
+app = typer.Typer(help="List, inspect, mark and silence incidents, and test the sinks.", no_args_is_help=True)
+
+TABLE_ROWS = 50
+FOLLOW_ROWS = 10
+_MOST_ROWS = 10**12
+IncidentId = Annotated[str, typer.Argument(metavar="ID", help="An incident's id, or its first digits.")]
+Sensor = Annotated[str | None, typer.Option(metavar="NAME", help="If several sensors reported this id.")]
+Json = Annotated[bool, typer.Option("--json", help="One EVE record a line.")]
+
+
+class Form(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+@app.command("list")
+def list_incidents(
+    since: filters.Since = None,
+    until: filters.Until = None,
+    address: filters.Address = None,
+    attacker: filters.Attacker = None,
+    target: filters.Target = None,
+    kind: filters.Kinds = None,
+    priority: filters.LeastPriority = None,
+    sensor: filters.Sensors = None,
+    only_open: Annotated[bool, typer.Option("--open", help="Only what is still going on.")] = False,
+    marked: Annotated[str | None, typer.Option(metavar="true|false|none", help="With this mark.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "--limit", "-n", min=0, max=_MOST_ROWS, metavar="N",
+            help=f"0 for all. [default: {TABLE_ROWS} in a table, else all]",
+        ),
+    ] = None,
+    form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.TABLE,
+    json: Json = False,
+    csv: Annotated[bool, typer.Option("--csv", help="The same as --format csv.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on showing incidents as they open, escalate and close.")
+    ] = False,
+    state_dir: StateDir = None,
+) -> None:  # fmt: skip
+    """List incidents, latest first."""
+    from cloudidsd.alerts import listing
+    from cloudidsd.alerts.filters import parse_search
+    from cloudidsd.storage.incidents import open_central_log
+    from cloudidsd.storage.layout import find_state
+
+    if json and csv:
+        raise InputError("choose one of --json and --csv")
+    form = Form.JSON if json else Form.CSV if csv else form
+    search = parse_search(
+        since=since, until=until, address=address, attacker=attacker, target=target,
+        kinds=kind, priority=priority, sensors=sensor, only_open=only_open, mark=marked,
+    )  # fmt: skip
+    state = find_state(state_dir)
+    if follow:
+        output = listing.Listing(form)
+        first = FOLLOW_ROWS if limit is None else limit or None
+        for entries in listing.follow(lambda: open_central_log(state), search, first):
+            output.write(entries)
+        return
+    limit = TABLE_ROWS if limit is None and form is Form.TABLE else limit or None
+    with open_central_log(state) as log:
+        output = listing.Listing(form)
+        entries_found = log.search(search, limit and limit + 1)
+        output.write(itertools.islice(entries_found, limit))
+        if next(entries_found, None):
+            print(f"These are the latest {limit:,}; --limit 0 lists all.", file=sys.stderr)
+    if not output.count and form is Form.TABLE:
+        print("No incidents match." if search != parse_search() else "No incidents.")
+
+
+@app.command()
+def show(
+    incident_id: IncidentId,
+    packets: Annotated[int, typer.Option(min=0, max=_MOST_ROWS, metavar="N", help="How many to show.")] = 10,
+    json: Json = False,
+    sensor: Sensor = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Explain one incident, and show its first packets."""
+    from cloudidsd.alerts.listing import MARK_WORDS, json_line
+    from cloudidsd.alerts.packets import HEADINGS, packet_rows
+    from cloudidsd.alerts.terminal import print_details, print_table
+    from cloudidsd.alerts.text import printable
+    from cloudidsd.storage.incidents import open_central_log
+    from cloudidsd.storage.layout import find_state
+
+    state = find_state(state_dir)
+    with open_central_log(state) as log:
+        entry = log.find(incident_id, sensor)
+    if json:
+        sys.stdout.buffer.write(json_line(entry))
+        return
+    evidence = state.evidence_of(entry.incident.id)
+    facts = {"Sensor": entry.sensor, "Mark": MARK_WORDS[entry.mark], "Note": entry.note}
+    print_details(entry.incident, facts)
+    typer.echo()
+    typer.echo(printable(f"Evidence: {evidence}" if evidence.exists() else "No evidence is kept."))
+    if packets and evidence.exists():
+        print_table(HEADINGS, packet_rows(evidence, packets))
+
+
+@app.command()
+def mark(
+    incident_id: IncidentId,
+    verdict: Annotated[
+        str, typer.Argument(metavar="true|false|none", help="A real attack, a false alarm, or no opinion.")
+    ],
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the incident.")] = None,
+    sensor: Sensor = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Say whether an incident was an attack. `cloudidsd learn` uses the marks."""
+    from cloudidsd.alerts.filters import parse_mark
+    from cloudidsd.alerts.listing import MARK_WORDS
+    from cloudidsd.alerts.text import headline
+    from cloudidsd.storage.incidents import open_central_log
+    from cloudidsd.storage.layout import find_state
+
+    opinion = parse_mark(verdict)
+    with open_central_log(find_state(state_dir), write=True) as log:
+        entry = log.find(incident_id, sensor)
+        log.mark(entry, opinion, note)
+    typer.echo(f"{entry.incident.id} ({headline(entry.incident)}): {MARK_WORDS[opinion] or 'unmarked'}")
+
+
+app.command()(silence)
+
+
+@app.command()
+def profile(
+    address: Annotated[str | None, typer.Argument(metavar="[CIDR]", help="Only these hosts.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="0 for all.")] = TABLE_ROWS,
+    state_dir: StateDir = None,
+) -> None:
+    """Show what hosts and services ordinarily do, from the behaviour base."""
+    from cloudidsd.alerts.filters import parse_network
+    from cloudidsd.alerts.terminal import print_profiles
+    from cloudidsd.detect.site import within
+    from cloudidsd.storage.layout import find_state
+    from cloudidsd.storage.profiles import read_profiles
+
+    network = parse_network(address)
+    found = [
+        each for each in read_profiles(find_state(state_dir)) if not network or within(each.host, (network,))
+    ]
+    if not found:
+        typer.echo(
+            "The behaviour base holds no ordinary traffic" + (f" of {network}." if network else " yet.")
+        )
+        return
+    print_profiles(found[: limit or None])
+    if 0 < limit < len(found):
+        print(f"These are {limit:,} of {len(found):,}; --limit 0 lists all.", file=sys.stderr)
+
+
+@app.command("test")
+def try_every_sink(
+    config: Annotated[Path | None, typer.Option("--config", "-c", metavar="FILE")] = None,
+) -> None:
+    """Send a test alert to every configured sink. Exits with 1 if one fails."""
+    from cloudidsd.alerts.sinks import try_sinks
+    from cloudidsd.daemon.config import load_config
+
+    outcomes = try_sinks(load_config(config).alerts)
+    for name, error in outcomes.items():
+        typer.echo(f"{name}: FAILED: {error}" if error else f"{name}: delivered")
+    if not outcomes:
+        typer.echo("No sink is enabled; incidents go to eve.json and the central log only.")
+    if any(outcomes.values()):
+        raise typer.Exit(1)

@@ -1,0 +1,78 @@
+"""cloudidsd report"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cloudidsd.cli import filters
+from cloudidsd.errors import InputError
+
+STANDARD_OUTPUT = Path("-")
+
+
+def report(
+    captures: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CAPTURE]...", help="Report on these files, and not on the central log."),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="`-` is standard output.")
+    ] = Path("cloudidsd-report.html"),
+    since: filters.Since = None,
+    until: filters.Until = None,
+    address: filters.Address = None,
+    kind: filters.Kinds = None,
+    priority: filters.LeastPriority = None,
+    sensor: filters.Sensors = None,
+    limit: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most incidents to list. Totals count all.")
+    ] = 5000,
+    model: Annotated[
+        str, typer.Option(metavar="NAME|PATH", help="The bundle that judges captures.")
+    ] = "default",
+    home_net: Annotated[
+        list[str] | None, typer.Option(metavar="CIDR", help="Our own side in the captures; may be repeated.")
+    ] = None,
+    state_dir: filters.StateDir = None,
+) -> None:
+    """Write one self-contained HTML page about a time range, or about captures."""
+    from cloudidsd.alerts.filters import parse_search
+    from cloudidsd.alerts.report import Source, render_report
+    from cloudidsd.storage.incidents import open_central_log
+    from cloudidsd.storage.layout import find_state
+
+    search = parse_search(
+        since=since, until=until, address=address, kinds=kind, priority=priority, sensors=sensor
+    )
+    if captures and state_dir:
+        raise InputError("report on captures or on a --state-dir, and not on both")
+    _check_output(output)
+    with open_central_log(find_state(state_dir)) as log:
+        page = render_report(log, search, Source(), limit)
+    _write(page.encode(), output)
+
+
+def _check_output(output: Path) -> None:
+    """Before the work starts. A slip such as `-o attack.pcap` must not cost the capture."""
+    if output == STANDARD_OUTPUT or output.suffix.lower() in (".html", ".htm"):
+        return
+    if os.path.isfile(output) and os.path.getsize(output):  # noqa: PTH113, PTH202  (these never raise)
+        raise InputError(f"{str(output)!r} exists and is not named .html, so it is not overwritten")
+
+
+def _write(page: bytes, output: Path) -> None:
+    from cloudidsd.alerts.text import printable
+    from cloudidsd.storage.layout import FILE_MODE
+
+    if output == STANDARD_OUTPUT:
+        sys.stdout.buffer.write(page)
+        return
+    try:
+        with open(output, "wb", opener=lambda path, flags: os.open(path, flags, FILE_MODE)) as file:
+            file.write(page)
+    except OSError as error:
+        raise InputError(printable(f"cannot write {output}: {error.strerror}")) from None
+    print(printable(f"Wrote {output}"), file=sys.stderr)
