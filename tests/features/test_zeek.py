@@ -17,7 +17,7 @@ def table(text):
 
 def our_rows(capture):
     text = RecordText("zeek")
-    lines = [bytes(text.lines(rows)) for rows in connection_records(read_captures([capture]))]
+    lines = [bytes(text.lines(rows)) for rows in connection_records(read_captures([capture]), "zeek")]
     return table((text.header + b"".join(lines)).decode())
 
 

@@ -33,7 +33,7 @@ def extract(
     text = RecordText(layout)
     with captures_with_progress(captures, quiet=sys.stdout.isatty()) as batches:
         header = text.header  # held back until the input has proved to be a capture
-        for records in connection_records(batches, split_icmp=layout == Format.KDD):
+        for records in connection_records(batches, layout):
             sys.stdout.buffer.writelines((header, text.lines(records)))
             sys.stdout.buffer.flush()
             header = b""

@@ -59,6 +59,7 @@ FIRST_SPEAKER = 1 << 19
 CLOSER = 1 << 20  # the side that sent the first FIN or RST
 CUT_OFF = 1 << 21  # ended by the end of input, not by its own course
 TRICKLES = 1 << 22  # the client pauses within its turn, and then says only a little
+ABANDONED = 1 << 23  # the client hung up on its first request before any reply
 
 # What a side of a TCP connection has done
 SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))
@@ -78,7 +79,7 @@ NOT_HELD, SILENT, WAITING, STALLING, SERVED = range(HOLDINGS)
 # Occasions for a report. One report may have several.
 FIRST, CLOSING, FINAL, NEWS, TICK = (1 << n for n in range(5))
 
-# `src` is the originator or, if that side was never heard (`reply_only`), the side that was.
+# `src` is the originator, unless the responder sent first and was not properly answered (`reply_only`).
 REPORT = np.dtype(
     [
         ("clock", "i8"),

@@ -13,6 +13,7 @@ _REFLECTORS = port_set(
     (1194, 1434, 1900, 3283, 3478, 3702, 5060, 5353, 5683, 10001, 11211, 27015, 37810, 47808)
 )
 _FIRST_UNPRIVILEGED_PORT = 1024
+_PAUSE = r.OPENING_TIME // 2  # a session quiet for less is merely between packets
 
 
 @helper
@@ -30,7 +31,7 @@ def outcome(connection: Record) -> int:
     if is_icmp_error(protocol, port):
         return r.RELATED if connection.marks & r.SOLICITED else r.STRAY
     if connection.packets[1]:
-        return r.ANSWERED
+        return r.REFUSED if connection.sides[1] & r.SENT_RST else r.ANSWERED
     if protocol == UDP:
         from_service = 0 < port < _FIRST_UNPRIVILEGED_PORT or _REFLECTORS[port]
         if connection.marks & r.SWAPPED or (from_service and connection.dst_port >= _FIRST_UNPRIVILEGED_PORT):
@@ -44,7 +45,8 @@ def outcome(connection: Record) -> int:
 def write_report(connection: Record, report: Record, occasion: int, now: int) -> None:
     """Describe the connection, and note in it what has now been reported."""
     orig = tcp.originator(connection)
-    src = orig if connection.packets[orig] else 0
+    report.outcome_before, report.outcome = connection.outcome, outcome(connection)
+    src = orig if connection.packets[orig] and report.outcome == r.ANSWERED else 0
     dst = 1 - src
     report.reply_only = src != orig
     if src == 0:
@@ -60,7 +62,6 @@ def write_report(connection: Record, report: Record, occasion: int, now: int) ->
     report.duration, report.idle = connection.last - connection.start, now - connection.seen
     report.src_packets, report.dst_packets = connection.packets[src], connection.packets[dst]
     report.fresh_packets, report.fresh_bytes = connection.fresh_packets[src], connection.fresh_bytes[src]
-    report.outcome_before, report.outcome = connection.outcome, outcome(connection)
     report.holding_before, report.holding = connection.holding, r.NOT_HELD
     report.urgent, report.turns, report.repeats = connection.urgent, connection.turns, connection.repeats
     report.reply_wait = connection.reply_wait
@@ -116,7 +117,7 @@ def _describe_stream(connection: Record, report: Record, src: int, is_final: boo
     elif not (is_final or is_shut or report.reply_only):
         if connection.marks & r.TRICKLES or connection.sides[src] & r.DEAF:
             report.holding = r.STALLING
-        elif report.midstream or connection.turns > 1 + report.server_first:
+        elif report.midstream or connection.turns > 1 + report.server_first or report.idle < _PAUSE:
             report.holding = r.SERVED
         else:
             report.holding = r.WAITING if report.src_bytes else r.SILENT

@@ -77,8 +77,10 @@ def follow(connection: Record, side: int, packet: Record) -> None:
 def _note_control(connection: Record, side: int, flags: int) -> int:
     own: int = connection.sides[side]
     other = connection.sides[1 - side]
-    if flags & (FIN | RST) and side and not (own | other) & SHUT:
-        connection.marks |= r.CLOSER
+    if flags & (FIN | RST) and not (own | other) & SHUT:
+        connection.marks |= r.CLOSER * side
+        if side == 0 and connection.turns == 1 and not connection.marks & r.SPEAKER:
+            connection.marks |= r.ABANDONED
     if flags & RST:
         # A reset after both FINs changes nothing.
         return own if own & other & r.SENT_FIN else own | r.SENT_RST | r.OPENED

@@ -44,6 +44,7 @@ _STATE = np.dtype(
         ("quote_matched", "?"),
         ("all_finals", "?"),
         ("split_icmp", "?"),
+        ("as_zeek", "?"),
     ],
     align=True,
 )
@@ -58,10 +59,11 @@ class _Table(NamedTuple):
 
 
 class Tracker:
-    def __init__(
-        self, capacity: int = MAX_CONNECTIONS, *, all_finals: bool = False, split_icmp: bool = False
-    ):
-        """`all_finals` also reports ends that bring no news. With `split_icmp` each message stands alone."""
+    def __init__(self, capacity: int = MAX_CONNECTIONS, *, layout: str | None = None) -> None:
+        """`layout` is a format of `extract`, which needs a report of every end, also those without news.
+
+        KDD takes each ICMP message for a connection, and Zeek knows nothing of SCTP's ports.
+        """
         self._table = _Table(
             np.zeros(1, _STATE),
             new_index(capacity),
@@ -71,7 +73,8 @@ class Tracker:
         )
         self.counters: Record = self._table.state[0]
         self.counters["seed"] = new_seed()
-        self.counters["all_finals"], self.counters["split_icmp"] = all_finals, split_icmp
+        self.counters["all_finals"] = layout is not None
+        self.counters["split_icmp"], self.counters["as_zeek"] = layout == "kdd", layout == "zeek"
 
     def track(self, packets: Array, *, is_last: bool = False) -> Iterator[Array]:
         """Yields arrays of REPORT, each valid until the next. `is_last` ends every connection afterwards."""
@@ -111,6 +114,8 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
         if packet.marks & p.TIME_ONLY:
             continue
 
+        if state.as_zeek and packet.protocol == p.SCTP:
+            packet.src_port = packet.dst_port = 0
         dst_port = far_port(packet)
         fingerprint = _fingerprint(state.seed, packet, dst_port)
         slot = find(table.lookup, connections, fingerprint)
@@ -195,6 +200,8 @@ def _update(connection: Record, side: int, packet: Record, solicited: bool) -> N
             if packet.marks & p.WRONG_FRAGMENT:
                 connection.oddities = min(connection.oddities + 1, _MAX_COUNT)
         connection.bytes[side] += packet.payload
+        if packet.tcp_flags & p.RST and not connection.packets[side]:
+            connection.sides[side] = r.SENT_RST
         if not solicited:
             connection.marks &= ~r.SOLICITED
     connection.seen = max(connection.seen, packet.clock)
@@ -217,7 +224,8 @@ def _cannot_wait(connection: Record, side: int, packet: Record) -> bool:
     fresh = connection.fresh_packets[side]
     if connection.outcome == r.ANSWERED and is_stream(connection):
         closes = packet.tcp_flags & (p.FIN | p.RST) and not connection.marks & r.CLOSE_REPORTED
-        return bool(fresh >= _BUSY_SESSION_PACKETS or (closes and tcp.is_closed(connection)))
+        wakes = packet.payload and connection.holding in (r.SILENT, r.WAITING)
+        return bool(fresh >= _BUSY_SESSION_PACKETS or wakes or (closes and tcp.is_closed(connection)))
     if fresh >= _BUSY_PACKETS or (packet.marks & p.WRONG_FRAGMENT and connection.oddities == 1):
         return True
     return bool(connection.outcome != r.ANSWERED and outcome(connection) == r.ANSWERED)

@@ -19,7 +19,7 @@ PACKET = np.dtype(
         ("header_length", "i2"),  # IP and transport; 0 if they are not in the batch's data
         ("marks", "i2"),
         ("protocol", "u1"),
-        ("tcp_flags", "u1"),
+        ("tcp_flags", "u1"),  # RST also stands for SCTP's ABORT
     ],
     align=True,
 )
@@ -34,7 +34,7 @@ QUOTED = 32  # not a packet, but the one that the next, an ICMP error, complains
 TIME_ONLY = 64  # not a packet, but a live source's word that time has passed
 WINDOW_SHUT = 128  # TCP: the sender will take no more data
 
-ICMP, IPIP, TCP, UDP, IPV6_IN_IP, GRE, ICMPV6 = 1, 4, 6, 17, 41, 47, 58
+ICMP, IPIP, TCP, UDP, IPV6_IN_IP, GRE, ICMPV6, SCTP = 1, 4, 6, 17, 41, 47, 58, 132
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
 
 # A decoder returns one of these in place of an offset.

@@ -9,6 +9,8 @@ from cloudidsd.decode.packets import (
     ICMP,
     ICMPV6,
     QUOTED,
+    RST,
+    SCTP,
     TCP,
     UDP,
     WINDOW_SHUT,
@@ -17,6 +19,7 @@ from cloudidsd.jit import Array, Record, checked_helper, helper
 
 _TCP_SIZE, _TCP_SEQ, _TCP_ACK, _TCP_OFFSET, _TCP_FLAGS, _TCP_WINDOW = 20, 4, 8, 12, 13, 14
 _UDP_LENGTH = 4
+_SCTP_SIZE, _SCTP_ABORT = 12, 6
 _DATAGRAM_SIZE = 8  # UDP and ICMP alike
 ICMP_ECHO_REPLIES = {ICMP: 0, ICMPV6: 129}
 _ICMP_ERRORS = (3, 4, 5, 11, 12)
@@ -48,6 +51,10 @@ def read_transport(data: Array, at: int, end: int, packet: Record) -> int:
             return CUT_SHORT
         if packet.protocol == UDP and u16(data, at + _UDP_LENGTH) >= size:  # 0 in a jumbogram
             packet.payload = min(packet.payload, u16(data, at + _UDP_LENGTH))
+    elif packet.protocol == SCTP and at + _SCTP_SIZE < end:
+        size = _SCTP_SIZE
+        if u8(data, at + size) == _SCTP_ABORT:
+            packet.tcp_flags = RST
     else:
         return at
     _read_ports(data, at, packet)
@@ -77,7 +84,7 @@ def read_quote(data: Array, at: int, end: int, quoted: Record) -> bool:
     if at < 0 or at + 4 > end:
         return False
     quoted.src_port = quoted.dst_port = 0
-    if quoted.protocol in (TCP, UDP, ICMP, ICMPV6):
+    if quoted.protocol in (TCP, UDP, ICMP, ICMPV6, SCTP):
         _read_ports(data, at, quoted)
     quoted.marks = QUOTED
     return True

@@ -56,11 +56,14 @@ class Case(ABC):
         self.latest = clue
         self.clues += 1
         self.confidence_sum += clue.confidence
-        self.attackers.add(clue.src, 1 + clue["source_packets_2s"] + clue["channel_open"])
+        self.attackers.add(clue.src, self._share_of_blame(clue))
         self.targets.add(clue.dst)
         self.services.add((clue.protocol, clue.port))
         self.first_seen = min(self.first_seen, self._weigh(clue))
         self.touch(clue)
+
+    def _share_of_blame(self, clue: Clue) -> float:
+        return 1
 
     def touch(self, clue: Clue) -> None:
         self.last_seen = max(self.last_seen, clue.about("last"))

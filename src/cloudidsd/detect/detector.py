@@ -41,7 +41,7 @@ _NEW_CASE: dict[str, Callable[[], Case]] = {
 _CROWD_KINDS = {"dos": "ip_flood", "probe": "port_scan", "r2l": "brute_force", "u2r": "privilege_escalation"}
 _FOLLOWED = ("probe", "r2l")
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
-_SAME_TRAFFIC = 3 * SECOND
+_SAME_TRAFFIC = 10 * SECOND
 
 _Key = tuple[str, Address | None]
 """A category and the party that its evidence gathers by. None is the category's crowd."""
@@ -141,16 +141,19 @@ class Detector:
                 key in self._open for key in (("dos", clue.dst), ("probe", clue.src), ("r2l", clue.src))
             )
         if category == "probe":
-            flood = self._open.get(("dos", clue.dst))
-            is_raging = flood and clue.clock - flood.active_at < _SAME_TRAFFIC
-            return bool(
-                flood and is_raging and clue.dominates_target and clue.src == flood.attackers.winner()
-            )
+            flood = self._raging(("dos", clue.dst), clue)
+            return isinstance(flood, Flood) and flood.accounts_for(clue)
         if category == "dos" and ("dos", clue.dst) not in self._open and kind_of(clue) != "malformed":
-            scan = self._open.get(("probe", clue.src))
-            is_scanning = scan and clue.clock - scan.active_at < _SAME_TRAFFIC
-            return bool(is_scanning and clue["failed"] and clue.dominates_target)
+            is_answer = clue["stray"] and self._raging(("probe", clue.dst), clue)
+            is_probe = (
+                not clue.is_session and clue.dominates_target and self._raging(("probe", clue.src), clue)
+            )
+            return bool(is_answer or is_probe)
         return False
+
+    def _raging(self, key: _Key, clue: Clue) -> Case | None:
+        case = self._open.get(key)
+        return case if case and clue.clock - case.active_at < _SAME_TRAFFIC else None
 
     def _is_admitted(self, category: str, case: Case, clue: Clue) -> bool:
         is_grave = clue.about("proven") or within(address_text(*clue.src), self.herald.site.home_networks)

@@ -11,12 +11,13 @@ from cloudidsd.detect.tally import Votes
 from cloudidsd.units import MINUTE, SECOND
 
 _PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
-_SESSION_MEASURES = {"sessions": "target_connections"}
 _REFLECTORS = 3
 # Reflected datagrams come in fragments, some of which collide, so these kinds say less about a flood.
 _VOTE_WEIGHTS = {"fragment_flood": 0.1, "malformed": 0.01}
-_HELD_KINDS = ("slow_http", "tcp_flood")
 _ONE_SOURCE_SHARE = 0.9
+_SOME_BLAME = 0.01
+_STANDS_APART = 4
+_HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
 
 
 def kind_of(clue: Clue) -> str:
@@ -26,7 +27,7 @@ def kind_of(clue: Clue) -> str:
         return "fragment_flood"
     if clue.is_session:
         if clue["closed"]:
-            return "http_flood" if clue["web_port"] else "tcp_flood"
+            return "http_flood" if clue["abandoned"] and clue["web_port"] else "tcp_flood"
         is_slow = clue["held_stalling"] or clue["held_waiting"]
         return "slow_http" if is_slow and (clue["web_port"] or not clue["dst_bytes"]) else "tcp_flood"
     is_reflected = clue["stray"] and clue["target_sources_2m"] >= _REFLECTORS
@@ -64,7 +65,7 @@ class Flood(Case):
     def _weigh(self, clue: Clue) -> int:
         kind = kind_of(clue)
         self._kinds.add(kind, _VOTE_WEIGHTS.get(kind, 1))
-        if kind in _HELD_KINDS and not clue["closed"]:
+        if clue.is_session and not _habit(clue):
             if _held(clue) >= self._most_held or kind not in self._typical:
                 self._typical[kind] = clue
             self._most_held = max(self._most_held, _held(clue))
@@ -75,9 +76,30 @@ class Flood(Case):
             self._malformed += 1
             return int(clue.about("start"))
         if clue.is_session:
-            return self.tally.add(clue, "sessions", _SESSION_MEASURES, FLOOD_SIZE)
+            return self.tally.add(clue, _habit(clue), {"sessions": f"target_{_habit(clue)}"}, FLOOD_SIZE)
         track = "fragments" if clue["fragments"] else clue["protocol_type"]
         return self.tally.add(clue, track, _PACKET_MEASURES, FLOOD_SIZE)
+
+    def _share_of_blame(self, clue: Clue) -> float:
+        """A real client that is caught up in a flood must not become its face."""
+        if clue.is_session:
+            return 1 + clue["channel_open"] + clue["channel_sessions_2s"]
+        if not clue["failed"] or clue["stray"]:
+            return clue["source_packets_2s"] + _SOME_BLAME
+        return clue["source_packets_2s"] * clue["source_failed_share_2m"] ** 2 * clue.confidence + _SOME_BLAME
+
+    @property
+    def is_aimed(self) -> bool:
+        """Whether it is mostly at one port."""
+        protocol, port = service = self.services.winner()
+        return protocol in (TCP, UDP) and port > 0 and 2 * self.services.weights[service] > self.clues
+
+    def accounts_for(self, probe: Clue) -> bool:
+        """Whether what looks like a scan is just one source's part of a flood on many ports."""
+        if self.is_aimed or probe.protocol != self.services.winner()[0]:
+            return False
+        usual = probe["target_failed_2m"] / max(probe["target_sources_2m"], 1)
+        return usual / _STANDS_APART < probe["source_connections_2m"] < usual * _STANDS_APART
 
     def account(self) -> Account:
         kind = self._kinds.winner()
@@ -90,9 +112,7 @@ class Flood(Case):
         return self.attacker if sources == 1 else wording.counted(sources, "source")
 
     def _where(self) -> str:
-        protocol, port = service = self.services.winner()
-        is_aimed = protocol in (TCP, UDP) and port and 2 * self.services.weights[service] > self.clues
-        return f"{self.target} port {port}" if is_aimed else self.target
+        return f"{self.target} port {self.services.winner()[1]}" if self.is_aimed else self.target
 
     def _packet_account(self, kind: str, clue: Clue) -> Account:
         counts, votes = self.tally.counts, self.attackers.weights
@@ -126,10 +146,10 @@ class Flood(Case):
 
     def _session_account(self, kind: str, clue: Clue) -> Account:
         sources = len(self.attackers.weights)
-        if clue["closed"]:
+        if habit := _habit(clue):
             count = self.tally.counts["sessions"]
             what = f"made {wording.counted(count, 'connection')} to {self._where()}"
-            what += f" in {wording.span(self.duration)}"
+            what += f" in {wording.span(self.duration)}, and {_HABITS[habit]}"
         else:
             count, owner = self._most_held, _holder(clue)
             what = f"held {wording.counted(count, 'connection')} open to {self._where()}"
@@ -142,6 +162,8 @@ class Flood(Case):
                 f"{held:,.0f} {words}" for name, words in habits if (held := clue[f"{owner}_{name}"])
             ]:
                 what += f": {', '.join(parts)}"
+            if turned_away := clue["channel_turned_away_2m"]:
+                what += f"; the service turned {turned_away:,.0f} more away"
         return Account(
             kind=kind,
             explanation=f"{self._from(sources)} {what}.",
@@ -163,6 +185,11 @@ class Flood(Case):
             packets=int(clue["source_packets_2m"]),
             attackers=len(self.attackers.weights),
         )
+
+
+def _habit(clue: Clue) -> str | None:
+    """How a closed session was wasted by its client, if it was."""
+    return None if clue["turned_away"] else next((habit for habit in _HABITS if clue[habit]), None)
 
 
 def _holder(clue: Clue) -> str:

@@ -9,8 +9,9 @@ from cloudidsd.features.traits import TCP_CLASS
 from cloudidsd.jit import Array
 
 SCAN_MISSES = 12
-GUESSES = 6
-FLOOD_SIZE = 100
+GUESSES, SPRAYED_LOGINS = 6, 20
+FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
+TURNED_AWAY = 5
 HOARDED_BY_ONE, HOARDED_BY_ALL = 30, 100
 
 
@@ -37,22 +38,45 @@ def could_be_scan(features: Array) -> Array:
 
 
 def could_be_guessing(features: Array) -> Array:
-    closed, sent, short = _columns(features, "closed", "src_bytes", "channel_short_4h")
-    guessing: Array = is_session(features) & (closed > 0) & (sent > 0) & (short >= GUESSES)
+    closed, sent, short, login_port, logins = _columns(
+        features, "closed", "src_bytes", "channel_short_4h", "login_port", "source_logins_4h"
+    )
+    is_repeated = (short >= GUESSES) | ((login_port > 0) & (logins >= SPRAYED_LOGINS))
+    guessing: Array = is_session(features) & (closed > 0) & (sent > 0) & is_repeated
     return guessing
 
 
 def could_be_flood(features: Array) -> Array:
-    failed, closed, packets, failures, connections, by_one, by_all = _columns(
-        features,
-        *("failed", "closed", "target_packets_2s", "target_failed_2m", "target_connections_2s"),
-        *("channel_open", "target_open"),
-    )
-    session = is_session(features)
-    hoards = (closed == 0) & ((by_one >= HOARDED_BY_ONE) | (by_all >= HOARDED_BY_ALL))
-    pours = (packets >= FLOOD_SIZE) | ((failed > 0) & (failures >= FLOOD_SIZE))
-    flood: Array = (session & (hoards | (connections >= FLOOD_SIZE))) | (~session & pours)
+    flood: Array = _pours(features) | _hoards(features) | _churns(features)
     return flood
+
+
+def _pours(features: Array) -> Array:
+    failed, packets, failures = _columns(features, "failed", "target_packets_2s", "target_failed_2m")
+    pours: Array = ~is_session(features) & (
+        (packets >= FLOOD_SIZE) | ((failed > 0) & (failures >= SLOW_FLOOD_SIZE))
+    )
+    return pours
+
+
+def _hoards(features: Array) -> Array:
+    """Many sessions are open that get no service, or so many that the server turns new ones away."""
+    this, by_one, by_all = (
+        sum(_columns(features, *(f"{owner}_{habit}" for habit in ("silent", "waiting", "stalling"))))
+        for owner in ("held", "channel", "target")
+    )
+    turned_away, how_often, held = _columns(features, "turned_away", "channel_turned_away_2m", "channel_open")
+    is_full = (turned_away > 0) & (how_often >= TURNED_AWAY) & (held >= HOARDED_BY_ONE)
+    hoards: Array = is_full | ((this > 0) & ((by_one >= HOARDED_BY_ONE) | (by_all >= HOARDED_BY_ALL)))
+    return hoards
+
+
+def _churns(features: Array) -> Array:
+    empty, abandoned, all_empty, all_abandoned = _columns(
+        features, "empty", "abandoned", "target_empty_2s", "target_abandoned_2s"
+    )
+    churns: Array = (empty * all_empty >= FLOOD_SIZE) | (abandoned * all_abandoned >= FLOOD_SIZE)
+    return churns
 
 
 FLOORS = {"probe": could_be_scan, "r2l": could_be_guessing, "dos": could_be_flood}

@@ -47,21 +47,21 @@ class Tally:
 
         self._resumed.add(track)
         main = next(iter(measures.values()))
-        window = _own_window([clue[f"{main}_{horizon}"] for horizon in HORIZONS], floor)
+        owner = main.partition("_")[0]
+        since = clue.about(f"{owner}_since").tolist()
+        counts = [clue[f"{main}_{horizon}"] for horizon in HORIZONS]
+        window = next((window for window, count in enumerate(counts) if count >= floor), HOURS)
+        # A source's earlier doings belong to its attack if they ran on into it and do not dwarf it.
+        # A target's are other people's.
+        while owner != "target" and window < HOURS and since[window] <= clue.time - PERIODS[window]:
+            if counts[window + 1] > _BACKGROUND_FACTOR * counts[window]:
+                break
+            window += 1
         for name, feature in measures.items():
             amount = int(clue[f"{feature}_{HORIZONS[window]}"])
             is_rise = before and levels[name] >= before[name]
             self.counts[name] += min(amount, levels[name] - before[name]) if before and is_rise else amount
-        since = int(clue.about(main.partition("_")[0] + "_since")[window])
-        return min(began, max(since, clue.time - 2 * PERIODS[window] - OPENING_TIME))
-
-
-def _own_window(levels: list[float], floor: int) -> int:
-    """The window that holds the attack so far: the longest that is not mostly the traffic before it."""
-    window = next((window for window, level in enumerate(levels) if level >= floor), HOURS)
-    while window < HOURS and levels[window + 1] <= _BACKGROUND_FACTOR * levels[window]:
-        window += 1
-    return window
+        return min(began, max(int(since[window]), clue.time - 2 * PERIODS[window] - OPENING_TIME))
 
 
 class Votes(Generic[_Choice]):

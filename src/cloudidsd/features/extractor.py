@@ -47,7 +47,6 @@ class Extractor:
         yield from self.last_rows()
 
 
-def connection_records(batches: Iterable[Frames], *, split_icmp: bool = False) -> Iterator[Snapshots]:
-    """One row for each connection."""
-    tracker = Tracker(all_finals=True, split_icmp=split_icmp)
-    return Extractor(Recorder(MAX_CONNECTIONS), tracker).all_rows(batches)
+def connection_records(batches: Iterable[Frames], layout: str = "csv") -> Iterator[Snapshots]:
+    """One row for each connection, as that format of `extract` defines one."""
+    return Extractor(Recorder(MAX_CONNECTIONS), Tracker(layout=layout)).all_rows(batches)

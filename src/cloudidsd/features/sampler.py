@@ -23,7 +23,7 @@ from cloudidsd.tables import ABSENT
 MAX_PER_TICK = 1024
 """Snapshots for sources, and as many again for targets."""
 
-_FAILED, _MALFORMED, _OPEN, _CLOSED, _WEB = range(LANES)
+_FAILED, _MALFORMED, _UNSERVED, _WASTED, _OPEN, _CLOSED, _WEB = range(LANES)
 _FOR_SOURCES, _FOR_TARGETS = range(2)
 _SUSPECT_COUNT = 4
 _QUIET_TARGETS_PER_SOURCE = 4
@@ -74,11 +74,8 @@ def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, featur
             count = _describe_waiting(views, queue, report, subjects, features, count)
             continue
         source_slot, target_slot, channel_slot = count_report(views, report)
-        if (
-            source_slot == ABSENT
-            or (report.occasion & r.FINAL
-            and report.marks & r.CUT_OFF
-            and not report.fresh_packets)
+        if source_slot == ABSENT or (
+            report.occasion & r.FINAL and report.marks & r.CUT_OFF and not report.fresh_packets
         ):
             continue
         queue.state[0].reports += 1
@@ -99,8 +96,12 @@ def _lane(report: Record) -> int:
         return _MALFORMED
     if report.outcome != r.ANSWERED:
         return _FAILED
+    if report.holding in (r.SILENT, r.WAITING, r.STALLING):
+        return _UNSERVED
     if not report.closed:
         return _OPEN
+    if traits.is_empty(report) or traits.is_abandoned(report) or traits.is_turned_away(report):
+        return _WASTED
     return _WEB if IS_WEB_PORT[report.dst_port] else _CLOSED
 
 
@@ -109,7 +110,9 @@ def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
     misses = source.totals[HOURS, sources.MISSES]
     if lane == _FAILED:
         return bool(misses >= _SUSPECT_COUNT)
-    if misses >= _SUSPECT_COUNT or (lane == _OPEN and held_open(channel) >= _HOARD):
+    if misses >= _SUSPECT_COUNT or source.totals[HOURS, sources.LOGINS] >= _SUSPECT_COUNT:
+        return True
+    if held_open(channel) >= _HOARD:
         return True
     short = channel.totals[HOURS, channels.SHORT]
     if IS_WEB_PORT[port]:  # runs of short sessions are the rule here, so a sample of them will do

@@ -26,12 +26,12 @@ _ICMP_SERVICES = ("eco_i", "ecr_i", "red_i", "tim_i", "urh_i", "urp_i")
 
 SERVICES = ("other", "private", *_TCP_PORTS, *_UDP_PORTS, *_ICMP_SERVICES)
 _OTHER, _PRIVATE = 0, 1
-_FIRST_HIGH_PORT = 1024
+FIRST_HIGH_PORT = 1024
 
 
 def _by_port(names: Mapping[str, tuple[int, ...]]) -> Array:
     services = np.full(1 << 16, _OTHER, np.uint8)
-    services[:_FIRST_HIGH_PORT] = _PRIVATE
+    services[:FIRST_HIGH_PORT] = _PRIVATE
     for name, ports in names.items():
         services[list(ports)] = SERVICES.index(name)
     return services

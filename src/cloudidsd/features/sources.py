@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudidsd.connections import records as r
+from cloudidsd.decode.packets import SCTP
 from cloudidsd.features import traits
 from cloudidsd.features.snapshots import ANSWERED_PORTS
 from cloudidsd.features.windows import HOURS, LANES, add, add_distinct, advance, take_back, window_fields
@@ -78,7 +79,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     slot, is_new = claim(sources.cache, key, report.clock, _CLIENT_WORTH)
     source = sources.rows[slot]
     advance(source, report, is_new, MISSES)
-    has_ports = traits.traffic_class(report) <= traits.UDP_CLASS
+    has_ports = traits.traffic_class(report) <= traits.UDP_CLASS or report.protocol == SCTP
     port = widened(report.dst_port if has_ports else report.protocol)
     if is_new:
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
@@ -86,7 +87,8 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
         source.born, source.has_many, source.answers = report.clock, False, 0
     add(source, PACKETS, report.fresh_packets)
     # Replies and calls to a group try nothing, so a victim's answers never look like a scan.
-    tries = not (report.outcome == r.STRAY or report.reply_only or traits.is_multicast(report))
+    is_reply = report.outcome == r.STRAY or (report.reply_only and report.outcome != r.REFUSED)
+    tries = not (is_reply or traits.is_multicast(report))
     same_host = report.dst_low == source.dst_low and report.dst_high == source.dst_high
     reached_before: int = report.clock
 

@@ -13,9 +13,11 @@ MAX_TARGETS = 4096
 # The first five are in the order of the outcomes.
 COUNTERS = (
     "answered", "unanswered", "refused", "half_open", "stray", "connections", "failed", "sources", "bare",
-    "packets", "bytes", "failed_packets",
+    "packets", "bytes", "failed_packets", "closed", "empty", "abandoned",
 )  # fmt: skip
-CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS = range(5, len(COUNTERS))
+CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS, CLOSED, EMPTY, ABANDONED = range(
+    5, len(COUNTERS)
+)
 
 TARGET = np.dtype(
     [*window_fields(len(COUNTERS), "i8"), ("holding", "i4", (r.HOLDINGS,)), ("waiting", "i2", (LANES,))],
@@ -47,4 +49,8 @@ def count_target(target: Record, report: Record) -> None:
         add(target, PACKETS, report.fresh_packets)
         add(target, BYTES, report.fresh_bytes)
         add(target, FAILED_PACKETS, report.fresh_packets if failed else 0)
+    if report.occasion & r.CLOSING:
+        add(target, CLOSED, 1)
+        add(target, EMPTY, 1 if traits.is_empty(report) else 0)
+        add(target, ABANDONED, 1 if traits.is_abandoned(report) else 0)
     move_holding(target, report)

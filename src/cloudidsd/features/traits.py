@@ -8,6 +8,7 @@ from cloudidsd.jit import Record, helper
 
 PROTOCOLS = ("tcp", "udp", "icmp", "other")
 TCP_CLASS, UDP_CLASS, ICMP_CLASS, OTHER_CLASS = range(len(PROTOCOLS))
+_REFUSAL_BYTES = 128
 
 
 @helper
@@ -62,3 +63,22 @@ def is_bare(report: Record) -> bool:
     if traffic_class(report) != TCP_CLASS or report.outcome == r.ANSWERED:
         return False
     return bool(not report.marks & HAS_OPTIONS)
+
+
+@helper
+def is_empty(report: Record) -> bool:
+    """The client connected, and hung up without a word."""
+    return bool(is_session(report) and report.closed and not (report.src_bytes or report.midstream))
+
+
+@helper
+def is_abandoned(report: Record) -> bool:
+    """The client asked for something, hung up at once, and would not take the reply."""
+    return bool(is_session(report) and report.marks & r.ABANDONED and report.state == r.RSTO)
+
+
+@helper
+def is_turned_away(report: Record) -> bool:
+    """The server took the connection and dropped it at once, as it does when it is full."""
+    is_brief = report.duration < r.OPENING_TIME and report.turns <= 2 and report.dst_bytes < _REFUSAL_BYTES
+    return bool(is_session(report) and report.server_closed and is_brief and not report.midstream)
