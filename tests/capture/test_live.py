@@ -1,7 +1,9 @@
 import fcntl
+import itertools
 import os
 import socket
 import struct
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
@@ -99,6 +101,27 @@ def test_several_interfaces_come_in_order_of_time(hosts):
             send(sensor, peer.ipv4, 1, port=PORT + 1)
         times = [when for when, *_ in rest(capture)]
     assert len(times) == 100 and times == sorted(times)
+
+
+def test_changing_the_interfaces_neither_loses_nor_repeats_a_packet(hosts):
+    sensor, peer = hosts
+    enough, sent = threading.Event(), itertools.count()
+
+    def keep_sending(sender):
+        while not enough.wait(0.002) and (number := next(sent)) < 40_000:
+            sender.sendto(MARK + number.to_bytes(4), (sensor.ipv4, PORT))
+
+    with capturing(sensor, "eth0") as capture, udp(peer, sensor.ipv4) as sender:
+        thread = threading.Thread(target=keep_sending, args=(sender,))
+        thread.start()
+        batches, found = iter(capture), []
+        for names in (("eth0", "lo"), ("eth0",), ("any",), ("eth0",)) * 2:
+            capture.change(Watch(names))
+            found += marked(itertools.islice(batches, 3))
+        enough.set()
+        thread.join()
+        found += rest(capture, batches)
+    assert sorted(int.from_bytes(data[-4:]) for _, data, *_ in found) == list(range(next(sent)))
 
 
 def test_a_silent_link_ticks(hosts):

@@ -10,8 +10,9 @@ from numba.extending import intrinsic
 
 from cloudidsd.capture.filters import ARPHRD_ETHER, ARPHRD_LOOPBACK, LINKTYPE_ETHERNET, LINKTYPE_RAW
 from cloudidsd.capture.netlink import Network
-from cloudidsd.capture.records import NANOSECONDS, WORD, read_word
+from cloudidsd.capture.records import WORD, read_word
 from cloudidsd.jit import Array, checked_helper, checked_kernel, kernel
+from cloudidsd.units import SECOND
 
 BLOCK_SIZE = 256 << 10
 """Large enough for few wake-ups, and too small to hold more frames than a batch."""
@@ -93,7 +94,7 @@ def index_blocks(
             ethernet = hardware in (ARPHRD_ETHER, ARPHRD_LOOPBACK)
             unknown_header = 0 if ethernet else min(net - mac, words[at + CAPTURED])
             frame = index[count]
-            frame["time"] = np.int64(words[at + SECONDS]) * NANOSECONDS + words[at + FRACTION]
+            frame["time"] = np.int64(words[at + SECONDS]) * SECOND + words[at + FRACTION]
             frame["offset"] = at * WORD + mac + unknown_header
             frame["captured"] = words[at + CAPTURED] - unknown_header
             frame["length"] = words[at + LENGTH] - unknown_header

@@ -13,7 +13,6 @@ from cloudidsd.capture.records import (
     LAST_SECOND,
     MAX_BLOCK,
     MIN_BLOCK,
-    NANOSECONDS,
     PCAPNG,
     SECTION_BLOCK,
     TOO_LARGE,
@@ -21,6 +20,7 @@ from cloudidsd.capture.records import (
 )
 from cloudidsd.errors import InputError
 from cloudidsd.jit import Array
+from cloudidsd.units import SECOND
 
 MAX_INTERFACES = 65_536
 MICROSECONDS = 1_000_000
@@ -31,7 +31,7 @@ LINK_TYPE_MASK = 0xFFFF  # the bits above it describe a frame check sequence
 PCAP_FORMS = {
     # magic: ticks in a second, size of a record's header
     0xA1B2C3D4: (MICROSECONDS, 16),
-    0xA1B23C4D: (NANOSECONDS, 16),
+    0xA1B23C4D: (SECOND, 16),
     0xA1B2CD34: (MICROSECONDS, 24),
 }
 SECTION_MAGIC = SECTION_BLOCK.to_bytes(WORD)
@@ -125,13 +125,13 @@ class Layout:
     def _add_interface(self, link_type: int, snap_length: int, per_second: int, offset: int) -> None:
         if self._count == MAX_INTERFACES:
             raise InputError(f"has more interfaces than the limit of {MAX_INTERFACES:,}")
-        tick = 0 if NANOSECONDS % per_second else NANOSECONDS // per_second
+        tick = 0 if SECOND % per_second else SECOND // per_second
         last_tick = min((LAST_SECOND - max(offset, 0)) * per_second, MAX_TICKS)
         self._interfaces[self._count] = (
             per_second,
             tick,
             last_tick,
-            offset * NANOSECONDS,
+            offset * SECOND,
             link_type,
             snap_length,
         )

@@ -11,12 +11,13 @@ from cloudidsd.capture.coverage import ANY, Coverage, cover, require_links
 from cloudidsd.capture.filters import KEEP, Program
 from cloudidsd.capture.frames import NO_TIME, Frames
 from cloudidsd.capture.ring import BLOCK_TIMEOUT_MS, Ring, compile_kernels
+from cloudidsd.units import MILLISECOND, SECOND
 
 log = logging.getLogger(__name__)
 
 DEFAULT_RING_SIZE = 16 << 20
 IDLE_TICK = 0.1
-SETTLING_TIME_NS = 2 * BLOCK_TIMEOUT_MS * 1_000_000
+SETTLING_TIME_NS = 2 * BLOCK_TIMEOUT_MS * MILLISECOND
 """After this long a frame has left the kernel's hands, even if its timer is late."""
 SURVEY_SHARE = 0.02
 """The most of our time that a machine with restless links or routes may take."""
@@ -41,7 +42,9 @@ class LiveCapture:
         self._watch = watch
         self._known_names = set(watch.interfaces)  # if one is missing later, that is no slip of the pen
         self.coverage = present_coverage(watch.interfaces)
-        self._ring = Ring(ring_size)
+        self._ring, self._ring_size = Ring(ring_size), ring_size
+        self._replaced: list[tuple[Ring, int]] = []
+        self._overlap_ends: int | None = None
         self._changes = netlink.Changes()
 
     def __enter__(self) -> Self:
@@ -71,22 +74,36 @@ class LiveCapture:
         self._stopping = True
 
     def __iter__(self) -> Iterator[Frames]:
-        while not self._stopping:
-            drained = yield from self._batch()
+        while True:
+            while self._replaced:
+                old, until = self._replaced.pop(0)
+                yield from self._rest(old, until)
+                old.close()
+                self._overlap_ends = until
+            if self._stopping:
+                break
+            drained = yield from self._batch(self._ring)
             self._follow_links()
             if drained:
                 self._ring.wait(IDLE_TICK)
-        self._ring.shut()
-        time.sleep(SETTLING_TIME_NS / 1e9)
-        while not (yield from self._batch()):
+        yield from self._rest(self._ring)
+
+    def _rest(self, ring: Ring, until: int | None = None) -> Iterator[Frames]:
+        ring.shut()
+        time.sleep(SETTLING_TIME_NS / SECOND)
+        while not (yield from self._batch(ring, until)):
             pass
 
-    def _batch(self) -> Generator[Frames, None, bool]:
-        now = time.time_ns()
-        index, drained = self._ring.take()
-        self.dropped += self._ring.new_drops()
-        yield Frames(self._ring.data, index, now - SETTLING_TIME_NS if drained else NO_TIME)
-        self._ring.release()
+    def _batch(self, ring: Ring, until: int | None = None) -> Generator[Frames, None, bool]:
+        clock = time.time_ns() - SETTLING_TIME_NS
+        index, drained = ring.take()
+        self.dropped += ring.new_drops()
+        if self._overlap_ends is not None and len(index):
+            index, self._overlap_ends = index[index["time"] >= self._overlap_ends], None
+        if until is not None:
+            index, clock = index[index["time"] < until], NO_TIME
+        yield Frames(ring.data, index, clock if drained else NO_TIME)
+        ring.release()
         return drained
 
     def _follow_links(self) -> None:
@@ -100,7 +117,12 @@ class LiveCapture:
         coverage = cover(
             topology, _names(watch.interfaces, topology, () if self._watch.interfaces else tuple(before))
         )
-        self._ring.aim(coverage, watch.program, watch.promiscuous)
+        ring = self._ring if self._ring.can_follow(coverage) else Ring(self._ring_size)
+        ring.aim(coverage, watch.program, watch.promiscuous)
+        if ring is not self._ring:
+            # Both receive for a moment. What came before now is the old one's, and the rest the new one's.
+            self._replaced.append((self._ring, time.time_ns()))
+            self._ring = ring
         self._watch, self.coverage = watch, coverage
         if coverage.up.keys() != before.keys():
             log.info("now watching %s", describe(coverage))

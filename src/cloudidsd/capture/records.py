@@ -4,11 +4,11 @@ import numpy as np
 
 from cloudidsd.capture.frames import NO_TIME
 from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, helper
+from cloudidsd.units import SECOND
 
 MAX_BLOCK = 16 << 20
 """The largest record or block, as in libpcap. Real frames stay under 512 kB."""
-NANOSECONDS = 1_000_000_000
-LAST_SECOND = np.iinfo(np.int64).max // NANOSECONDS - 1
+LAST_SECOND = np.iinfo(np.int64).max // SECOND - 1
 
 INTERFACE = np.dtype(
     [
@@ -74,7 +74,7 @@ def _index_pcap(
         if at + record_header + captured > len(data):
             return count, at, NEEDS_BYTES
         frame = index[count]
-        frame["time"] = seconds * NANOSECONDS + fraction * np.int64(interface["tick"])
+        frame["time"] = seconds * SECOND + fraction * np.int64(interface["tick"])
         frame["offset"] = at + record_header
         frame["captured"] = captured
         frame["length"] = max(captured, read_word(data, at + PCAP_LENGTH, big_endian))
@@ -142,5 +142,5 @@ def _time(ticks: np.uint64, interface: Record) -> int:
     else:
         per_second = interface["ticks_per_second"]
         fraction = ticks % per_second / per_second
-        since = np.int64(ticks // per_second) * NANOSECONDS + np.int64(fraction * NANOSECONDS)
+        since = np.int64(ticks // per_second) * SECOND + np.int64(fraction * SECOND)
     return max(int(since + interface["offset"]), NO_TIME)

@@ -74,6 +74,13 @@ def compile_kernels() -> None:
     release_blocks(words, 0, 0)
 
 
+def _binding(coverage: Coverage) -> int | None:
+    """Bound to one link, we add no work to the others. None while the named links are all gone."""
+    if coverage.otherwise is not Take.NOTHING or len(coverage.takes) > 1:
+        return EVERY_LINK
+    return next(iter(coverage.takes), None)
+
+
 class Ring:
     """One ring serves all links, so that their frames come in order and share its room."""
 
@@ -93,9 +100,14 @@ class Ring:
         self._local_links: Array = np.empty(0, np.uint32)
         self._neighbours = neighbour_table((), ())
         self._first = self._held = 0
+        self._bound: int | None = None
         self._promiscuous: set[int] = set()
         self._poll = select.poll()
         self._poll.register(self._socket, select.POLLIN)
+
+    def can_follow(self, coverage: Coverage) -> bool:
+        """Whether `aim` would be seamless. A socket that changes its link is deaf for milliseconds."""
+        return self._bound is None or _binding(coverage) in (None, self._bound)
 
     def aim(self, coverage: Coverage, program: Program, promiscuous: bool) -> None:
         """Starts to receive, or changes what is received. What is in the ring stays."""
@@ -103,11 +115,9 @@ class Ring:
         local = [index for index, take in coverage.takes.items() if take is Take.LOCAL]
         self._local_links = np.array(local, np.uint32)
         self._neighbours = neighbour_table(coverage.own, coverage.guests)
-        # Bound to one link, we add no work to the others.
-        if coverage.otherwise is not Take.NOTHING or len(coverage.takes) > 1:
-            self._bind(EVERY_LINK)
-        elif coverage.takes:
-            self._bind(*coverage.takes)
+        if (link := _binding(coverage)) is not None:
+            self._bind(link)
+            self._bound = link
         wanted = set(coverage.takes) if promiscuous and coverage.otherwise is Take.NOTHING else set()
         for index in wanted ^ self._promiscuous:
             change = PACKET_ADD_MEMBERSHIP if index in wanted else PACKET_DROP_MEMBERSHIP
@@ -162,6 +172,6 @@ class Ring:
         return float(np.mean(self._words[STATUS :: BLOCK_SIZE // WORD] & OWNED_BY_US))
 
     def close(self) -> None:
-        """The mapping, and with it the ring, goes when the last batch is forgotten."""
+        """The mapping, and with it the ring, goes when this object and its last batch are forgotten."""
+        self.shut()
         self._socket.close()
-        del self.data, self._words

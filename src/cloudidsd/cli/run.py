@@ -74,7 +74,7 @@ def run(
     options = given(
         model=model,
         capture=given(interfaces=interface, filter=capture_filter),
-        site=given(home_networks=[cidr for entry in home_net or () for cidr in entry.split(",")]),
+        site=given(home_networks=home_net),
         metrics=given(listen=metrics),
     )
     if not run_daemon(lambda: load_config(config, options), StateDirectory(state_dir or default_state())):

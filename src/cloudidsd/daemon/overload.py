@@ -5,24 +5,31 @@ import logging
 log = logging.getLogger(__name__)
 
 REPEAT_AFTER = 60.0
+SELF_EMPTYING_TABLES = ("connections", "incidents")
+"""The others fill up on any machine in time, and from then on each new entry replaces a stale one."""
+ORDINARY_TURNOVER = 1000
+"""Entries a second. Up to this rate, what those other tables forget is old."""
 
 
 class OverloadLog:
-    def __init__(self) -> None:
-        self._reported: dict[str, int] = {}
-        self._reported_at: float | None = None
+    def __init__(self, now: float) -> None:
+        self._dropped = 0
+        self._shed: dict[str, int] = {}
+        self._counted_at = now
+        self._overloaded = False
 
     def observe(self, now: float, dropped: int, shed: dict[str, int], *, last: bool = False) -> None:
         """Takes the counts since the start. The first loss is told at once, and then once a minute."""
-        if self._reported_at is not None and now - self._reported_at < REPEAT_AFTER and not last:
+        elapsed = now - self._counted_at
+        if self._overloaded and elapsed < REPEAT_AFTER and not last:
             return
-        totals = {"packets dropped by the kernel": dropped}
-        totals |= {f"entries shed from {table}": count for table, count in shed.items()}
-        losses = {what: count - self._reported.get(what, 0) for what, count in totals.items()}
-        self._reported = totals
-        if told := [f"{count:,} {what}" for what, count in losses.items() if count]:
-            log.warning("overloaded: %s", ", ".join(told))
-            self._reported_at = now
-        elif self._reported_at is not None and not last:
+        losses = [f"{dropped - self._dropped:,} packets dropped by the kernel"] * (dropped > self._dropped)
+        for table, count in shed.items():
+            ordinary = 0 if table in SELF_EMPTYING_TABLES else ORDINARY_TURNOVER * max(elapsed, 1)
+            if (new := count - self._shed.get(table, 0)) > ordinary:
+                losses.append(f"{new:,} entries shed from {table}")
+        if losses:
+            log.warning("overloaded: %s", ", ".join(losses))
+        elif self._overloaded and not last:
             log.info("no longer overloaded")
-            self._reported_at = None
+        self._dropped, self._shed, self._counted_at, self._overloaded = dropped, shed, now, bool(losses)

@@ -109,6 +109,7 @@ def _prepare(program: Path) -> None:
             group=NAME,
             extra_groups=[],
             cwd="/",
+            umask=0o077,
             env={"NUMBA_CACHE_DIR": str(CACHE), "PATH": os.defpath},
             stdin=subprocess.DEVNULL,
             start_new_session=True,

@@ -9,9 +9,10 @@ import msgspec
 from cloudidsd.alerts.endpoint import parse_address
 from cloudidsd.alerts.settings import AlertSettings
 from cloudidsd.detect.kinds import KINDS
-from cloudidsd.detect.site import PRIVATE_NETWORKS, Network, Site, Suppression
+from cloudidsd.detect.site import PRIVATE_NETWORKS, Network, Site, Suppression, parse_networks
 from cloudidsd.errors import InputError
 from cloudidsd.storage.settings import StorageSettings
+from cloudidsd.units import SECOND
 
 DEFAULT_METRICS = "127.0.0.1:9464"
 METRICS_OFF = "off"
@@ -19,7 +20,15 @@ METRICS_OFF = "off"
 
 def _networks(key: str, texts: tuple[str, ...]) -> tuple[Network, ...]:
     try:
-        return tuple(ip_network(text.strip()) for text in texts)
+        return parse_networks(texts)
+    except InputError as error:
+        raise ValueError(f"`{key}`: {error}") from None
+
+
+def _one_network(key: str, text: str | None) -> Network | None:
+    """Strict, so that 10.0.0.5/24 does not silence more than was meant."""
+    try:
+        return None if text is None else ip_network(text.strip())
     except ValueError as error:
         raise ValueError(f"`{key}`: {error}") from None
 
@@ -73,11 +82,11 @@ class SuppressSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
         if type(until) is date:
             until = datetime.combine(until, time())
         return Suppression(
-            attacker=None if self.attacker is None else _networks("attacker", (self.attacker,))[0],
-            target=None if self.target is None else _networks("target", (self.target,))[0],
+            attacker=_one_network("attacker", self.attacker),
+            target=_one_network("target", self.target),
             port=self.port,
             kind=self.kind,
-            until=None if until is None else int(until.timestamp()) * 10**9,
+            until=None if until is None else int(until.timestamp()) * SECOND,
         )
 
 

@@ -77,7 +77,7 @@ class _Daemon:
             keep_evidence=True,
         )
         self._pipeline.warm_up()
-        self._overload = OverloadLog()
+        self._overload = OverloadLog(time.monotonic())
         self._reload_failed = self._stalled = False
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
