@@ -30,7 +30,7 @@ EVIDENCE = {
         "source_misses_per_subnet_": MORE, "target_sources_2s": LESS,
     }),
     "r2l": _expand({
-        "failed": LESS, "closed": MORE, "login_port": MORE, "web_port": LESS, "src_bytes": EITHER,
+        "failed": LESS, "closed": MORE, "login_port": MORE, "login_sort": EITHER, "web_port": LESS, "src_bytes": EITHER,
         "dst_bytes": LESS, "age": EITHER, "server_closed": EITHER, "turns": EITHER, "server_first": EITHER,
         "server_last": EITHER, "last_reply": EITHER, "reply_wait": MORE, "repeats": EITHER,
         "source_logins_": MORE, "turned_away": LESS, "channel_open": LESS,
@@ -50,7 +50,7 @@ EVIDENCE = {
         "target_bare_": MORE, "target_unanswered_": MORE, "target_refused_": MORE, "target_packets_2s": MORE,
         "target_failed_packets_": MORE, "target_bytes_2s": MORE, "target_failed_share_": MORE,
         "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
-        "target_packet_size_2s": EITHER, "source_retries_2m": EITHER, "source_misses_per_host_2m": EITHER,
+        "target_packet_size_2s": EITHER, "source_failed_share_4h": MORE, "source_retries_2m": EITHER, "source_misses_per_host_2m": EITHER,
         "dst_host_same_src_port_rate": EITHER, "dst_host_same_srv_rate": EITHER,
     }),
 }  # fmt: skip

@@ -144,7 +144,8 @@ class Detector:
             flood = self._raging(("dos", clue.dst), clue)
             return isinstance(flood, Flood) and flood.accounts_for(clue)
         if category == "dos" and ("dos", clue.dst) not in self._open and kind_of(clue) != "malformed":
-            is_answer = clue["stray"] and self._raging(("probe", clue.dst), clue)
+            scan = self._open.get(("probe", clue.dst)) if clue["stray"] else None
+            is_answer = scan and (clue.src in scan.targets.weights or self._raging(("probe", clue.dst), clue))
             is_probe = (
                 not clue.is_session and clue.dominates_target and self._raging(("probe", clue.src), clue)
             )

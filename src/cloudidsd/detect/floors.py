@@ -4,14 +4,19 @@ The first probe of a scan looks like any failed connection. Below these floors a
 and training takes no snapshot as an example of an attack.
 """
 
+import numpy as np
+
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.traits import TCP_CLASS
+from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
 
-SCAN_MISSES = 12
+SCAN_MISSES, SCATTERED_MISSES = 12, 60
+_MISSES_IN_A_RANGE = 3
 GUESSES, SPRAYED_LOGINS = 6, 20
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
 TURNED_AWAY = 5
+WASTED_SESSIONS = 750
 HOARDED_BY_ONE, HOARDED_BY_ALL = 30, 100
 
 
@@ -34,7 +39,11 @@ def is_malformed(features: Array) -> Array:
 
 def could_be_scan(features: Array) -> Array:
     failed, stray, multicast, misses = _columns(features, "failed", "stray", "multicast", "source_misses_4h")
-    return (failed > 0) & (stray + multicast == 0) & (misses >= SCAN_MISSES)
+    density = np.max(_columns(features, *(f"source_misses_per_subnet_{span}" for span in HORIZONS)), axis=0)
+    # Any client has a few dead peers here and there, so scattered misses have to be more.
+    enough = np.where(density >= _MISSES_IN_A_RANGE, SCAN_MISSES, SCATTERED_MISSES)
+    scan: Array = (failed > 0) & (stray + multicast == 0) & (misses >= enough)
+    return scan
 
 
 def could_be_guessing(features: Array) -> Array:
@@ -72,10 +81,10 @@ def _hoards(features: Array) -> Array:
 
 
 def _churns(features: Array) -> Array:
-    empty, abandoned, all_empty, all_abandoned = _columns(
-        features, "empty", "abandoned", "target_empty_2s", "target_abandoned_2s"
-    )
-    churns: Array = (empty * all_empty >= FLOOD_SIZE) | (abandoned * all_abandoned >= FLOOD_SIZE)
+    churns = np.zeros(len(features), bool)
+    for habit in ("empty", "abandoned"):
+        this, lately, in_all = _columns(features, habit, f"target_{habit}_2s", f"target_{habit}_2m")
+        churns |= (this > 0) & (lately >= FLOOD_SIZE) & (in_all >= WASTED_SESSIONS)
     return churns
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cloudidsd.connections.records import STATES
-from cloudidsd.features.services import SERVICES
+from cloudidsd.features.services import LOGIN_SORTS, SERVICES
 from cloudidsd.features.traits import PROTOCOLS
 from cloudidsd.features.windows import HORIZONS
 
@@ -84,6 +84,7 @@ CONNECTION_FEATURES = (
     Feature("fragments", "1 for the fragments and broken packets between two hosts"),
     Feature("multicast", "1 if sent to a group or to 255.255.255.255"),
     Feature("login_port", "1 for the usual port of a service that begins with a login"),
+    Feature("login_sort", "the sort of service that usually has that port", LOGIN_SORTS),
     Feature("web_port", "1 for a usual port of HTTP or HTTPS"),
     Feature("system_port", "1 for a port below 1024"),
     Feature("one_way", "1 if only one direction was seen"),

@@ -50,15 +50,23 @@ _ICMPV6_TYPES = _by_type(eco_i=(128,), ecr_i=(129,), red_i=(137,), tim_i=(3,), u
 _HOST_UNREACHABLE, _PORT_UNREACHABLE = SERVICES.index("urh_i"), SERVICES.index("urp_i")
 _NO_SUCH_PORT, _NO_SUCH_PORT_V6 = 3, 4
 
-# Where a session begins by proving who the client is.
-LOGIN_SERVICES = {
-    21: "FTP", 22: "SSH", 23: "telnet", 110: "POP3", 143: "IMAP", 465: "SMTP", 512: "rexec", 513: "rlogin",
-    587: "SMTP", 990: "FTP", 993: "IMAP", 995: "POP3", 1433: "SQL Server", 1521: "Oracle", 1883: "MQTT",
-    2121: "FTP", 2222: "SSH", 2323: "telnet", 3306: "MySQL", 3389: "RDP", 5432: "PostgreSQL", 5900: "VNC",
-    5901: "VNC", 6379: "Redis", 8883: "MQTT", 27017: "MongoDB",
-}  # fmt: skip
-WEB_PORTS = (80, 443, 3000, 8000, 8008, 8080, 8443, 8888)
-IS_LOGIN_PORT, IS_WEB_PORT = port_set(LOGIN_SERVICES), port_set(WEB_PORTS)
+# Services whose sessions begin by proving who the client is, by the sort of dialogue that they hold.
+_LOGINS = {
+    "ssh": {22: "SSH", 2222: "SSH"},
+    "ftp": {21: "FTP", 990: "FTP", 2121: "FTP"},
+    "terminal": {23: "telnet", 512: "rexec", 513: "rlogin", 2323: "telnet"},
+    "desktop": {3389: "RDP", 5900: "VNC", 5901: "VNC"},
+    "mail": {110: "POP3", 143: "IMAP", 465: "SMTP", 587: "SMTP", 993: "IMAP", 995: "POP3"},
+    "database": {1433: "SQL Server", 1521: "Oracle", 3306: "MySQL", 5432: "PostgreSQL", 27017: "MongoDB"},
+    "cache": {6379: "Redis"},
+    "broker": {1883: "MQTT", 8883: "MQTT"},
+}
+LOGIN_SORTS = ("none", *_LOGINS)
+LOGIN_SERVICES = {port: name for services in _LOGINS.values() for port, name in services.items()}
+LOGIN_SORT = np.zeros(1 << 16, np.uint8)
+for _sort, _services in _LOGINS.items():
+    LOGIN_SORT[list(_services)] = LOGIN_SORTS.index(_sort)
+IS_WEB_PORT = port_set((80, 443, 3000, 8000, 8008, 8080, 8443, 8888))
 
 
 @helper

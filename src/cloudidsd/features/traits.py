@@ -3,7 +3,7 @@
 from cloudidsd.connections import records as r
 from cloudidsd.decode.addresses import IPV4_MAPPED
 from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, UDP
-from cloudidsd.features.services import IS_LOGIN_PORT
+from cloudidsd.features.services import LOGIN_SORT
 from cloudidsd.jit import Record, helper
 
 PROTOCOLS = ("tcp", "udp", "icmp", "other")
@@ -38,7 +38,7 @@ def is_icmp(report: Record) -> bool:
 
 @helper
 def is_login(report: Record) -> bool:
-    return bool(traffic_class(report) == TCP_CLASS and IS_LOGIN_PORT[report.dst_port])
+    return bool(traffic_class(report) == TCP_CLASS and LOGIN_SORT[report.dst_port])
 
 
 @helper
