@@ -43,3 +43,15 @@ def cloudidsd():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("network") and os.geteuid() != 0:
         pytest.skip("needs root, to make network namespaces")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
+    return report

@@ -1,6 +1,9 @@
 """Labelled captures with their snapshots, which are made once and kept in a cache."""
 
+import dataclasses
+import functools
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +17,8 @@ from cloudidsd.detect.judge import Judge
 from cloudidsd.detect.site import Site, parse_networks
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.jit import source_digest
-from cloudidsd.training.captures import snapshots_of
+from cloudidsd.training.captures import labelled_rows, snapshots_of
+from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
@@ -24,6 +28,21 @@ CACHE = Path.home() / ".cache/cloudidsd/snapshots"
 class Example:
     capture: LabelledCapture
     snapshots: Snapshots
+
+    @property
+    def is_from_lab(self) -> bool:
+        return "seed" in self.capture.cells
+
+    @functools.cached_property
+    def rows(self) -> Dataset:
+        rows = labelled_rows(self.capture, self.snapshots)
+        return dataclasses.replace(rows, groups=np.full(len(rows), self.fold_key))
+
+    @property
+    def fold_key(self) -> str:
+        """What must stay together: a publisher's captures, or a recording and the copies derived from it."""
+        group = self.capture.group
+        return f"{group} {self.capture.cells['seed']}" if self.is_from_lab else group
 
     def incidents(self, judge: Judge) -> list[Incident]:
         """What a replay of the capture ends with."""
@@ -38,6 +57,18 @@ class Example:
 
 def load(manifest: Path) -> list[Example]:
     return [Example(capture, _snapshots(capture.path)) for capture in read_manifest(manifest)]
+
+
+def folds(examples: Sequence[Example], count: int) -> list[tuple[list[Example], list[Example]]]:
+    """Pairs of what to train on and what to test on. Keys are dealt out in alphabetical order."""
+    fold_of = {key: place % count for place, key in enumerate(sorted({each.fold_key for each in examples}))}
+    return [
+        (
+            [e for e in examples if fold_of[e.fold_key] != fold],
+            [e for e in examples if fold_of[e.fold_key] == fold],
+        )
+        for fold in range(count)
+    ]
 
 
 def _snapshots(path: Path) -> Snapshots:

@@ -56,7 +56,7 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
     no_flood = np.zeros(len(features), bool)
     sorts = []
     for attack in capture.attacks:
-        by_attacker, on_victim, in_protocol = _roles(attack, snapshots)
+        by_attacker, on_victim, in_protocol = roles(attack, snapshots)
         is_attack = by_attacker & on_victim & in_protocol & ~is_malformed(features)
         if not attack.has_twin and attack.kind != "malformed":
             sorts.append((attack.category, attack.kind, is_attack & reached.get(attack.category, True), 1.0))
@@ -88,7 +88,7 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
     return stack(parts)
 
 
-def _roles(attack: Attack, snapshots: Snapshots) -> tuple[Array, Array, Array]:
+def roles(attack: Attack, snapshots: Snapshots) -> tuple[Array, Array, Array]:
     """Which rows come from the attacker, go to the victim, and use the attack's protocol."""
     subjects, features = snapshots.subjects, snapshots.features
     by_attacker, on_victim = (

@@ -1,0 +1,70 @@
+"""python -m lab.bundles build|cross-validate LAB_MANIFEST PUBLIC_MANIFEST"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from joblib import Parallel, delayed
+
+from cloudidsd.model.bundle import SHIPPED, SUFFIX, load_bundle
+from lab.bundles.corpus import folds, load
+from lab.bundles.recipe import RECIPES, make
+from lab.bundles.scoring import Score
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(RECIPES)}. [default: all]")]
+Selector = Annotated[str | None, typer.Option(help="Try another selector than the recipe's.")]
+_HEADER = (
+    "| Bundle | Attacks found | Right kind | Incidents in attack captures | Harmless captures with alerts |"
+)
+
+
+@app.command()
+def build(lab: Path, public: Path, only: Names = None, out: Path = SHIPPED) -> None:
+    """Train the shipped bundles."""
+    examples = load(lab) + load(public)
+    for name in only or RECIPES:
+        bundle = make(name, examples)
+        bundle.save(out / f"{name}{SUFFIX}")
+        print(f"{name}: {len(bundle.features)} features, thresholds {bundle.thresholds[1:]}")
+
+
+@app.command()
+def cross_validate(
+    lab: Path,
+    public: Path,
+    only: Names = None,
+    selector: Selector = None,
+    parts: int = 5,
+    keep: Annotated[Path | None, typer.Option(help="A folder for each group's bundle.")] = None,
+) -> None:
+    """Score each recipe on public captures whose whole group was left out of selection, fitting and thresholds."""
+    recorded, splits = load(lab), folds(load(public), parts)
+    print(f"{_HEADER}\n{'|---' * 5}|")
+    for name in only or RECIPES:
+        train = (delayed(make)(name, recorded + seen, selector) for seen, _ in splits)
+        score = Score()
+        for (_, unseen), bundle in zip(splits, Parallel(2, prefer="threads")(train), strict=True):
+            score.add(unseen, bundle)
+            for group in {example.capture.group for example in unseen} if keep else ():
+                bundle.save(keep / f"{name}.{group}{SUFFIX}")
+        _print(name, score)
+
+
+@app.command()
+def compare(manifest: Path, bundles: list[str]) -> None:
+    """Score finished bundles on captures that they were not trained on."""
+    examples = load(manifest)
+    print(f"{_HEADER}\n{'|---' * 5}|")
+    for name in bundles:
+        bundle = load_bundle(name)
+        _print(bundle.name, Score().add(examples, bundle))
+
+
+def _print(name: str, score: Score) -> None:
+    print(f"| `{name}` | {score.cells()} |", flush=True)
+    typer.echo(f"missed: {' '.join(score.missed)}\nfalse: {' '.join(score.falsely_alerted)}", err=True)
+
+
+if __name__ == "__main__":
+    app()
