@@ -38,7 +38,7 @@ def cross_validate(
     parts: int = 5,
     keep: Annotated[Path | None, typer.Option(help="A folder for each group's bundle.")] = None,
 ) -> None:
-    """Score each recipe on public captures whose whole group was left out of selection, fitting and thresholds."""
+    """Score each recipe on public captures whose whole group had no part in training."""
     recorded, splits = load(lab), folds(load(public), parts)
     print(f"{_HEADER}\n{'|---' * 5}|")
     for name in only or RECIPES:

@@ -4,8 +4,16 @@ Each category's trees see only the features that bear on it, and may only grow m
 grows. That is what carries the bundle from our test network to other people's.
 """
 
+from collections.abc import Sequence
+
 from cloudidsd.features.catalog import FEATURE_NAMES
+from cloudidsd.model.bundle import Bundle
+from cloudidsd.training.captures import stack
 from cloudidsd.training.classifiers.against_rest import BoostedForest
+from cloudidsd.training.dataset import Dataset
+from cloudidsd.training.train import train
+from lab.bundles.corpus import Example
+from lab.bundles.thresholds import choose_thresholds
 
 MORE, LESS, EITHER = 1, -1, 0
 
@@ -68,3 +76,33 @@ def forest() -> BoostedForest:
         l2=5.0,
         bins=63,
     )
+
+
+RECIPES = {
+    "default": ("none", forest()),
+    "alo-nb": ("alo", "nb"),
+    "lvq-dt": ("lvq", "dt"),
+    "kmeans-elm": ("none", "kmeans-elm"),
+}
+
+
+def make(name: str, examples: Sequence[Example], selector: str | None = None) -> Bundle:
+    """Everything is learned from `examples` alone: the selection, the classifier and its thresholds."""
+    examples = [each for each in examples if "-NC" not in each.capture.cells.get("licence", "")]
+    usual_selector, classifier = RECIPES[name]
+    bundle = train(_rows(examples), selector or usual_selector, classifier, name=name, jobs=1)
+    chosen = choose_thresholds(
+        examples, lambda seen: train(_rows(seen).select(bundle.features), "none", classifier, jobs=1)
+    )
+    thresholds = [chosen.get(*pair) for pair in zip(bundle.classes, bundle.thresholds, strict=True)]
+    return bundle.replace(thresholds=thresholds)
+
+
+def _rows(examples: Sequence[Example]) -> Dataset:
+    publishers = sorted({each.capture.cells["repo"] for each in examples if "repo" in each.capture.cells})
+    recordings = sum(each.is_from_lab for each in examples)
+    return stack(
+        [each.rows for each in examples],
+        sources=(f"{recordings} lab recordings", f"{len(examples) - recordings} public captures"),
+        credits=tuple(f"captures published at github.com/{repository}" for repository in publishers),
+    ).select(CANDIDATES)

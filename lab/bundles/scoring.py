@@ -46,4 +46,5 @@ class Score:
 
     def cells(self) -> str:
         found = f"{self.attacks - len(self.missed)} of {self.attacks}"
-        return f"{found} | {self.right_kind} | {self.attack_incidents} | {len(self.falsely_alerted)} of {self.harmless}"
+        false = f"{len(self.falsely_alerted)} of {self.harmless}"
+        return f"{found} | {self.right_kind} | {self.attack_incidents} | {false}"

@@ -29,7 +29,16 @@ def main() -> None:
     logging.basicConfig(format="cloudidsd: %(message)s")
     logging.getLogger("cloudidsd").setLevel(logging.INFO)
     try:
-        app()
+        sys.exit(app(standalone_mode=False))
     except InputError as error:
-        print(f"cloudidsd: {error}", file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(error.format_message())
+    except typer.Abort:
+        sys.exit(1)
+
+
+def _refuse(message: str) -> None:
+    # A command given without arguments has its help for a message.
+    print(message if message.startswith("Usage:") else f"cloudidsd: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,8 +1,9 @@
 """One snapshot that matters to an incident."""
 
+import functools
 from typing import Any
 
-from cloudidsd.decode.packets import TCP
+from cloudidsd.detect import floors
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import SUBJECT
 from cloudidsd.jit import Array
@@ -13,8 +14,6 @@ _FIELD = {name: position for position, name in enumerate(SUBJECT.names or ())}
 
 class Clue:
     """`clue["name"]` is a feature, and `clue.about("name")` a field of the subject."""
-
-    __slots__ = ("_subject", "clock", "confidence", "dst", "port", "protocol", "row", "src", "time")
 
     def __init__(self, subject: tuple[Any, ...], row: Array, confidence: float) -> None:
         self._subject, self.row, self.confidence = subject, row, confidence
@@ -32,9 +31,9 @@ class Clue:
     def about(self, field: str) -> Any:
         return self._subject[_FIELD[field]]
 
-    @property
+    @functools.cached_property
     def is_session(self) -> bool:
-        return self.protocol == TCP and not self["failed"] and not self["fragments"]
+        return bool(floors.is_session(self.row))
 
     @property
     def size(self) -> int:
@@ -42,5 +41,4 @@ class Clue:
 
     @property
     def dominates_target(self) -> bool:
-        """Whether this source sends most of what the target is getting."""
-        return 2 * self["source_packets_2s"] > self["target_packets_2s"]
+        return bool(floors.dominates_target(self.row))

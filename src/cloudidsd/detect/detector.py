@@ -20,7 +20,7 @@ from cloudidsd.detect.findings import Verdicts
 from cloudidsd.detect.floods import Flood, kind_of
 from cloudidsd.detect.guessing import Guessing
 from cloudidsd.detect.herald import Herald
-from cloudidsd.detect.judge import NORMAL, VERDICTS
+from cloudidsd.detect.judge import DOS, NORMAL, VERDICTS
 from cloudidsd.detect.oddities import Crowd, Oddity
 from cloudidsd.detect.scans import Scan
 from cloudidsd.detect.site import within
@@ -71,7 +71,7 @@ class Detector:
         incidents = np.zeros(len(subjects), np.uint64)
         if self._open or flagged.any():
             incidents = self._incidents_of(subjects)
-            suspects = sources[flagged & (verdicts != VERDICTS.index("dos"))]
+            suspects = sources[flagged & (verdicts != DOS)]
             watched = flagged | (self._incident_of(sources) != 0)
             rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
             for row, subject, verdict in zip(

@@ -21,7 +21,7 @@ HOARDED_BY_ONE, HOARDED_BY_ALL = 30, 100
 
 
 def _columns(features: Array, *names: str) -> list[Array]:
-    return [features[:, COLUMN[name]] for name in names]
+    return [features[..., COLUMN[name]] for name in names]
 
 
 def is_session(features: Array) -> Array:
@@ -35,6 +35,13 @@ def is_malformed(features: Array) -> Array:
     land, wrong_fragments = _columns(features, "land", "wrong_fragment")
     malformed: Array = land + wrong_fragments > 0
     return malformed
+
+
+def dominates_target(features: Array) -> Array:
+    """Whether the source sends most of what its target is getting."""
+    sent, received = _columns(features, "source_packets_2s", "target_packets_2s")
+    dominates: Array = 2 * sent > received
+    return dominates
 
 
 def could_be_scan(features: Array) -> Array:
@@ -89,4 +96,3 @@ def _churns(features: Array) -> Array:
 
 
 FLOORS = {"probe": could_be_scan, "r2l": could_be_guessing, "dos": could_be_flood}
-"""By category, from the most particular to the least."""

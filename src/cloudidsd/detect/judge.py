@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS, is_malformed
+from cloudidsd.detect.floors import FLOORS, dominates_target, is_malformed
 from cloudidsd.detect.kinds import CATEGORIES
-from cloudidsd.features.catalog import FEATURE_NAMES
+from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
+from cloudidsd.model.scorer import ATTACK
 
 VERDICTS = ("normal", *CATEGORIES)
-NORMAL = 0
-_UNSPECIFIED = -1
+NORMAL, DOS, PROBE, ANOMALY = map(VERDICTS.index, ("normal", "dos", "probe", "anomaly"))
 _DRIVERS = 4
 
 
@@ -18,37 +18,47 @@ class Judge:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle_name = bundle.name
         self._scorer = bundle.bind()
-        self._verdict_of = np.array(
-            [VERDICTS.index(name) if name in VERDICTS else _UNSPECIFIED for name in bundle.classes], np.int8
-        )
+        self._thresholds = np.array([np.inf, *bundle.thresholds[1:]], np.float32)
+        # A bundle that only says "attack" speaks for every category that has a floor.
+        unspecified = dict.fromkeys(FLOORS, bundle.classes.index(ATTACK)) if ATTACK in bundle.classes else {}
+        self._class_of = unspecified | {
+            name: bundle.classes.index(name) for name in CATEGORIES if name in bundle.classes
+        }
 
     def warm_up(self) -> None:
         self._scorer.warm_up()
 
     def verdicts(self, features: Array) -> tuple[Array, Array]:
         """For each row, a position in VERDICTS and the confidence that it is not normal."""
-        classes, confidence = self._scorer.judge(features)
-        verdicts = self._verdict_of[classes]
-        if len(flagged := np.flatnonzero(verdicts)):
-            rows, claimed = features[flagged], verdicts[flagged]
-            for category, reaches_floor in FLOORS.items():
-                # A bundle that only says "attack" gets the first category whose floor is reached.
-                verdict, reached = VERDICTS.index(category), reaches_floor(rows)
-                claimed[(claimed == verdict) & ~reached] = NORMAL
-                claimed[(claimed == _UNSPECIFIED) & reached] = verdict
-            verdicts[flagged] = np.maximum(claimed, NORMAL)
+        probabilities = self._scorer.score(features)
+        verdicts, confidence = np.zeros(len(features), np.int8), 1 - probabilities[:, NORMAL]
+        counts = probabilities >= self._thresholds
+        if len(flagged := np.flatnonzero(counts.any(axis=1))):
+            verdicts[flagged] = self._choose(features[flagged], probabilities[flagged] * counts[flagged])
         if (malformed := is_malformed(features)).any():
-            verdicts[malformed], confidence[malformed] = VERDICTS.index("dos"), 1
+            verdicts[malformed], confidence[malformed] = DOS, 1
         return verdicts, confidence
+
+    def _choose(self, features: Array, probabilities: Array) -> Array:
+        """The likeliest category whose floor is reached. A tie goes to the more particular one."""
+        merit = np.zeros((len(VERDICTS), len(features)), np.float32)
+        for category, column in self._class_of.items():
+            if probabilities[:, column].any():
+                is_possible = FLOORS[category](features) if category in FLOORS else True
+                merit[VERDICTS.index(category)] = probabilities[:, column] * is_possible
+        # A scanner is a scanner, even while others flood its target.
+        merit[DOS, (merit[PROBE] >= merit[DOS]) | ((merit[PROBE] > 0) & ~dominates_target(features))] = 0
+        merit[ANOMALY, merit[:ANOMALY].any(axis=0)] = 0
+        choice: Array = merit.argmax(axis=0)
+        return choice
 
     def drivers(self, row: Array) -> dict[str, float]:
         """The features that did most for this row's verdict, with their values."""
         if is_malformed(row[None])[0]:
-            columns = [FEATURE_NAMES.index(name) for name in ("land", "wrong_fragment")]
-            columns = [column for column in columns if row[column]]
+            columns = [COLUMN[name] for name in ("land", "wrong_fragment") if row[COLUMN[name]]]
         else:
-            classes, _ = self._scorer.judge(row[None])
-            weights = self._scorer.explain(row, int(classes[0]))
+            verdict = self.verdicts(row[None])[0][0]
+            weights = self._scorer.explain(row, self._class_of[VERDICTS[verdict]])
             columns = [
                 column for column in np.argsort(-weights, kind="stable")[:_DRIVERS] if weights[column] > 0
             ]
