@@ -17,9 +17,9 @@ from cloudidsd.detect.findings import Findings
 from cloudidsd.detect.incident import Change, Direction, Incident, Priority, State, Update
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.units import DAY, SECOND
 
-SECOND = 10**9
-SPAN = 30 * 86_400 * SECOND
+SPAN = 30 * DAY
 WRITES_A_SECOND = 200
 BATCH = 10_000
 KINDS = {

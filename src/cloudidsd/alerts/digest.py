@@ -1,14 +1,15 @@
 """One message a day about the incidents that were not worth an alert."""
 
 from cloudidsd.alerts.notice import Notice
-from cloudidsd.alerts.text import DAY, clock_text, counted, kind_of, printable
+from cloudidsd.alerts.text import clock_text, kind_of, printable
 from cloudidsd.detect.incident import Priority
 from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.wording import counted
 from cloudidsd.storage.database import Database
 from cloudidsd.storage.search import Search
 from cloudidsd.storage.summary import tallies
+from cloudidsd.units import DAY, HOUR
 
-_HOUR = DAY // 24
 _TOP_ATTACKERS = 5
 
 
@@ -17,7 +18,7 @@ def take_digest(
 ) -> Notice | None:
     """The digest that has fallen due, if it has anything to say. Queue it in the same transaction."""
     stored = database.execute("SELECT covered_until FROM digests WHERE sink = ?", [sink])
-    due = now - (now - hour * _HOUR) % DAY
+    due = now - (now - hour * HOUR) % DAY
     since = stored[0][0] if stored else None
     if since is not None and due <= since <= now:
         return None

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from cloudidsd.alerts.text import ICMP_PROTOCOLS, PORT_PROTOCOLS, kind_of, moment, number_text, protocol_name
+from cloudidsd.alerts.text import ICMP_PROTOCOLS, PORT_PROTOCOLS, kind_of, moment, number_text
 from cloudidsd.detect.incident import Direction, Incident, Priority
 
-# Suricata's own names for these classes, which dashboards and parsers know.
+# Suricata's own names for these classes and protocols, which dashboards and parsers know.
 _CLASSIFICATIONS = {
     "dos": "Attempted Denial of Service",
     "probe": "Detection of a Network Scan",
@@ -16,6 +16,7 @@ _CLASSIFICATIONS = {
     "u2r": "Attempted Administrator Privilege Gain",
     "anomaly": "Potentially Bad Traffic",
 }
+_PROTOCOLS = {1: "ICMP", 2: "IGMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "IPv6-ICMP", 132: "SCTP"}
 _FLOW_ID_MASK = (1 << 51) - 1  # JavaScript readers lose larger integers
 
 
@@ -43,7 +44,7 @@ def eve_record(incident: Incident, sensor: str | None = None) -> dict[str, Any]:
         "src_port": 0,
         "dest_ip": incident.target,
         "dest_port": 0,
-        "proto": protocol_name(incident.protocol),
+        "proto": _PROTOCOLS.get(incident.protocol, str(incident.protocol)),
     }
     if incident.protocol in PORT_PROTOCOLS:
         record |= {"src_port": incident.attacker_port, "dest_port": incident.target_port}

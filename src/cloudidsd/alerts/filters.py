@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
-from cloudidsd.alerts.text import DAY, SECOND, moment, printable
+from cloudidsd.alerts.text import moment, printable
 from cloudidsd.detect.incident import Priority
 from cloudidsd.detect.kinds import CATEGORIES, KINDS
 from cloudidsd.detect.site import Network
 from cloudidsd.errors import InputError
 from cloudidsd.storage.search import Mark, Search
+from cloudidsd.units import DAY, SECOND
 
 _UNIT_SECONDS = {
     **dict.fromkeys(("s", "sec", "second"), 1),

@@ -11,11 +11,13 @@ from typing import Any
 import msgspec
 
 from cloudidsd.alerts.eve import eve_record
-from cloudidsd.alerts.text import SECOND, iso_text, kind_of, printable, protocol_name
+from cloudidsd.alerts.text import iso_text, kind_of, printable
 from cloudidsd.detect.incident import State
+from cloudidsd.detect.kinds import protocol_name
 from cloudidsd.storage.database import StorageError
 from cloudidsd.storage.incidents import PAGE_ROWS, CentralLog, Entry, version_of
 from cloudidsd.storage.search import Mark, Search
+from cloudidsd.units import SECOND
 
 MARK_WORDS = {Mark.TRUE: "confirmed", Mark.FALSE: "false alarm", Mark.NONE: ""}
 POLL_SECONDS = 0.5

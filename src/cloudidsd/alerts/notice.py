@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from cloudidsd.alerts.text import counted, headline, kind_of, printable
+from cloudidsd.alerts.text import headline, kind_of, printable
 from cloudidsd.detect.incident import Change, Incident, Priority, Update
+from cloudidsd.detect.wording import counted
 from cloudidsd.storage.incidents import version_of
 
 _VERBS = {Change.OPENED: "", Change.ESCALATED: "Escalated: ", Change.CLOSED: "Ended: "}

@@ -5,8 +5,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from cloudidsd.alerts.text import SECOND, moment, printable, protocol_name
+from cloudidsd.alerts.text import moment, printable
+from cloudidsd.detect.kinds import protocol_name
 from cloudidsd.errors import InputError
+from cloudidsd.units import SECOND
 
 HEADINGS = ("TIME (UTC)", "FROM", "TO", "WHAT", "BYTES")
 _TCP_FLAGS = {"S": "SYN", "F": "FIN", "R": "RST", "P": "PSH", "A": "ACK", "U": "URG", "E": "ECE", "C": "CWR"}

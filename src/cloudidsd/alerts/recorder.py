@@ -17,17 +17,18 @@ from cloudidsd.alerts.backlog import Backlog
 from cloudidsd.alerts.courier import Courier
 from cloudidsd.alerts.faults import Faults
 from cloudidsd.alerts.settings import AlertSettings
-from cloudidsd.alerts.text import SECOND, counted
 from cloudidsd.alerts.upkeep import Upkeep
 from cloudidsd.alerts.writer import BATCH_UPDATES, Writer
 from cloudidsd.detect.findings import Findings
 from cloudidsd.detect.incident import Change, Update
 from cloudidsd.detect.site import Suppression
+from cloudidsd.detect.wording import counted
 from cloudidsd.errors import InputError
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.sampler import Sampler
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.storage.sqlite import PATIENCE_SECONDS
+from cloudidsd.units import SECOND
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,8 @@ from rich.text import Text
 from cloudidsd.alerts import text
 from cloudidsd.alerts.text import printable
 from cloudidsd.detect.incident import Incident, Priority
+from cloudidsd.detect.kinds import protocol_name
+from cloudidsd.detect.wording import size, span
 
 if TYPE_CHECKING:
     from cloudidsd.storage.profiles import Profile
@@ -102,7 +104,7 @@ def _cells(incident: Incident) -> list[str]:
         printable(text.attacker_text(incident)),
         printable(text.target_text(incident)),
         text.clock_text(incident.first_seen),
-        text.duration_text(incident.last_seen - incident.first_seen),
+        span(incident.last_seen - incident.first_seen),
         printable(incident.id[:SHORT_ID]),
     ]
 
@@ -121,13 +123,13 @@ def print_profiles(profiles: "Iterable[Profile]") -> None:
         (
             each.host,
             "serves" if each.serves else "uses",
-            f"{text.protocol_name(each.protocol)}/{each.port}".removesuffix("/0"),
+            f"{protocol_name(each.protocol)}/{each.port}".removesuffix("/0"),
             f"{each.rows:,}",
             f"{each.peers:,}",
             f"{each.failed:.0%}",
-            f"{each.seconds:.0f} s, {each.bytes_sent:,.0f} B out, {each.bytes_received:,.0f} B in",
-            f"{text.moment(each.first_seen):%Y-%m-%d}",
+            size(each.bytes_sent),
+            size(each.bytes_received),
         )
         for each in profiles
     ]
-    print_table(("HOST", "", "SERVICE", "ROWS", "PEERS", "FAILED", "TYPICAL", "SINCE"), rows)
+    print_table(("HOST", "", "SERVICE", "ROWS", "PEERS", "FAILED", "SENDS", "GETS"), rows)

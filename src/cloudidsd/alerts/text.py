@@ -3,24 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 from cloudidsd.detect.incident import Direction, Incident, State
-from cloudidsd.detect.kinds import KINDS, Kind
+from cloudidsd.detect.kinds import KINDS, Kind, protocol_name
+from cloudidsd.detect.wording import counted, span
 
-SECOND = 10**9
-DAY = 86_400 * SECOND
 ICMP_PROTOCOLS = frozenset({1, 58})
 PORT_PROTOCOLS = frozenset({6, 17, 132})
-_PROTOCOL_NAMES = {
-    1: "ICMP",
-    2: "IGMP",
-    6: "TCP",
-    17: "UDP",
-    47: "GRE",
-    50: "ESP",
-    58: "IPv6-ICMP",
-    132: "SCTP",
-}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 
 
 def printable(text: str) -> str:
@@ -47,24 +35,8 @@ def iso_text(nanoseconds: int) -> str:
     return f"{moment(nanoseconds):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
-def duration_text(nanoseconds: int) -> str:
-    seconds = max(nanoseconds, 0) / SECOND
-    for unit, length in _UNITS:
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def number_text(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def protocol_name(number: int) -> str:
-    return _PROTOCOL_NAMES.get(number, str(number))
 
 
 def _others(count: int) -> str:
@@ -119,7 +91,7 @@ def details(incident: Incident) -> dict[str, str]:
         "Got in": "likely: a long or large session followed the guessing" if incident.got_in else "",
         "Ports that answered": ", ".join(map(str, incident.answered_ports)),
         "First seen": f"{clock_text(incident.first_seen)} UTC",
-        "Reported": f"{duration_text(incident.opened_at - incident.first_seen)} later",
+        "Reported": f"{span(incident.opened_at - incident.first_seen)} later",
         "Last seen": f"{clock_text(incident.last_seen)} UTC",
         "Volume": ", ".join(counted(*pair) for pair in volume if pair[0]),
         "Confidence": f"{incident.confidence:.0%}{incident.bundle and f' (bundle {incident.bundle})'}",

@@ -3,13 +3,13 @@
 import itertools
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cloudidsd.cli import filters
 from cloudidsd.cli.filters import StateDir
+from cloudidsd.cli.run import ConfigFile
 from cloudidsd.cli.silence import silence
 from cloudidsd.errors import InputError
 
@@ -173,9 +173,7 @@ def profile(
 
 
 @app.command("test")
-def try_every_sink(
-    config: Annotated[Path | None, typer.Option("--config", "-c", metavar="FILE")] = None,
-) -> None:
+def try_every_sink(config: ConfigFile = None) -> None:
     """Send a test alert to every configured sink. Exits with 1 if one fails."""
     from cloudidsd.alerts.sinks import try_sinks
     from cloudidsd.daemon.config import load_config

@@ -3,19 +3,23 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cloudidsd.cli import filters
+from cloudidsd.cli.reading import captures_with_progress
 from cloudidsd.errors import InputError
+
+if TYPE_CHECKING:
+    from cloudidsd.storage.search import Search
 
 STANDARD_OUTPUT = Path("-")
 
 
 def report(
     captures: Annotated[
-        list[str] | None,
+        list[Path] | None,
         typer.Argument(metavar="[CAPTURE]...", help="Report on these files, and not on the central log."),
     ] = None,
     output: Annotated[
@@ -50,9 +54,36 @@ def report(
     if captures and state_dir:
         raise InputError("report on captures or on a --state-dir, and not on both")
     _check_output(output)
-    with open_central_log(find_state(state_dir)) as log:
-        page = render_report(log, search, Source(), limit)
+    if captures:
+        page = _report_on_captures(captures, model, home_net or [], search, limit)
+    else:
+        with open_central_log(find_state(state_dir)) as log:
+            page = render_report(log, search, Source(), limit)
     _write(page.encode(), output)
+
+
+def _report_on_captures(
+    captures: list[Path], model: str, home_net: list[str], search: "Search", limit: int
+) -> str:
+    import tempfile
+
+    from cloudidsd.alerts.report import Source, render_report
+    from cloudidsd.detect.site import Site, parse_networks
+    from cloudidsd.model.bundle import load_bundle
+    from cloudidsd.replaying import replay_frames
+    from cloudidsd.storage.incidents import open_central_log
+    from cloudidsd.storage.layout import StateDirectory
+
+    site = Site(home_networks=parse_networks(home_net))
+    with captures_with_progress(captures) as batches:
+        found = replay_frames(batches, load_bundle(model), site)
+    source = Source(tuple(capture.name for capture in captures), found.statistics.packets)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        open_central_log(StateDirectory(Path(scratch)), write=True) as log,
+    ):
+        log.store(("", incident) for incident in found.incidents)
+        return render_report(log, search, source, limit)
 
 
 def _check_output(output: Path) -> None:

@@ -34,11 +34,11 @@ def silence(
 ) -> None:
     """Suppress, for a while, the incidents that match all the given conditions. Alone, lists the silences."""
     from cloudidsd.alerts.filters import duration, parse_kinds, parse_network
-    from cloudidsd.alerts.text import DAY
     from cloudidsd.detect.site import Suppression
     from cloudidsd.storage.incidents import open_central_log
     from cloudidsd.storage.layout import find_state
     from cloudidsd.storage.silences import active_silences, add_silence, lift_silence
+    from cloudidsd.units import DAY
 
     adding = bool(incident_id or attacker or target or kind) or port is not None
     if not adding and (lasting or note):

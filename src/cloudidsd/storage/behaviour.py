@@ -19,6 +19,7 @@ from cloudidsd.jit import Array
 from cloudidsd.storage.database import Database, Migrations
 from cloudidsd.storage.sampler import Sample
 from cloudidsd.storage.settings import StorageSettings
+from cloudidsd.units import DAY
 
 BEHAVIOUR_BASE: Migrations = (
     (
@@ -34,7 +35,7 @@ BEHAVIOUR_BASE: Migrations = (
         "CREATE INDEX snapshots_standing ON snapshots (abnormal, standing)",
     ),
 )
-HALF_LIFE = 7 * 86_400 * 10**9
+HALF_LIFE = 7 * DAY
 # A row's id is its time with a hash in these low bits: rows lie in time order, and a repeat is ignored.
 _HASH_BITS = 24
 _HASH_MASK = (1 << _HASH_BITS) - 1

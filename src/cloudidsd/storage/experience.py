@@ -18,12 +18,12 @@ from cloudidsd.storage.incidents import Entry, open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Mark, Search
 from cloudidsd.storage.sqlite import Sqlite
+from cloudidsd.units import HOUR, MINUTE
 
-_MINUTE = 60 * 10**9
 # An attack starts before the first connection that is flagged: by seconds for a flood, by far more for a
 # slow scan. A flood's margin is short because it takes in all of the target's clients.
-ATTACKER_MARGIN = 60 * _MINUTE
-TARGET_MARGIN = _MINUTE
+ATTACKER_MARGIN = HOUR
+TARGET_MARGIN = MINUTE
 _NO_ROWS = np.zeros(0, np.intp)
 
 

@@ -10,7 +10,7 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.storage.experience import read_experience
 from cloudidsd.storage.layout import StateDirectory
 
-_FEATURES = ("duration", "src_bytes", "dst_bytes")
+_FEATURES = ("src_bytes", "dst_bytes")
 _PORT_PROTOCOLS = (6, 17)
 
 
@@ -25,11 +25,9 @@ class Profile(NamedTuple):
     rows: int
     peers: int
     failed: float
-    seconds: float
-    """Medians for a connection, like the two after it."""
     bytes_sent: float
+    """With `bytes_received`, the median for a connection."""
     bytes_received: float
-    first_seen: int
 
 
 def read_profiles(state: StateDirectory) -> list[Profile]:
@@ -46,18 +44,14 @@ def read_profiles(state: StateDirectory) -> list[Profile]:
         groups[targets[row], True, *service].append(row)
         groups[sources[row], False, *service].append(row)
 
-    times, failed, values = subjects["time"].tolist(), subjects["failed"].tolist(), features.tolist()
+    failed, values = subjects["failed"].tolist(), features.tolist()
     profiles = []
     for (host, serves, protocol, port), rows in groups.items():
         failures = sum(failed[row] for row in rows) / len(rows)
         if serves and failures == 1:
             continue  # knocked at, and no service
-        seconds, asked, answered = map(statistics.median, zip(*(values[row] for row in rows), strict=True))
+        asked, answered = map(statistics.median, zip(*(values[row] for row in rows), strict=True))
         peers = len({(sources if serves else targets)[row] for row in rows})
         volume = (answered, asked) if serves else (asked, answered)
-        profiles.append(
-            Profile(
-                host, serves, protocol, port, len(rows), peers, failures, seconds, *volume, times[rows[0]]
-            )
-        )
+        profiles.append(Profile(host, serves, protocol, port, len(rows), peers, failures, *volume))
     return sorted(profiles, key=lambda profile: (not profile.serves, -profile.rows))

@@ -7,8 +7,8 @@ from cloudidsd.storage.evidence import EvidenceFolder
 from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.settings import MEGABYTE, StorageSettings
 from cloudidsd.storage.sqlite import Sqlite
+from cloudidsd.units import DAY
 
-_DAY = 86_400 * 10**9
 # Trimming goes this far below a cap, so that it is not needed again with the next incident.
 _AFTER_TRIM = 0.95
 _TRIM_ROWS = 200
@@ -27,7 +27,7 @@ class Retention:
     def cutoff(self, settings: StorageSettings) -> int:
         """What was stored before this is too old. A clock that leaps ahead does not age anything."""
         steady = self._boot_time + time.clock_gettime_ns(time.CLOCK_BOOTTIME)
-        return min(time.time_ns(), steady) - settings.keep_days * _DAY
+        return min(time.time_ns(), steady) - settings.keep_days * DAY
 
     def keep_size(self, database: Sqlite, settings: StorageSettings) -> None:
         cap = settings.log_megabytes * MEGABYTE

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from cloudidsd.detect.incident import Priority
 from cloudidsd.detect.site import Network
@@ -61,11 +61,11 @@ class Search:
         if self.until is not None:
             require("first_seen < ?", self.until)
         if self.address:
-            require("(attacker BETWEEN ? AND ? OR target BETWEEN ? AND ?)", *_ends(self.address) * 2)
+            require(*_within(self.address, "attacker", "target"))
         if self.attacker:
-            require("attacker BETWEEN ? AND ?", *_ends(self.attacker))
+            require(*_within(self.attacker, "attacker"))
         if self.target:
-            require("target BETWEEN ? AND ?", *_ends(self.target))
+            require(*_within(self.target, "target"))
         if self.kinds:
             require(f"kind IN ({placeholders(self.kinds)})", *self.kinds)
         if self.priority:
@@ -79,6 +79,15 @@ class Search:
         if self.mark is not None:
             require("mark = ?", int(self.mark))
         return " AND ".join(terms), values
+
+
+def _within(network: Network, *columns: str) -> tuple[str, *tuple[bytes, ...]]:
+    """The condition that one of the columns is in the network, followed by its parameters."""
+    term, ends = "{0} BETWEEN ? AND ?", list(_ends(network))
+    if network.version == 6:  # IPv4 is stored inside the IPv6 space, and is no part of a range such as ::/0
+        term += " AND {0} NOT BETWEEN ? AND ?"
+        ends += _ends(ip_network("0.0.0.0/0"))
+    return f"({' OR '.join(map(term.format, columns))})", *ends * len(columns)
 
 
 def _ends(network: Network) -> tuple[bytes, bytes]:

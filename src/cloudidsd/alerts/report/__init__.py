@@ -15,6 +15,7 @@ from cloudidsd.alerts.drivers import drivers
 from cloudidsd.alerts.listing import MARK_WORDS
 from cloudidsd.alerts.report.timeline import make_timeline
 from cloudidsd.detect.incident import Priority
+from cloudidsd.detect.wording import counted, span
 from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.search import Search
 from cloudidsd.storage.summary import tallies, totals
@@ -28,13 +29,12 @@ class Source:
 
     captures: tuple[str, ...] = ()
     packets: int = 0
-    span: tuple[int, int] | None = None
 
 
 def render_report(log: CentralLog, search: Search, source: Source, limit: int) -> str:
     database, now = log.database, time.time_ns()
     summary = totals(database, search)
-    first, last = source.span or summary.span or (None, None)
+    first, last = summary.span or (None, None)
     start = first if search.since is None else search.since
     end = search.until
     if end is None:
@@ -49,6 +49,8 @@ def render_report(log: CentralLog, search: Search, source: Source, limit: int) -
     )
     return environment.from_string(_asset("page.html")).render(
         text=text,
+        counted=counted,
+        span=span,
         drivers=drivers,
         mark_words=MARK_WORDS,
         style=Markup(_asset("page.css")),

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-from cloudidsd.alerts.text import DAY, SECOND, clock_text, counted, moment
+from cloudidsd.alerts.text import clock_text, moment
 from cloudidsd.detect.incident import Priority
+from cloudidsd.detect.wording import counted
 from cloudidsd.storage.database import Database
 from cloudidsd.storage.search import Search
 from cloudidsd.storage.summary import starts_by_interval
+from cloudidsd.units import DAY, HOUR, MINUTE, SECOND
 
 MOST_BARS = 120
-_MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 # Each interval with its name, and how many of them lie between two labels on the axis.
 _STEPS = (
     (SECOND, "second", 20), (5 * SECOND, "5 seconds", 24), (15 * SECOND, "15 seconds", 20),
-    (_MINUTE, "minute", 15), (5 * _MINUTE, "5 minutes", 24), (15 * _MINUTE, "15 minutes", 16),
-    (_HOUR, "hour", 24), (3 * _HOUR, "3 hours", 16), (6 * _HOUR, "6 hours", 20), (DAY, "day", 14),
+    (MINUTE, "minute", 15), (5 * MINUTE, "5 minutes", 24), (15 * MINUTE, "15 minutes", 16),
+    (HOUR, "hour", 24), (3 * HOUR, "3 hours", 16), (6 * HOUR, "6 hours", 20), (DAY, "day", 14),
     (7 * DAY, "week", 16), (30 * DAY, "30 days", 16), (365 * DAY, "365 days", 16), (3650 * DAY, "decade", 8),
 )  # fmt: skip
 _LEAST_BARS = 20
@@ -67,7 +68,7 @@ def make_timeline(database: Database, search: Search, start: int, end: int) -> T
         lanes.append(Lane(priority, peak, bars))
     while size < _LEAST_LABELS * per_label:
         per_label //= next(factor for factor in (2, 3, 5, 7) if per_label % factor == 0)
-    form = "%H:%M:%S" if step < _MINUTE else "%b %d %H:%M" if step * per_label < DAY else "%Y-%m-%d"
+    form = "%H:%M:%S" if step < MINUTE else "%b %d %H:%M" if step * per_label < DAY else "%Y-%m-%d"
     labelled = [at for at in range(size - size // 12) if (origin // step + at) % per_label == 0]
     labels = [(100 * at / size, f"{moment(origin + at * step):{form}}") for at in labelled]
     return Timeline(interval, 100 / size, lanes, labels)

@@ -9,9 +9,10 @@ from cloudidsd.alerts.notice import Notice
 from cloudidsd.alerts.settings import AlertmanagerSettings
 from cloudidsd.alerts.sinks.base import Sink
 from cloudidsd.alerts.sinks.http import JsonPoster
-from cloudidsd.alerts.text import SECOND, attacker_text, headline, iso_text, target_text
+from cloudidsd.alerts.text import attacker_text, headline, iso_text, target_text
 from cloudidsd.detect.incident import Change, Priority
 from cloudidsd.storage.outbox import MAX_MESSAGES
+from cloudidsd.units import SECOND
 
 _API = "/api/v2/alerts"
 _SEVERITIES = {Priority.HIGH: "critical", Priority.MEDIUM: "warning", Priority.LOW: "info"}
