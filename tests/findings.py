@@ -10,8 +10,8 @@ from cloudidsd.detect.findings import Findings, Verdicts
 from cloudidsd.detect.incident import Change, Direction, Incident, Priority, State, Update
 from cloudidsd.features import catalog
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
+from cloudidsd.units import SECOND
 
-SECOND = 10**9
 START = 1_700_000_000 * SECOND  # 2023-11-14 22:13:20 UTC
 
 

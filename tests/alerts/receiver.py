@@ -1,0 +1,52 @@
+"""A server for webhooks."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
+
+from tests.findings import eventually
+
+
+class Receiver(ThreadingHTTPServer):
+    """Takes JSON. `status` is its answer; None makes it trickle an answer that never ends."""
+
+    def __init__(self, host="127.0.0.1", *, listening=True):
+        super().__init__((host, 0), Handler, bind_and_activate=False)
+        TCPServer.server_bind(self)  # HTTPServer's own would look the host's name up
+        if listening:
+            self.server_activate()
+        self.server_port = self.server_address[1]
+        self.url = f"http://{host}:{self.server_port}"
+        self.status = 200
+        self.attempts = []
+        self.documents = []
+        self.closing = threading.Event()
+
+    def alerts(self):
+        return [alert for document in self.documents for alert in document["alerts"]]
+
+    def wait_for_alerts(self, count):
+        eventually(lambda: len(self.alerts()) >= count)
+        return self.alerts()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        document, status = (
+            json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
+            self.server.status,
+        )
+        if status == 200:
+            self.server.documents.append(document)
+        self.server.attempts.append(self)
+        if status is None:
+            while not self.server.closing.wait(0.05):
+                self.wfile.write(b"H")
+            return
+        self.send_response(status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
