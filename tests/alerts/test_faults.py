@@ -7,9 +7,10 @@ import pytest
 
 from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.alerts.settings import WebhookSettings
+from cloudidsd.detect.findings import Findings
 from cloudidsd.errors import InputError
 from tests.alerts.state import announced, lives, sinks, stored
-from tests.findings import eventually, incident, whole_lives
+from tests.findings import eventually, incident, opened, whole_lives
 
 pytestmark = pytest.mark.usefixtures("hurried")
 INCIDENTS = [incident(number) for number in range(20)]
@@ -115,6 +116,27 @@ def test_a_corrupt_database_is_set_aside_and_alerts_go_on(tmp_path, start, recei
     assert not recorder.faults.current
     assert_nothing_was_lost(tmp_path, receiver)
     assert [file.read_bytes() for file in tmp_path.glob(f"{name}.corrupt-*")] == [damaged]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE incidents SET body = CAST(x'ff00ff' AS TEXT)",
+        "UPDATE incidents SET body = substr(body, 9)",
+        "UPDATE incidents SET body = replace(body, '203.0', '2x3.0')",
+        "UPDATE schema_version SET version = 97",
+        "INSERT INTO silences VALUES ('a', '10.x', NULL, NULL, NULL, 9e18, '')",
+    ],
+)
+def test_damage_that_sqlite_cannot_see_is_no_reason_to_fail_at_every_start(tmp_path, start, receiver, damage):
+    with Recorder(tmp_path) as recorder:
+        recorder.record(Findings([opened(incident(99))], []))
+    with closing(sqlite3.connect(tmp_path / "incidents.db", isolation_level=None)) as database:
+        database.execute(damage)
+    with start(tmp_path) as recorder:
+        recorder.record(whole_lives(INCIDENTS))
+    assert stored(tmp_path).keys() == IDS
+    assert len(list(tmp_path.glob("incidents.db.corrupt-*"))) == 1
 
 
 def test_a_database_that_is_deleted_is_begun_again_with_the_queue_that_it_held(tmp_path, start, receiver):

@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from cloudidsd.alerts.digest import take_digest
-from cloudidsd.alerts.notice import notice_of
+from cloudidsd.alerts.notice import notice_of, trial_notice
 from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.alerts.settings import (
     AlertmanagerSettings,
@@ -68,6 +68,15 @@ def test_an_outage_with_a_restart_and_a_replay_in_between_loses_no_alert(tmp_pat
     Recorder(tmp_path, alerts=alerts, live=True).close()
     expected = [(incident(number).id, topic) for number in range(70) for topic in ("opened", "closed")]
     assert [(alert["id"][:16], alert["topic"]) for alert in receiver.alerts()] == expected
+
+
+def test_a_posted_notice_is_as_durable_as_an_alert(tmp_path, receiver):
+    alerts, receiver.status = sinks(hook=WebhookSettings(url=receiver.url)), 503
+    with Recorder(tmp_path, alerts=alerts, live=True) as recorder:
+        recorder.post("hook", trial_notice("web1"))
+    receiver.status = 200
+    Recorder(tmp_path, alerts=alerts, live=True).close()
+    assert [alert["topic"] for alert in receiver.alerts()] == ["test"]
 
 
 def test_mending_a_url_by_reload_delivers_what_was_queued(tmp_path, receiver):

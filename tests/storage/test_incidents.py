@@ -37,6 +37,18 @@ def test_a_mark_outlives_later_updates(log):
     assert (entry.mark, entry.note) == (Mark.FALSE, "'); DROP TABLE incidents; --")
 
 
+def test_an_incident_as_the_first_format_stored_it_still_opens(log):
+    """A field that is added to Incident needs a default, or a migration."""
+    body = """{"id":"00000000000000a1","state":"closed","kind":"port_scan","priority":"low",
+        "direction":"inbound","attacker":"203.0.113.9","target":"192.0.2.10","attacker_port":4,"target_port":2,
+        "protocol":6,"first_seen":1,"last_seen":2,"opened_at":2,"updated_at":3,"connections":9,"packets":9,
+        "attackers":1,"targets":1,"ports":9,"confidence":0.9,"explanation":"why","drivers":{"count":9.0},
+        "answered_ports":[22],"got_in":false,"proven":false,"via_proxy":false,"bundle":"default"}"""
+    log.store([("a", incident())])
+    log.database.execute("UPDATE incidents SET body = ?", [body])
+    assert log.find(incident().id).incident.answered_ports == (22,)
+
+
 def test_an_unclear_id_is_refused(log):
     log.store([("a", incident(id="ab00000000000001")), ("a", incident(id="ab00000000000002"))])
     log.store([("b", incident(id="ab00000000000002"))])

@@ -5,7 +5,7 @@ import socket
 import socketserver
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
 
 from cloudidsd.alerts.metrics import SensorCollector, SensorStatus, problems, warnings
 from cloudidsd.alerts.recorder import Recorder
@@ -34,12 +35,15 @@ def parse_address(text: str) -> tuple[str, int]:
     return host.removeprefix("[").removesuffix("]"), int(port)
 
 
-class MetricsEndpoint:
-    def __init__(self, address: str, status: Callable[[], SensorStatus], recorder: Recorder) -> None:
-        self._status = status
-        self._recorder = recorder
+class Endpoint:
+    def __init__(
+        self, address: str, collectors: Iterable[Collector], health: Callable[[], tuple[list[str], list[str]]]
+    ) -> None:
+        """`health` returns the problems, which make the answer 503, and the warnings."""
+        self._health = health
         self._registry = CollectorRegistry()
-        self._registry.register(SensorCollector(status, recorder))
+        for collector in collectors:
+            self.register(collector)
         ProcessCollector(registry=self._registry)
         try:
             self._server = _Server(parse_address(address), self._answer)
@@ -53,6 +57,9 @@ class MetricsEndpoint:
         self._thread = threading.Thread(target=self._server.serve_until_closed, name="metrics", daemon=True)
         self._thread.start()
 
+    def register(self, collector: Collector) -> None:
+        self._registry.register(collector)
+
     def close(self) -> None:
         if not self._server.closed:
             self._server.closed = True
@@ -65,12 +72,22 @@ class MetricsEndpoint:
             encode, content_type = choose_encoder(accept)
             return HTTPStatus.OK, content_type, encode(self._registry)
         if path in ("/health", "/healthz"):
-            status = self._status()
-            found = problems(status, self._recorder)
-            report = {"healthy": not found, "problems": found, "warnings": warnings(status, self._recorder)}
+            found, lesser = self._health()
+            report = {"healthy": not found, "problems": found, "warnings": lesser}
             code = HTTPStatus.SERVICE_UNAVAILABLE if found else HTTPStatus.OK
             return code, "application/json", msgspec.json.encode(report) + b"\n"
         return HTTPStatus.NOT_FOUND, "text/plain", b"See /metrics and /health\n"
+
+
+class MetricsEndpoint(Endpoint):
+    """A sensor's."""
+
+    def __init__(self, address: str, status: Callable[[], SensorStatus], recorder: Recorder) -> None:
+        def health() -> tuple[list[str], list[str]]:
+            now = status()
+            return problems(now, recorder), warnings(now, recorder)
+
+        super().__init__(address, [SensorCollector(status, recorder)], health)
 
 
 class _Server(socketserver.ThreadingTCPServer):

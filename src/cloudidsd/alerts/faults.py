@@ -29,10 +29,12 @@ class Faults:
         self._retry_at.clear()
 
     @contextmanager
-    def watching(self, part: str) -> Iterator[None]:
+    def watching(self, part: str, passing_on: tuple[type[Exception], ...] = ()) -> Iterator[None]:
         """Ends the block at a fault of the disk or database, and logs when a part fails and recovers."""
         try:
             yield
+        except passing_on:
+            raise
         except (StorageError, OSError) as error:
             message = printable(
                 f"{error.filename or part}: {error.strerror}" if isinstance(error, OSError) else str(error)

@@ -74,10 +74,10 @@ class SensorCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status, recorder = self._status(), self._recorder
         identity = (self._version, recorder.writer.sensor)
-        yield _gauge(
+        yield gauge(
             "build_info", "The running version, and the sensor's name.", {identity: 1}, "version", "sensor"
         )
-        yield _gauge("healthy", "1 if /health answers 200.", not problems(status, recorder))
+        yield gauge("healthy", "1 if /health answers 200.", not problems(status, recorder))
         yield from _sensor_metrics(status)
         yield from _pipeline_metrics(status.statistics)
         yield from _storage_metrics(recorder)
@@ -85,33 +85,33 @@ class SensorCollector(Collector):
 
 
 def _sensor_metrics(status: SensorStatus) -> Iterator[Metric]:
-    yield _counter("packets_dropped", "Packets that the kernel dropped for want of room.", status.dropped)
-    yield _gauge("interface_up", "1 if the interface is up and captured.", status.interfaces, "interface")
-    yield _gauge("ring_use_ratio", "Share of the capture ring that waits to be read.", status.ring_use)
-    yield _gauge("stalled_seconds", "Time since the capture loop last came round.", status.stalled_seconds)
-    yield _gauge(
+    yield counter("packets_dropped", "Packets that the kernel dropped for want of room.", status.dropped)
+    yield gauge("interface_up", "1 if the interface is up and captured.", status.interfaces, "interface")
+    yield gauge("ring_use_ratio", "Share of the capture ring that waits to be read.", status.ring_use)
+    yield gauge("stalled_seconds", "Time since the capture loop last came round.", status.stalled_seconds)
+    yield gauge(
         "bundle_info", "The bundle in use.", {(status.bundle, status.bundle_digest): 1}, "bundle", "digest"
     )
-    yield _gauge("bundle_fallback", "1 if the wanted bundle was refused.", status.bundle_fallback)
-    yield _gauge("reload_failed", "1 if the last reload was refused.", status.reload_failed)
+    yield gauge("bundle_fallback", "1 if the wanted bundle was refused.", status.bundle_fallback)
+    yield gauge("reload_failed", "1 if the last reload was refused.", status.reload_failed)
 
 
 def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
-    yield _counter("packets", "Packets processed, without those dropped.", totals.packets)
-    yield _counter("ip_packets", "Packets that held IPv4 or IPv6.", totals.ip_packets)
-    yield _counter("traffic_bytes", "Length on the wire of the packets processed.", totals.bytes)
-    yield _counter("packets_skipped", "Packets that could not be read whole.", totals.skipped, "reason")
-    yield _counter("connections", "Connections seen.", totals.connections)
-    yield _gauge("table_use_ratio", "Share of each fixed-size table in use.", totals.table_use, "table")
-    yield _counter("shed", "Entries evicted or left unjudged for want of room.", totals.shed, "table")
-    yield _counter("verdicts", "Snapshots judged.", totals.verdicts, "category")
-    yield _counter(
+    yield counter("packets", "Packets processed, without those dropped.", totals.packets)
+    yield counter("ip_packets", "Packets that held IPv4 or IPv6.", totals.ip_packets)
+    yield counter("traffic_bytes", "Length on the wire of the packets processed.", totals.bytes)
+    yield counter("packets_skipped", "Packets that could not be read whole.", totals.skipped, "reason")
+    yield counter("connections", "Connections seen.", totals.connections)
+    yield gauge("table_use_ratio", "Share of each fixed-size table in use.", totals.table_use, "table")
+    yield counter("shed", "Entries evicted or left unjudged for want of room.", totals.shed, "table")
+    yield counter("verdicts", "Snapshots judged.", totals.verdicts, "category")
+    yield counter(
         "incidents", "Incidents, counted once, when they open.", totals.incidents, "kind", "priority"
     )
-    yield _counter(
+    yield counter(
         "incidents_suppressed", "Incidents that a suppression or silence covered.", totals.suppressed
     )
-    yield _gauge("open_incidents", "Incidents that are going on now.", totals.open_incidents, "priority")
+    yield gauge("open_incidents", "Incidents that are going on now.", totals.open_incidents, "priority")
 
 
 def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:
@@ -126,29 +126,29 @@ def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:
     queues = {"intake": recorder.backlog, "unsaved": writer.unsaved}
     set_aside = writer.central_log.files_set_aside + upkeep.behaviour.files_set_aside
     rows = dict(zip(("normal", "abnormal"), upkeep.behaviour_rows, strict=True))
-    yield _gauge("storage_bytes", "Space taken in the state directory.", sizes, "part")
+    yield gauge("storage_bytes", "Space taken in the state directory.", sizes, "part")
     with suppress(OSError):
-        yield _gauge("storage_free_bytes", "Space left on its disk.", shutil.disk_usage(state.path).free)
-    yield _gauge("storage_up", "1 if the latest write succeeded.", working, "part")
-    yield _counter("storage_errors", "Failed writes.", faults.counts, "part")
-    yield _counter("storage_set_aside", "Damaged databases that were moved out of the way.", set_aside)
-    yield _counter(
+        yield gauge("storage_free_bytes", "Space left on its disk.", shutil.disk_usage(state.path).free)
+    yield gauge("storage_up", "1 if the latest write succeeded.", working, "part")
+    yield counter("storage_errors", "Failed writes.", faults.counts, "part")
+    yield counter("storage_set_aside", "Damaged databases that were moved out of the way.", set_aside)
+    yield counter(
         "storage_pruned_incidents", "Incidents deleted by the caps on age and size.", upkeep.retention.removed
     )
-    yield _gauge("behaviour_rows", "Rows in the behaviour base.", rows, "pool")
-    yield _gauge(
+    yield gauge("behaviour_rows", "Rows in the behaviour base.", rows, "pool")
+    yield gauge(
         "queue_depth",
         "Incident updates that wait to be stored.",
         {k: len(q) for k, q in queues.items()},
         "queue",
     )
-    yield _counter(
+    yield counter(
         "queue_dropped",
         "Incident updates lost to a full queue.",
         {k: q.dropped for k, q in queues.items()},
         "queue",
     )
-    yield _gauge("silences", "Silences in force.", len(recorder.silences))
+    yield gauge("silences", "Silences in force.", len(recorder.silences))
 
 
 def _alert_metrics(recorder: Recorder) -> Iterator[Metric]:
@@ -157,13 +157,13 @@ def _alert_metrics(recorder: Recorder) -> Iterator[Metric]:
     up = {EVE_SINK: "eve" not in faults.current} | {each.name: not each.error for each in couriers}
     delivered = {EVE_SINK: writer.eve_lines} | {each.name: each.delivered for each in couriers}
     failures = {EVE_SINK: faults.counts["eve"]} | {each.name: each.failures for each in couriers}
-    yield _gauge("sink_up", "0 if the latest attempt failed.", up, "sink")
-    yield _counter("sink_delivered", "Alerts delivered.", delivered, "sink")
-    yield _counter("sink_failures", "Failed attempts.", failures, "sink")
-    yield _gauge(
+    yield gauge("sink_up", "0 if the latest attempt failed.", up, "sink")
+    yield counter("sink_delivered", "Alerts delivered.", delivered, "sink")
+    yield counter("sink_failures", "Failed attempts.", failures, "sink")
+    yield gauge(
         "sink_queue_depth", "Alerts that wait for delivery.", {o.sink: len(o) for o in outboxes}, "sink"
     )
-    yield _counter(
+    yield counter(
         "sink_dropped", "Alerts lost to a full queue.", {o.sink: o.dropped for o in outboxes}, "sink"
     )
     buckets = zip(
@@ -177,11 +177,11 @@ def _alert_metrics(recorder: Recorder) -> Iterator[Metric]:
     )
 
 
-def _counter(name: str, meaning: str, values: float | Mapping[Any, float], *labels: str) -> Metric:
+def counter(name: str, meaning: str, values: float | Mapping[Any, float], *labels: str) -> Metric:
     return _filled(CounterMetricFamily(f"cloudidsd_{name}", meaning, labels=labels), values)
 
 
-def _gauge(name: str, meaning: str, values: float | Mapping[Any, float], *labels: str) -> Metric:
+def gauge(name: str, meaning: str, values: float | Mapping[Any, float], *labels: str) -> Metric:
     return _filled(GaugeMetricFamily(f"cloudidsd_{name}", meaning, labels=labels), values)
 
 

@@ -8,7 +8,7 @@ record() -> Backlog -> Writer: commit to the central log -> Outbox -> eve.json
 import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,7 @@ from typing import Self
 from cloudidsd.alerts.backlog import Backlog
 from cloudidsd.alerts.courier import Courier
 from cloudidsd.alerts.faults import Faults
+from cloudidsd.alerts.notice import Notice
 from cloudidsd.alerts.settings import AlertSettings
 from cloudidsd.alerts.upkeep import Upkeep
 from cloudidsd.alerts.writer import BATCH_UPDATES, Writer
@@ -25,6 +26,7 @@ from cloudidsd.detect.site import Suppression
 from cloudidsd.detect.wording import counted
 from cloudidsd.errors import InputError
 from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.storage.outbox import MAX_MESSAGES
 from cloudidsd.storage.sampler import Sampler
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.storage.sqlite import PATIENCE_SECONDS
@@ -70,6 +72,7 @@ class Recorder:
         self._changed = threading.Condition()
         self._couriers: list[Courier] = []
         self._new_settings: tuple[StorageSettings, int, list[Courier]] | None = None
+        self._posted = deque[tuple[str, Notice]](maxlen=MAX_MESSAGES)
         self._arrivals: dict[str, float] = {}
         self._next_sample = self.turned_at + SAMPLE_SECONDS
         self._next_overload_check = 0.0
@@ -120,6 +123,10 @@ class Recorder:
                 self.backlog.add(update)
             self._changed.notify_all()
 
+    def post(self, sink: str, notice: Notice) -> None:
+        """From any thread: put a notice into one sink's queue, within a second."""
+        self._posted.append((sink, notice))
+
     def reconfigure(self, storage: StorageSettings, alerts: AlertSettings) -> None:
         """A sink keeps its queue as long as it keeps its name."""
         if alerts.sensor != self._sensor_setting:
@@ -164,6 +171,8 @@ class Recorder:
 
     def _turn(self, updates: list[Update]) -> None:
         self._apply_settings()
+        while self._posted:
+            self.writer.post(*self._posted.popleft())
         self.writer.write(updates)
         self._time_alerts(updates)
         self.upkeep.run()

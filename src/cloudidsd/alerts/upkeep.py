@@ -30,11 +30,14 @@ class Upkeep:
         self._faults = faults
         self._next_digest_check = self._next_expiry = -math.inf
 
-    def add_sample(self, sample: Sample) -> None:
+    def add_sample(self, sample: Sample, *, again: bool = True) -> None:
+        set_aside = self.behaviour.files_set_aside
         with self._faults.watching("behaviour"), self.behaviour.use() as database:
             base = BehaviourBase(database)
             base.add(sample, self._writer.settings)
             self.behaviour_rows = base.counts()
+        if again and self.behaviour.files_set_aside > set_aside:
+            self.add_sample(sample, again=False)
 
     def do_everything_soon(self) -> None:
         self._next_digest_check = self._next_expiry = -math.inf

@@ -11,9 +11,9 @@ from cloudidsd.alerts.digest import take_digest
 from cloudidsd.alerts.eve import eve_line
 from cloudidsd.alerts.eve_file import EveFile
 from cloudidsd.alerts.faults import Faults
-from cloudidsd.alerts.notice import notice_of
+from cloudidsd.alerts.notice import Notice, notice_of
 from cloudidsd.detect.incident import Change, State, Update
-from cloudidsd.storage.database import Database
+from cloudidsd.storage.database import CorruptError, Database
 from cloudidsd.storage.evidence import EvidenceFolder
 from cloudidsd.storage.incidents import CentralLog, version_of
 from cloudidsd.storage.layout import StateDirectory
@@ -64,6 +64,13 @@ class Writer:
             for update in updates:
                 self.unsaved.add(update)
         self._write_eve()
+
+    def post(self, sink: str, notice: Notice) -> None:
+        """Queue a notice that belongs to no incident. The next `write` stores it."""
+        for courier in self.couriers:
+            if courier.name == sink:
+                draft = courier.outbox.draft(notice.priority, msgspec.json.encode(notice))
+                self._release({courier.outbox: [draft]}, saved=False)
 
     def queue_digests(self, database: Database, hour: int) -> None:
         for courier in self.couriers:
@@ -132,7 +139,7 @@ class Writer:
         while (waiting := self._unsaved_evidence.peek(BATCH_UPDATES)) and self._faults.worth_trying(
             "evidence"
         ):
-            with self._faults.watching("evidence"):
+            with self._faults.watching("evidence", passing_on=(CorruptError,)):
                 self.evidence.save(database, waiting)
                 self._unsaved_evidence.remove(waiting)
             if "evidence" in self._faults.current:

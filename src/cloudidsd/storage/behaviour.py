@@ -16,7 +16,7 @@ from cloudidsd.detect.findings import Verdicts
 from cloudidsd.features import catalog
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
 from cloudidsd.jit import Array
-from cloudidsd.storage.database import Database, Migrations
+from cloudidsd.storage.database import Database, Migrations, decoding
 from cloudidsd.storage.sampler import Sample
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.units import DAY
@@ -120,9 +120,10 @@ class BehaviourBase:
         wanted = _Layout(current.subject, {name: current.features[name] for name in names})
         parts = [np.zeros(0, wanted.dtype())]
         for key, description in self._database.execute("SELECT id, description FROM layouts"):
-            layout = msgspec.json.decode(description, type=_Layout)
-            if layout.features.keys() >= set(names):
-                parts += [_converted(page, layout, wanted) for page in self._pages(key, layout, span)]
+            with decoding(self._database):
+                layout = msgspec.json.decode(description, type=_Layout)
+                if layout.features.keys() >= set(names):
+                    parts += [_converted(page, layout, wanted) for page in self._pages(key, layout, span)]
         records = np.concatenate(parts)
         records = records[np.argsort(records["time"], kind="stable")]
         subjects = np.zeros(len(records), SUBJECT)

@@ -3,8 +3,8 @@
 SQL that passes here marks parameters with `?`, and keeps to what SQLite and PostgreSQL share.
 """
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
 from cloudidsd.errors import InputError
@@ -12,6 +12,7 @@ from cloudidsd.errors import InputError
 Row = Sequence[Any]
 Migrations = Sequence[Sequence[str]]
 """The statements that lead to each version, from version 1. Steps are only ever appended."""
+_VERSIONS = "schema_version"
 
 
 class StorageError(InputError):
@@ -40,15 +41,27 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
+@contextmanager
+def decoding(database: Database) -> Iterator[None]:
+    """Around code that parses stored values. Databases do not notice damage inside a value."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise CorruptError(f"{database.name}: holds a damaged record") from error
+
+
 def placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
-def schema_version(database: Database, migrations: Migrations) -> int:
+def schema_version(database: Database, migrations: Migrations, table: str = _VERSIONS) -> int:
     """The stored version, 0 for an empty database. Refuses one that a later release wrote."""
-    if not database.has_table("schema_version"):
+    if not database.has_table(table):
         return 0
-    version: int = database.execute("SELECT MAX(version) FROM schema_version")[0][0]
+    steps = sorted(row[0] for row in database.execute(f"SELECT version FROM {table}"))
+    version = len(steps)
+    if not steps or steps != list(range(1, version + 1)):
+        raise CorruptError(f"{database.name}: its record of versions is damaged")
     if version > len(migrations):
         raise InputError(
             f"{database.name} has format {version}, and this cloudidsd reads up to {len(migrations)}; "
@@ -57,18 +70,18 @@ def schema_version(database: Database, migrations: Migrations) -> int:
     return version
 
 
-def migrate(database: Database, migrations: Migrations) -> None:
+def migrate(database: Database, migrations: Migrations, table: str = _VERSIONS) -> None:
     """Bring the database to the latest version, whole or not at all, after a backup."""
-    version = schema_version(database, migrations)
+    version = schema_version(database, migrations, table)
     if version == len(migrations):
         return
     if version:
         database.back_up(version)
     with database.transaction():
         # Asked again, since another process may have been first.
-        version = schema_version(database, migrations)
-        database.execute("CREATE TABLE IF NOT EXISTS schema_version (version INTEGER PRIMARY KEY)")
+        version = schema_version(database, migrations, table)
+        database.execute(f"CREATE TABLE IF NOT EXISTS {table} (version INTEGER PRIMARY KEY)")
         for number, statements in enumerate(migrations[version:], start=version + 1):
             for statement in statements:
                 database.execute(statement)
-            database.execute("INSERT INTO schema_version VALUES (?)", [number])
+            database.execute(f"INSERT INTO {table} VALUES (?)", [number])

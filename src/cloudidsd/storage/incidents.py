@@ -10,7 +10,7 @@ import msgspec
 
 from cloudidsd.detect.incident import Incident, Priority, State
 from cloudidsd.errors import InputError
-from cloudidsd.storage.database import Database, Row, placeholders
+from cloudidsd.storage.database import Database, Row, decoding, placeholders
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.schema import CENTRAL_LOG
 from cloudidsd.storage.search import Mark, Search, packed
@@ -101,7 +101,12 @@ class CentralLog:
         )
 
     def still_open(self) -> list[Entry]:
-        return self._entries("worth = ?", [_OPEN_WORTH])
+        """Checked to be fit for storing again, since a start that trips over one would do so for ever."""
+        entries = self._entries("worth = ?", [_OPEN_WORTH])
+        with decoding(self.database):
+            for entry in entries:
+                _ = int(entry.incident.id, 16), packed(entry.incident.attacker), packed(entry.incident.target)
+        return entries
 
     def find(self, id_prefix: str, sensor: str | None = None) -> Entry:
         prefix = id_prefix.strip().lower()
@@ -145,12 +150,9 @@ class CentralLog:
             self.database.execute_many("DELETE FROM incidents WHERE id = ? AND sensor = ?", keys)
 
     def _entries(self, where: str, values: Row) -> list[Entry]:
-        return [
-            Entry(_decode(body), sensor, Mark(mark), note, stored_at)
-            for body, sensor, mark, note, stored_at in self.database.execute(
-                f"{_SELECT} WHERE {where}", values
-            )
-        ]
+        rows = self.database.execute(f"{_SELECT} WHERE {where}", values)
+        with decoding(self.database):
+            return [Entry(_decode(body), sensor, Mark(mark), *rest) for body, sensor, mark, *rest in rows]
 
 
 def checked_note(note: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cloudidsd.detect.site import Suppression
 from cloudidsd.errors import InputError
-from cloudidsd.storage.database import Database
+from cloudidsd.storage.database import Database, decoding
 from cloudidsd.storage.incidents import checked_note
 
 _ID_BYTES = 4
@@ -43,7 +43,10 @@ def active_silences(database: Database) -> list[Silence]:
             WHERE until > ? ORDER BY until, id""",
         [time.time_ns()],
     )
-    return [
-        Silence(key, Suppression(source and ip_network(source), target and ip_network(target), *rest), note)
-        for key, note, source, target, *rest in rows
-    ]
+    with decoding(database):
+        return [
+            Silence(
+                key, Suppression(source and ip_network(source), target and ip_network(target), *rest), note
+            )
+            for key, note, source, target, *rest in rows
+        ]

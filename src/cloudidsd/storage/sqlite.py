@@ -25,6 +25,7 @@ PATIENCE_SECONDS = 10.0
 RESTING_WAL_BYTES = 8 * MEGABYTE
 MAX_WAL_BYTES = 64 * MEGABYTE
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGE_WITHOUT_CODE = ("Could not decode", "unsupported file format")
 _PRIMARY_CODE = 0xFF
 _SIDE_FILES = ("-wal", "-shm")
 
@@ -70,7 +71,11 @@ class Sqlite:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError as error:
+            raise CorruptError(f"{self.path}: is damaged") from error
         except sqlite3.Error as error:
+            if str(error).startswith(_DAMAGE_WITHOUT_CODE):  # not repeated: it may quote the damaged bytes
+                raise CorruptError(f"{self.path}: is damaged") from error
             damaged = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE in _DAMAGE
             raise (CorruptError if damaged else StorageError)(f"{self.path}: {error}") from error
         except OSError as error:
