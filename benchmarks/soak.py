@@ -74,6 +74,7 @@ def soak(minutes: float) -> bool:
     chance, samples = random.Random(0), []
     with Network() as network:
         sensor, client, scanner, flooder = map(network.host, ("sensor", "client", "scanner", "flooder"))
+        second_flooder = network.host("udp")
         client.own(STRANGERS)
         servers.nginx(sensor)
         servers.dnsmasq(sensor)
@@ -86,7 +87,7 @@ def soak(minutes: float) -> bool:
         events = {
             1: lambda: nmap(scanner, sensor),
             3: lambda: flood(flooder, sensor, "-S", "-p", 80),
-            7: lambda: flood(flooder, sensor, "--udp", "-p", 4000),
+            7: lambda: flood(second_flooder, sensor, "--udp", "-p", 4000),
             10: daemon.reload,
         }
         began = time.monotonic()

@@ -3,6 +3,7 @@
 #
 # Each run makes a new environment beside the running one, which is left alone until the new one has
 # compiled. Without an argument it installs the checkout that holds this script.
+# EXTRAS=fleet adds that optional part, now and at later upgrades.
 set -eu
 umask 022
 
@@ -39,9 +40,10 @@ chmod 755 "$release"
 trap '[ "$(readlink /usr/local/bin/cloudidsd)" = "$release/bin/cloudidsd" ] || rm -rf "$release"' EXIT
 trap 'exit 130' INT TERM
 
+extras=${EXTRAS-$(cat "$home/extras" 2>/dev/null || true)}
 case $package in
-*://*) requirement="cloudidsd[notify] @ $package" ;;
-*) requirement="$(realpath "$package")[notify]" ;;
+*://*) requirement="cloudidsd[notify${extras:+,$extras}] @ $package" ;;
+*) requirement="$(realpath "$package")[notify${extras:+,$extras}]" ;;
 esac
 
 echo "installing $package into $release"
@@ -59,6 +61,7 @@ else
     "$release/bin/pip" install --quiet --disable-pip-version-check "$requirement"
 fi
 "$release/bin/cloudidsd" service install
+echo "$extras" >"$home/extras"
 
 # The release before this one stays, to go back to.
 for old in "$home"/releases/*; do

@@ -86,7 +86,7 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
         lambda: machine.unit("MainPID") not in (second, "0") and machine.unit("SubState") == "running",
         "the restart",
     )
-    assert "Watchdog timeout" in machine.journal()
+    assert "Watchdog timeout" in machine.journal() and "(most recent call first)" in machine.journal()
 
     broken = machine.root / old.lstrip("/")
     broken.write_text('#!/bin/sh\n[ "$1" = service ]\n')

@@ -168,6 +168,21 @@ def test_a_learned_bundle_is_taken_up_and_a_bad_one_falls_back_loudly(sensor):
     daemon.wait_for("now running bundle 'default'")
 
 
+def test_a_start_that_compiled_runs_again_once_under_the_same_id(sensor):
+    sabotage = """
+import sys, numba
+from cloudidsd.daemon import first_start
+from cloudidsd.pipeline import Pipeline
+print("started", file=sys.stderr)
+first_start.WORTH_A_RESTART = 0
+warm_up = Pipeline.warm_up
+Pipeline.warm_up = lambda self: (numba.njit(lambda: 1)(), warm_up(self))
+"""
+    daemon = Daemon(sensor, "-i", "eth0", sabotage=sabotage)
+    assert daemon.log.count("started\n") == 2
+    daemon.stop()
+
+
 def test_bad_starts_end_with_one_line(sensor):
     without_right = ["setpriv", "--bounding-set=-net_raw", COMMAND]
     for command, arguments, cause in (

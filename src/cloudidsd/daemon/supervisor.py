@@ -15,8 +15,10 @@ from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.alerts.text import printable
 from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
+from cloudidsd.capture.ring import compile_kernels
 from cloudidsd.daemon.bundles import Choice, choose_bundle, learned_stamp
 from cloudidsd.daemon.consumers import open_consumers
+from cloudidsd.daemon.first_start import restart, watch_compilation
 from cloudidsd.daemon.notify import notify, watchdog_period
 from cloudidsd.daemon.overload import OverloadLog
 from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
@@ -42,12 +44,15 @@ def run_daemon(read_config: Callable[[], Config], state: StateDirectory) -> bool
         signals.put(number)
 
     signal.signal(signal.SIGHUP, remember)
+    compilation = watch_compilation()
     with ExitStack() as cleanup:
         daemon = _Daemon(read_config, state, cleanup)
-        # Until here there was nothing to write out, and a compilation could be broken off.
-        for number in STOP_SIGNALS:
-            signal.signal(number, remember)
-        return daemon.serve(signals)
+        if not compilation.calls_for_restart:
+            # Until here there was nothing to write out, and a compilation could be broken off.
+            for number in STOP_SIGNALS:
+                signal.signal(number, remember)
+            return daemon.serve(signals, cleanup)
+    restart()
 
 
 def _watch(config: Config) -> Watch:
@@ -77,17 +82,17 @@ class _Daemon:
             keep_evidence=True,
         )
         self._pipeline.warm_up()
+        compile_kernels()
         self._overload = OverloadLog(time.monotonic())
         self._reload_failed = self._stalled = False
+        self._sensor = Sensor(self._capture, self._pipeline, self._consumers)
+
+    def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
+        gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
-        self._sensor = Sensor(self._capture, self._pipeline, self._consumers)
-        if config.metrics.listen != METRICS_OFF:
-            endpoint = MetricsEndpoint(config.metrics.listen, status=self._status, recorder=self._recorder)
-            cleanup.callback(endpoint.close)
-
-    def serve(self, signals: queue.SimpleQueue[int]) -> bool:
-        gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
+        if (address := self._config.metrics.listen) != METRICS_OFF:
+            cleanup.callback(MetricsEndpoint(address, status=self._status, recorder=self._recorder).close)
         self._sensor.start()
         try:
             log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))
@@ -141,7 +146,8 @@ class _Daemon:
         except Exception as error:
             self._reload_failed = True
             unforeseen = not isinstance(error, InputError)
-            log.error("reload refused, the old configuration goes on: %s", error, exc_info=unforeseen)
+            reason = printable(str(error))
+            log.error("reload refused, the old configuration goes on: %s", reason, exc_info=unforeseen)
         else:
             self._reload_failed = False
             log.info("reloaded; %s", self._summary())
