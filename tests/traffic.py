@@ -233,7 +233,7 @@ def write(frames, path):
 def rows(batches, layout="zeek"):
     """What `extract` writes, as a dict of text for each connection."""
     text = RecordText(layout)
-    records = connection_records(batches, split_icmp=layout == "kdd")
+    records = connection_records(batches, layout)
     lines = (text.header + b"".join(bytes(text.lines(part)) for part in records)).decode().splitlines()
     names, *values = (line.split("\t" if layout == "zeek" else ",") for line in lines)
     return [dict(zip(names, row, strict=True)) for row in values]

@@ -4,20 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.decode.ip import MORE_FRAGMENTS
+from cloudidsd.decode.ip import MORE_FRAGMENTS, is_ipv4
 from cloudidsd.decode.packets import NOT_IP, TOO_MANY_FRAGMENTS, WRONG_FRAGMENT
-from cloudidsd.jit import Array, Record, checked_helper, widened
+from cloudidsd.jit import Array, Record, checked_helper, helper, widened
 from cloudidsd.tables import Cache, claim, mix, new_cache
 from cloudidsd.units import NEVER, SECOND
 
 MAX_DATAGRAMS = 1024
 MAX_PIECES = 128
 INCOMPLETE = NOT_IP
+PATIENCE = 30 * SECOND
 _HEAD = 256
-_PATIENCE = 30 * SECOND
 _MAX_DATAGRAM = 65535
 _V4_HEADER = 20
 _UNKNOWN = -1
+_START_SHIFT = 17
+_STOP = (1 << _START_SHIFT) - 1
+_FITS, _COPY, _OVERLAPS, _ANOTHER_DATAGRAM = range(4)
 
 _DATAGRAM = np.dtype(
     [
@@ -29,7 +32,7 @@ _DATAGRAM = np.dtype(
         ("arrivals", "i4"),
         ("pieces", "i4"),
         ("protocol", "i4"),
-        ("spans", "i4", (MAX_PIECES,)),  # start / 8 << 17 | stop
+        ("spans", "i4", (MAX_PIECES,)),  # start / 8 << _START_SHIFT | stop
     ]
 )
 
@@ -52,7 +55,7 @@ def add_fragment(
     """File a piece. If that completes a datagram, fill in `whole` and return its bytes' range in `heads`."""
     start, last = place & 0xFFF8, not place & MORE_FRAGMENTS
     stop = start + piece.payload
-    is_v4 = piece.src_high == 0
+    is_v4 = is_ipv4(piece.src_high, piece.src_low)
     if stop + (_V4_HEADER if is_v4 else 0) > _MAX_DATAGRAM:
         piece.marks |= WRONG_FRAGMENT
         return INCOMPLETE, 0
@@ -61,22 +64,19 @@ def add_fragment(
     key = mix(key, place >> 16, widened(piece.protocol) if is_v4 else 0)
     slot, is_new = claim(table.cache, key, piece.clock, 0)
     datagram = table.datagrams[slot]
-    if is_new or piece.clock - datagram.started > _PATIENCE:
+    is_fresh = is_new or piece.clock - datagram.started > PATIENCE
+    fit = _ANOTHER_DATAGRAM if is_fresh else _fit(datagram, start, stop, last)
+    if fit == _ANOTHER_DATAGRAM:
         datagram.started, datagram.size, datagram.readable = piece.clock, _UNKNOWN, _HEAD
         datagram.covered = datagram.furthest = datagram.arrivals = datagram.pieces = 0
     datagram.arrivals += 1
-
-    span = start << 14 | stop
-    for position in range(datagram.pieces):
-        other = datagram.spans[position]
-        if other == span:  # a copy, as mirrors and bridges make them
-            return INCOMPLETE, 0
-        if start < other & 0x1FFFF and other >> 17 << 3 < stop:
-            piece.marks |= WRONG_FRAGMENT
-            return INCOMPLETE, 0
+    if fit == _OVERLAPS:
+        piece.marks |= WRONG_FRAGMENT
+    if fit in (_COPY, _OVERLAPS):
+        return INCOMPLETE, 0
     if datagram.pieces == MAX_PIECES:
         return TOO_MANY_FRAGMENTS, 0
-    datagram.spans[datagram.pieces] = span
+    datagram.spans[datagram.pieces] = start // 8 << _START_SHIFT | stop
     datagram.pieces += 1
     datagram.covered += piece.payload
     datagram.furthest = max(datagram.furthest, stop)
@@ -99,3 +99,20 @@ def add_fragment(
     whole.protocol, whole.payload = datagram.protocol, datagram.size
     whole.length = datagram.size + piece.length - piece.payload
     return head, head + min(datagram.size, datagram.readable)
+
+
+@helper
+def _fit(datagram: Record, start: int, stop: int, last: bool) -> int:
+    for position in range(datagram.pieces):
+        span = datagram.spans[position]
+        other_start, other_stop = (span >> _START_SHIFT) * 8, span & _STOP
+        if start == other_start and stop == other_stop:
+            return _COPY  # as mirrors and bridges make them
+        # A sender cuts all its datagrams at the same offsets, so only a last piece is shorter than another
+        # that starts there. Such a pair shows an id used again after a piece was lost, not an attack.
+        if start == other_start and (last if stop < other_stop else other_stop == datagram.size):
+            return _ANOTHER_DATAGRAM
+        if start < other_stop and other_start < stop:
+            return _OVERLAPS
+    ends_elsewhere = stop > datagram.size != _UNKNOWN or (last and stop < datagram.furthest)
+    return _ANOTHER_DATAGRAM if ends_elsewhere else _FITS

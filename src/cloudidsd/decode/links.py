@@ -56,7 +56,7 @@ def link_payload(data: Array, at: int, end: int, link_type: int) -> tuple[int, i
 @checked_helper
 def find_ip(data: Array, kind: int, at: int, end: int) -> int:
     """Step over tags, labels and inner link headers."""
-    for _ in range(MAX_LINK_HEADERS):
+    for _ in range(MAX_LINK_HEADERS + 1):
         if at < 0 or kind in (IPV4, IPV6):
             return at
         if kind == ETHERNET:

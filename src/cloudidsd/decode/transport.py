@@ -80,7 +80,7 @@ def is_icmp_error(protocol: int, icmp_type: int) -> bool:
 @checked_helper
 def read_quote(data: Array, at: int, end: int, quoted: Record) -> bool:
     """Read the packet that an ICMP error quotes, as far as its ports."""
-    at, _ = read_ip(data, at, end, end, quoted)
+    at = read_ip(data, at, end, end, quoted)[0]
     if at < 0 or at + 4 > end:
         return False
     quoted.src_port = quoted.dst_port = 0

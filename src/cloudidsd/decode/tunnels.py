@@ -1,10 +1,5 @@
 """VXLAN, GENEVE, GRE, ERSPAN and IP-in-IP. Each returns what `links.find_ip` takes."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from cloudidsd.decode.addresses import Network, address_halves
 from cloudidsd.decode.fields import u8, u16
 from cloudidsd.decode.links import ANY_IP, ETHERNET
 from cloudidsd.decode.packets import BAD_HEADER, CUT_SHORT, GRE, IPIP, IPV6_IN_IP, UDP
@@ -16,27 +11,6 @@ _VXLAN_PORT, _LINUX_VXLAN_PORT, _GENEVE_PORT, _GRE_PORT = 4789, 8472, 6081, 4754
 _VXLAN_HAS_ID = 0x08
 _GRE_CHECKSUM, _GRE_ROUTING, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACK = 0x8000, 0x4000, 0x2000, 0x1000, 0x80
 _ERSPAN_1_OR_2, _ERSPAN_3 = 0x88BE, 0x22EB
-_RANGE = np.dtype([("high", "i8"), ("low", "i8"), ("high_mask", "i8"), ("low_mask", "i8")])
-
-
-def address_ranges(networks: Sequence[Network]) -> Array:
-    ranges = np.zeros(len(networks), _RANGE)
-    for position, network in enumerate(networks):
-        high, low = address_halves(str(network.network_address))
-        last_high, last_low = address_halves(str(network.broadcast_address))
-        ranges[position] = (high, low, ~(high ^ last_high), ~(low ^ last_low))
-    return ranges
-
-
-@helper
-def comes_from(packet: Record, ranges: Array) -> bool:
-    for position in range(len(ranges)):
-        allowed = ranges[position]
-        if (packet.src_high & allowed.high_mask) == allowed.high and (
-            packet.src_low & allowed.low_mask
-        ) == allowed.low:
-            return True
-    return False
 
 
 @helper
