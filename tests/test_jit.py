@@ -1,0 +1,94 @@
+"""An edit or an upgrade never runs stale compiled code."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cloudidsd import jit
+
+PACKAGE = Path(jit.__file__).parent
+MODULES = {
+    "outer.py": """
+from cloudidsd.jit import kernel
+from cloudidsd.stage import (
+    middle,
+)
+
+@kernel
+def answer():
+    return middle.doubled()
+""",
+    "stage/__init__.py": "",
+    "stage/middle.py": """
+from cloudidsd.inner import NUMBER
+from cloudidsd.jit import helper
+
+@helper
+def doubled():
+    return 2 * NUMBER
+""",
+    "inner.py": "NUMBER = 1\n",
+    "__init__.py": "",
+}
+ASK = "from cloudidsd.outer import answer; print(answer(), len(answer.stats.cache_hits))"
+
+
+def test_an_edit_two_imports_away_is_compiled_anew_and_nothing_else_is(tmp_path):
+    package = tmp_path / "cloudidsd"
+    (package / "stage").mkdir(parents=True)
+    shutil.copy(PACKAGE / "jit.py", package)
+    for name, source in MODULES.items():
+        (package / name).write_text(source)
+
+    def answer_and_cache_hits():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-Bc", ASK], cwd=tmp_path, env=environment).split()
+
+    assert answer_and_cache_hits() == [b"2", b"0"]
+    (package / "unrelated.py").write_text("")
+    assert answer_and_cache_hits() == [b"2", b"1"]
+    # As an upgrade can leave it: the same size and the same date.
+    inner = package / "inner.py"
+    before = inner.stat()
+    inner.write_text("NUMBER = 4\n")
+    os.utime(inner, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert answer_and_cache_hits() == [b"8", b"0"]
+
+
+def own_imports(path):
+    """By Python's own parser, so that no way of writing an import escapes."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            parent = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for name in {parent, *(parent + alias.name for alias in node.names)}:
+                file = PACKAGE.parent / f"{name.strip('.').replace('.', '/')}.py"
+                if name.startswith("cloudidsd") and file.is_file():
+                    yield file
+
+
+KERNEL_FILES = [path for path in sorted(PACKAGE.rglob("*.py")) if "kernel\ndef " in path.read_text()]
+
+
+@pytest.mark.parametrize("path", KERNEL_FILES, ids=lambda path: str(path.relative_to(PACKAGE)))
+def test_a_kernels_digest_covers_everything_that_its_file_imports(path, monkeypatch):
+    needed, waiting = set(), [path]
+    while waiting:
+        needed.add(file := waiting.pop())
+        waiting += set(own_imports(file)) - needed
+    read, read_text = set(), Path.read_text
+    monkeypatch.setattr(
+        Path, "read_text", lambda file, **options: read.add(file) or read_text(file, **options)
+    )
+    module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+    jit.source_digest.__wrapped__(module)
+    assert needed <= read
+
+
+def test_nothing_is_cached_except_through_jit():
+    assert len(KERNEL_FILES) > 5
+    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == ["jit.py"]
