@@ -2,6 +2,7 @@ import os
 import stat
 import threading
 import time
+import tracemalloc
 from ipaddress import ip_network
 
 import pytest
@@ -21,6 +22,7 @@ from cloudidsd.storage.settings import MEGABYTE, StorageSettings
 from cloudidsd.storage.silences import add_silence, lift_silence
 from cloudidsd.units import DAY
 from tests.alerts.state import announced, lives, sinks, stored
+from tests.conftest import ROOT
 from tests.findings import closed, eventually, incident, later, opened, verdicts, whole_lives
 
 pytestmark = pytest.mark.usefixtures("hurried")
@@ -110,6 +112,35 @@ def test_live_capture_goes_on_while_the_disk_hangs_and_a_high_incident_finds_roo
     assert incident(1).id in stored(tmp_path)
     assert {each.state for each in stored(tmp_path).values()} == {State.CLOSED}
     assert "1,896 alerts dropped" in caplog.text
+
+
+def test_memory_does_not_grow_with_the_incidents_that_have_passed(tmp_path):
+    def held_after(numbers):
+        for number in numbers[::20]:
+            recorder.record(whole_lives(map(incident, range(number, number + 20)), b"pcap"))
+            eventually(lambda: recorder.writer.eve_lines == 2 * (number + 20))  # noqa: B023
+        ours = tracemalloc.Filter(True, "*/cloudidsd/alerts/backlog.py")
+        return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([ours]).traces)
+
+    with Recorder(tmp_path) as recorder:
+        tracemalloc.start()
+        try:
+            early, late = held_after(range(40)), held_after(range(40, 700))
+        finally:
+            tracemalloc.stop()
+    assert late - early < 16_000
+
+
+def test_a_replay_of_a_real_capture_is_stored_once_and_can_be_shown(tmp_path, cloudidsd):
+    for _ in range(2):
+        found = cloudidsd("replay", "--json", "--state-dir", tmp_path, ROOT / "pcaps/demo.pcap.gz").stdout
+        listed = cloudidsd("alerts", "list", "--json", "--state-dir", tmp_path).stdout
+        assert found and sorted(found.splitlines()) == sorted(listed.splitlines())
+        assert [state for _, state in announced(tmp_path)].count("closed") == found.count("\n")
+    flood = next(key for key, each in stored(tmp_path).items() if each.kind == "syn_flood")
+    assert (
+        "SYN" in cloudidsd("alerts", "show", flood, "--state-dir", tmp_path).stdout.partition("Evidence:")[2]
+    )
 
 
 def test_a_file_that_is_moved_away_needs_no_signal(tmp_path):

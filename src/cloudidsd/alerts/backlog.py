@@ -17,7 +17,9 @@ _ROOM_FOR_GROWTH = 0.25
 class Backlog:
     """In order of arrival. An update replaces a waiting one of the same incident and change."""
 
-    def __init__(self, capacity: int = MAX_UPDATES) -> None:
+    def __init__(self, capacity: int = MAX_UPDATES, *, sees_every_update: bool = True) -> None:
+        """One that sees only some updates may never see an incident close, so it must not wait for that."""
+        self._sees_every_update = sees_every_update
         self.dropped = 0
         self._capacity = capacity
         self._updates: dict[tuple[str, Change], Update] = {}
@@ -54,6 +56,8 @@ class Backlog:
     def remove(self, updates: Iterable[Update]) -> None:
         for update in updates:
             self._pop((update.incident.id, update.change))
+            if not self._sees_every_update:
+                self._unclosed.discard(update.incident.id)
 
     def _pop(self, key: tuple[str, Change]) -> Update | None:
         if update := self._updates.pop(key, None):

@@ -45,8 +45,8 @@ class Writer:
         self.eve = EveFile(state.eve)
         self.eve_outbox = Outbox(EVE_SINK)
         self.eve_lines = 0
-        self.unsaved = Backlog()
-        self._unsaved_evidence = Backlog()
+        self.unsaved = Backlog(sees_every_update=False)
+        self._unsaved_evidence = Backlog(sees_every_update=False)
         self._faults = faults
         self._recovered = False
         self._eve_checked = False
