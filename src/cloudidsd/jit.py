@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 # NumPy's types cannot express the fields of a structured array.
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -22,6 +22,8 @@ Record: TypeAlias = Any
 
 widened = cast(Callable[[Any], int], np.int64)
 """Numba makes a float of an unsigned and a signed number together, so unsigned fields pass through this."""
+
+_log = logging.getLogger(__name__)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -40,20 +42,43 @@ def checked_kernel(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """Compile a function that only other compiled functions call."""
-    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, boundscheck=False, **_OPTIONS))
+    """Compile a function that only other compiled functions call. It becomes a part of each caller."""
+    return _internal(function, boundscheck=False, forceinline=True)
 
 
 def checked_helper(function: _Function) -> _Function:
     """A helper that reads hostile bytes, so that every index is checked."""
-    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, boundscheck=True, **_OPTIONS))
+    return _internal(function, boundscheck=True, forceinline=True)
+
+
+def _internal(function: _Function, **options: bool) -> _Function:
+    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS))
 
 
 def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     # Numba watches only the kernel's own file, but names its cache after the function. With a digest of
     # everything that the file imports in that name, an edit or an upgrade can never run stale code.
     function.__qualname__ += "_" + source_digest(function.__module__)
-    return cast(_Function, numba.njit(function, cache=True, boundscheck=boundscheck, **_OPTIONS))
+    dispatcher = numba.njit(function, boundscheck=boundscheck, **_OPTIONS)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _LeanCache(function)
+    return cast(_Function, dispatcher)
+
+
+class _LeanCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba readies its whole compiler, and SciPy with it, before it looks on disk: 0.25 s and 60 MB.
+
+    Machine code that does not allocate needs none of that. On a miss, compiling readies it anyway.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if re.search(r"^declare .*@NRT_", compiled.library.get_llvm_str(), re.MULTILINE):
+            _log.warning("%s needs Numba's allocator, so it is compiled at every start", self._name)
+        else:
+            super().save_overload(signature, compiled)
 
 
 @functools.cache
@@ -79,7 +104,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("cloudidsd"):
             self.said = True
-            logging.getLogger(__name__).info("compiling for this machine; later starts skip this")
+            _log.info("compiling for this machine; later starts skip this")
 
     def on_end(self, ended: Any) -> None:
         pass
