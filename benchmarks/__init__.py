@@ -1,0 +1,1 @@
+"""Measures CPU, memory and start-up, beside other tools on the same loads. See docs/performance.md."""

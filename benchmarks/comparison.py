@@ -1,0 +1,101 @@
+"""CPU and memory on each load, beside the peers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from benchmarks import programs
+from benchmarks.loads import COMPARED, FLOOD, ONE_CONNECTION, WEB, Capture
+from benchmarks.measure import MEMORY_TARGET, Bench, Cost, median, say
+from benchmarks.page import against, megabytes, table
+
+PEERS = {"rules": "Suricata, rules", "bare": "Suricata, bare", "nfstream": "NFStream", "tcpdump": "tcpdump"}
+PUBLIC = "public"
+LOADS = [*(load.name for load in COMPARED), PUBLIC]
+
+_US = "cloudidsd"
+_NFSTREAM_SHARE = 20
+"""NFStream takes minutes on the whole loads, so it gets one run on a part of each."""
+_MAIN_LOADS = (WEB.title, FLOOD.title)
+_MAIN_TARGETS, _OTHER_TARGETS = {"rules": 5, "bare": 2}, {"rules": 3}
+_NANOSECONDS = 1e9
+
+_Reader = Callable[[Capture], Cost]
+
+
+def compare(bench: Bench) -> str:
+    incidents: dict[str, int] = {}
+
+    def replay(capture: Capture) -> Cost:
+        cost, kinds = programs.replay(bench, capture)
+        incidents[capture.title] = len(kinds)
+        return cost
+
+    readers: dict[str, _Reader] = {_US: replay, "tcpdump": programs.tcpdump, "nfstream": programs.nfstream}
+    versions = [programs.nfstream_version()] if "nfstream" in bench.peers else []
+    if {"rules", "bare"} & set(bench.peers):
+        suricata = programs.Suricata(bench.cache)
+        readers |= {"rules": suricata.with_rules, "bare": suricata.bare}
+        versions.insert(0, suricata.version())
+    readers = {name: readers[name] for name in (_US, *PEERS) if name in (_US, *bench.peers)}
+    rivals = [name for name in _MAIN_TARGETS if name in readers]
+
+    tiny = bench.library.capture(ONE_CONNECTION)
+    start_up = {name: median(read(tiny) for _ in range(bench.runs)).cpu for name, read in readers.items()}
+    cpu_rows, memory_rows = [], []
+    for whole, part in _captures(bench):
+        say(f"  {whole.title}")
+        given = {name: part if name == "nfstream" else whole for name in readers}
+        costs = _in_turn(readers, given, bench.runs)
+        each = {name: (costs[name].cpu - start_up[name]) / given[name].packets for name in readers}
+        targets = _MAIN_TARGETS if whole.title in _MAIN_LOADS else _OTHER_TARGETS
+        cpu_rows.append(
+            [
+                *(whole.title, f"{whole.packets:,}", str(incidents[whole.title])),
+                *(f"{seconds * _NANOSECONDS:,.0f}" for seconds in each.values()),
+                *(_ratio(each[name], each[_US], targets.get(name, 0)) for name in rivals),
+            ]
+        )
+        ours = against(megabytes(costs[_US].resident), costs[_US].resident <= MEMORY_TARGET)
+        memory_rows.append([whole.title, ours, *(megabytes(costs[name].resident) for name in rivals)])
+
+    names = [PEERS.get(name, name) for name in readers]
+    ratios = [f"{name.capitalize()} / cloudidsd" for name in rivals]
+    return "\n\n".join(
+        [
+            "CPU nanoseconds for each packet" + (f" ({', '.join(versions)}):" if versions else ":"),
+            table(["Load", "Packets", "Incidents", *names, *ratios], cpu_rows),
+            "Peak resident MB:",
+            table(["Load", _US, *(PEERS[name] for name in rivals)], memory_rows),
+        ]
+    )
+
+
+def _captures(bench: Bench) -> list[tuple[Capture, Capture]]:
+    """Each load, whole and as NFStream gets it."""
+    library, folder = bench.library, bench.reference_data / "captures"
+    captures = [
+        (library.capture(load), library.capture(replace(load, packets=load.packets // _NFSTREAM_SHARE)))
+        for load in COMPARED
+        if load.name in bench.loads
+    ]
+    if PUBLIC in bench.loads and folder.is_dir():
+        captures.append((public := library.public_captures(folder), public))
+    elif PUBLIC in bench.loads:
+        say(f"  The public captures are left out: there is no {folder}")
+    return captures
+
+
+def _in_turn(readers: dict[str, _Reader], given: dict[str, Capture], runs: int) -> dict[str, Cost]:
+    """Taking turns spreads a passing disturbance over all of them."""
+    costs: dict[str, list[Cost]] = {name: [] for name in readers}
+    for run in range(runs):
+        for name, read in readers.items():
+            if name != "nfstream" or run == 0:
+                costs[name].append(read(given[name]))
+    return {name: median(taken) for name, taken in costs.items()}
+
+
+def _ratio(theirs: float, ours: float, target: float) -> str:
+    if min(theirs, ours) <= 0:
+        return "too short to tell"
+    return against(f"{theirs / ours:.1f}", theirs / ours >= target)
