@@ -5,7 +5,7 @@ from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import FLOOD_SIZE, HOARDED_BY_ONE
+from cloudidsd.detect.floors import FLOOD_SIZE, HOARDED
 from cloudidsd.detect.kinds import protocol_name
 from cloudidsd.detect.tally import Votes
 from cloudidsd.units import MINUTE, SECOND
@@ -60,7 +60,7 @@ class Flood(Case):
 
     @property
     def is_ripe(self) -> bool:
-        return self.strength >= FLOOD_SIZE or self._most_held >= HOARDED_BY_ONE or self._malformed > 0
+        return self.strength >= FLOOD_SIZE or self._most_held >= HOARDED or self._malformed > 0
 
     def _weigh(self, clue: Clue) -> int:
         kind = kind_of(clue)
@@ -194,7 +194,7 @@ def _habit(clue: Clue) -> str | None:
 
 def _holder(clue: Clue) -> str:
     """Whose gauges show the hoarding: one source's, or those of all sources together."""
-    return "channel" if clue["channel_open"] >= HOARDED_BY_ONE else "target"
+    return "channel" if clue["channel_open"] >= HOARDED else "target"
 
 
 def _held(clue: Clue) -> int:

@@ -12,16 +12,33 @@ from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
 
 SCAN_MISSES, SCATTERED_MISSES = 12, 60
-_MISSES_IN_A_RANGE = 3
+_SEVERAL, _HOSTS_FOR_EACH_PORT, _MISSES_OF_ANY_SHAPE = 3, 8, 1000
 GUESSES, SPRAYED_LOGINS = 6, 20
+_TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
 TURNED_AWAY = 5
 WASTED_SESSIONS = 750
-HOARDED_BY_ONE, HOARDED_BY_ALL = 30, 100
+HOARDED, _IDLE = 30, 100
 
 
 def _columns(features: Array, *names: str) -> list[Array]:
     return [features[..., COLUMN[name]] for name in names]
+
+
+_LEAST_OF_EACH = {
+    "source_misses_4h": SCAN_MISSES, "channel_short_4h": GUESSES, "source_logins_4h": SPRAYED_LOGINS,
+    "target_packets_2s": FLOOD_SIZE, "target_failed_2m": SLOW_FLOOD_SIZE,
+    "channel_turned_away_2m": TURNED_AWAY, "held_silent": 1, "held_waiting": 1, "held_stalling": 1,
+    "empty": 1, "abandoned": 1,
+}  # fmt: skip
+_EVENTFUL_COLUMNS = [COLUMN[name] for name in _LEAST_OF_EACH]
+_EVENTFUL_FROM = np.array(list(_LEAST_OF_EACH.values()), np.float32)
+
+
+def is_eventful(features: Array) -> Array:
+    """A quick test that every row which reaches a floor passes. The rest need not be scored."""
+    eventful: Array = (features[:, _EVENTFUL_COLUMNS] >= _EVENTFUL_FROM).any(axis=1)
+    return eventful
 
 
 def is_session(features: Array) -> Array:
@@ -46,19 +63,33 @@ def dominates_target(features: Array) -> Array:
 
 def could_be_scan(features: Array) -> Array:
     failed, stray, multicast, misses = _columns(features, "failed", "stray", "multicast", "source_misses_4h")
-    density = np.max(_columns(features, *(f"source_misses_per_subnet_{span}" for span in HORIZONS)), axis=0)
-    # Any client has a few dead peers here and there, so scattered misses have to be more.
-    enough = np.where(density >= _MISSES_IN_A_RANGE, SCAN_MISSES, SCATTERED_MISSES)
-    scan: Array = (failed > 0) & (stray + multicast == 0) & (misses >= enough)
+    per_host, per_port, per_subnet = (
+        np.max(_columns(features, *(f"source_misses_per_{unit}_{span}" for span in HORIZONS)), axis=0)
+        for unit in ("host", "port", "subnet")
+    )
+    # A scan is systematic: many ports of a host, or one port of many hosts. Any client has a few dead peers
+    # here and there, so scattered misses have to be more.
+    is_sweep = (per_port >= _HOSTS_FOR_EACH_PORT) & ((per_subnet >= _SEVERAL) | (misses >= SCATTERED_MISSES))
+    is_systematic = (per_host >= _SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
+    scan: Array = (failed > 0) & (stray + multicast == 0) & (misses >= SCAN_MISSES) & is_systematic
     return scan
 
 
 def could_be_guessing(features: Array) -> Array:
-    closed, sent, short, login_port, logins = _columns(
-        features, "closed", "src_bytes", "channel_short_4h", "login_port", "source_logins_4h"
+    closed, sent, short, login_port, logins, web_port, turns = _columns(
+        features,
+        "closed",
+        "src_bytes",
+        "channel_short_4h",
+        "login_port",
+        "source_logins_4h",
+        "web_port",
+        "turns",
     )
+    # On a port of unknown use, a plain request and its reply are no sign of a login.
+    is_login = (login_port > 0) | ((web_port == 0) & (turns >= _TURNS_OF_A_LOGIN))
     is_repeated = (short >= GUESSES) | ((login_port > 0) & (logins >= SPRAYED_LOGINS))
-    guessing: Array = is_session(features) & (closed > 0) & (sent > 0) & is_repeated
+    guessing: Array = is_session(features) & (closed > 0) & (sent > 0) & is_login & is_repeated
     return guessing
 
 
@@ -77,13 +108,13 @@ def _pours(features: Array) -> Array:
 
 def _hoards(features: Array) -> Array:
     """Many sessions are open that get no service, or so many that the server turns new ones away."""
-    this, by_one, by_all = (
-        sum(_columns(features, *(f"{owner}_{habit}" for habit in ("silent", "waiting", "stalling"))))
-        for owner in ("held", "channel", "target")
-    )
     turned_away, how_often, held = _columns(features, "turned_away", "channel_turned_away_2m", "channel_open")
-    is_full = (turned_away > 0) & (how_often >= TURNED_AWAY) & (held >= HOARDED_BY_ONE)
-    hoards: Array = is_full | ((this > 0) & ((by_one >= HOARDED_BY_ONE) | (by_all >= HOARDED_BY_ALL)))
+    hoards: Array = (turned_away > 0) & (how_often >= TURNED_AWAY) & (held >= HOARDED)
+    for habit, least in (("silent", _IDLE), ("waiting", _IDLE), ("stalling", HOARDED)):
+        this, by_one, by_all = _columns(
+            features, *(f"{owner}_{habit}" for owner in ("held", "channel", "target"))
+        )
+        hoards |= (this > 0) & ((by_one >= least) | (by_all >= 2 * least))
     return hoards
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS, dominates_target, is_malformed
+from cloudidsd.detect.floors import FLOORS, dominates_target, is_eventful, is_malformed
 from cloudidsd.detect.kinds import CATEGORIES
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
 from cloudidsd.jit import Array
@@ -24,17 +24,21 @@ class Judge:
         self._class_of = unspecified | {
             name: bundle.classes.index(name) for name in CATEGORIES if name in bundle.classes
         }
+        self._needs_floor = set(self._class_of) <= set(FLOORS)
 
     def warm_up(self) -> None:
         self._scorer.warm_up()
 
     def verdicts(self, features: Array) -> tuple[Array, Array]:
         """For each row, a position in VERDICTS and the confidence that it is not normal."""
-        probabilities = self._scorer.score(features)
-        verdicts, confidence = np.zeros(len(features), np.int8), 1 - probabilities[:, NORMAL]
-        counts = probabilities >= self._thresholds
-        if len(flagged := np.flatnonzero(counts.any(axis=1))):
-            verdicts[flagged] = self._choose(features[flagged], probabilities[flagged] * counts[flagged])
+        verdicts, confidence = np.zeros(len(features), np.int8), np.zeros(len(features), np.float32)
+        rows = np.flatnonzero(is_eventful(features)) if self._needs_floor else np.arange(len(features))
+        if len(rows):
+            probabilities = self._scorer.score(features[rows])
+            confidence[rows] = 1 - probabilities[:, NORMAL]
+            probabilities *= probabilities >= self._thresholds
+            if (flagged := probabilities.any(axis=1)).any():
+                verdicts[rows[flagged]] = self._choose(features[rows[flagged]], probabilities[flagged])
         if (malformed := is_malformed(features)).any():
             verdicts[malformed], confidence[malformed] = DOS, 1
         return verdicts, confidence

@@ -86,7 +86,7 @@ CONNECTION_FEATURES = (
     Feature("login_port", "1 for the usual port of a service that begins with a login"),
     Feature("login_sort", "the sort of service that usually has that port", LOGIN_SORTS),
     Feature("web_port", "1 for a usual port of HTTP or HTTPS"),
-    Feature("system_port", "1 for a port below 1024"),
+    Feature("server_port", "1 for a login or web port, or the usual port of a UDP service"),
     Feature("one_way", "1 if only one direction was seen"),
     Feature("link_one_way", "1 if no connection at all has shown both directions in the last 10 minutes"),
     Feature("tries", "packets from the source, unless this is a TCP session"),

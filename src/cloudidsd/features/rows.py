@@ -9,7 +9,7 @@ from cloudidsd.connections import records as r
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import channels, kdd, sources, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
-from cloudidsd.features.services import FIRST_HIGH_PORT, IS_WEB_PORT, LOGIN_SORT, service_of
+from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
 from cloudidsd.features.views import Views
 from cloudidsd.features.windows import HORIZONS, HOURS, held_open
 from cloudidsd.jit import Array, Record, helper
@@ -105,7 +105,7 @@ def write_connection(report: Record, subject: Record, row: Array) -> None:
     row[AT.fragments], row[AT.multicast] = report.marks & PIECE != 0, traits.is_multicast(report)
     row[AT.login_port], row[AT.web_port] = traits.is_login(report), is_stream and IS_WEB_PORT[report.dst_port]
     row[AT.login_sort] = LOGIN_SORT[report.dst_port] if is_stream else 0
-    row[AT.system_port] = protocol <= traits.UDP_CLASS and 0 < report.dst_port < FIRST_HIGH_PORT
+    row[AT.server_port] = traits.is_server_port(report)
     row[AT.empty], row[AT.abandoned] = traits.is_empty(report), traits.is_abandoned(report)
     row[AT.turned_away] = traits.is_turned_away(report)
     row[AT.one_way] = report.dst_packets == 0

@@ -26,12 +26,12 @@ _ICMP_SERVICES = ("eco_i", "ecr_i", "red_i", "tim_i", "urh_i", "urp_i")
 
 SERVICES = ("other", "private", *_TCP_PORTS, *_UDP_PORTS, *_ICMP_SERVICES)
 _OTHER, _PRIVATE = 0, 1
-FIRST_HIGH_PORT = 1024
+_FIRST_HIGH_PORT = 1024
 
 
 def _by_port(names: Mapping[str, tuple[int, ...]]) -> Array:
     services = np.full(1 << 16, _OTHER, np.uint8)
-    services[:FIRST_HIGH_PORT] = _PRIVATE
+    services[:_FIRST_HIGH_PORT] = _PRIVATE
     for name, ports in names.items():
         services[list(ports)] = SERVICES.index(name)
     return services
@@ -66,6 +66,11 @@ LOGIN_SERVICES = {port: name for services in _LOGINS.values() for port, name in 
 LOGIN_SORT = np.zeros(1 << 16, np.uint8)
 for _sort, _services in _LOGINS.items():
     LOGIN_SORT[list(_services)] = LOGIN_SORTS.index(_sort)
+# DNS, DHCP, NTP, SNMP, QUIC, IKE, syslog, OpenVPN, RADIUS, flow export, STUN, RTP, SIP, statsd, WireGuard
+IS_UDP_SERVICE = port_set((
+    53, 67, 123, 161, 162, 443, 500, 4500, 514, 1194, 1812, 1813, 2055, 4739, 6343, 3478, 5004,
+    5060, 8125, 51820,
+))  # fmt: skip
 IS_WEB_PORT = port_set((80, 443, 3000, 8000, 8008, 8080, 8443, 8888))
 
 

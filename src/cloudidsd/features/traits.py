@@ -3,7 +3,7 @@
 from cloudidsd.connections import records as r
 from cloudidsd.decode.addresses import IPV4_MAPPED
 from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, UDP
-from cloudidsd.features.services import LOGIN_SORT
+from cloudidsd.features.services import IS_UDP_SERVICE, IS_WEB_PORT, LOGIN_SORT
 from cloudidsd.jit import Record, helper
 
 PROTOCOLS = ("tcp", "udp", "icmp", "other")
@@ -39,6 +39,13 @@ def is_icmp(report: Record) -> bool:
 @helper
 def is_login(report: Record) -> bool:
     return bool(traffic_class(report) == TCP_CLASS and LOGIN_SORT[report.dst_port])
+
+
+@helper
+def is_server_port(report: Record) -> bool:
+    if traffic_class(report) == UDP_CLASS:
+        return bool(IS_UDP_SERVICE[report.dst_port])
+    return bool(is_login(report) or (traffic_class(report) == TCP_CLASS and IS_WEB_PORT[report.dst_port]))
 
 
 @helper
