@@ -34,7 +34,7 @@ EVIDENCE = {
         "protocol_type": EITHER, "midstream": EITHER, "bare": EITHER, "odd_flags": MORE, "link_one_way": LESS,
         "tries": LESS, "try_bytes": LESS, "dst_host_same_src_port_rate": EITHER, "server_port": EITHER,
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
-        "source_retries_": LESS, "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
+        "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
         "source_misses_per_subnet_": MORE, "target_sources_2s": LESS,
     }),
     "r2l": _expand({
@@ -58,7 +58,7 @@ EVIDENCE = {
         "target_unanswered_": MORE, "target_refused_": MORE, "target_packets_2s": MORE,
         "target_failed_packets_": MORE, "target_bytes_2s": MORE, "target_failed_share_": MORE,
         "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
-        "target_packet_size_2s": EITHER, "source_failed_share_4h": MORE, "source_retries_2m": EITHER,
+        "target_packet_size_2s": EITHER, "source_failed_share_4h": MORE, "source_retries_2s": EITHER, "fresh_miss": EITHER,
         "source_misses_per_host_2m": EITHER, "dst_host_same_src_port_rate": EITHER,
         "dst_host_same_srv_rate": EITHER,
     }),

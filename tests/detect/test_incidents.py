@@ -76,6 +76,21 @@ def test_a_scan_during_a_flood_is_reported_too():
 
 
 @pytest.mark.parametrize(
+    ("scan_at", "flood_at"), [(0, 1.5), (2, 0), (5, 0)], ids=["before", "during", "after"]
+)
+def test_one_source_that_scans_and_floods_is_reported_for_both(scan_at, flood_at):
+    traffic = Traffic().scan(range(1, 1001), at=scan_at)
+    traffic.flood(ip(ATTACKER, SERVER, tcp(1, 80, "S")), 40_000, at=flood_at, src_port="random", seq="random")
+    opened = {incident.kind: seconds(incident.opened_at) for incident in traffic.replay(HOME).incidents}
+    assert opened == pytest.approx({"port_scan": scan_at + 0.5, "syn_flood": flood_at + 0.5}, abs=0.5)
+
+
+def test_a_failure_after_a_flood_does_not_prolong_it():
+    flood = only_incident(Traffic().syn_flood(20_000).dialogue("> S", CLIENT, at=30))
+    assert seconds(flood.last_seen) < 3
+
+
+@pytest.mark.parametrize(
     ("kind", "packet", "varied"),
     [
         ("udp_flood", ip(ATTACKER, SERVER, udp(5000, 9999, 512)), {"src_port": "random"}),

@@ -42,3 +42,8 @@ class Clue:
     @property
     def dominates_target(self) -> bool:
         return bool(floors.dominates_target(self.row))
+
+    @property
+    def is_probe(self) -> bool:
+        """Whether it could be part of a scan, which may cut its probes into fragments."""
+        return bool(not self["failed"] if self["fragments"] else self["failed"] and floors.explores(self.row))

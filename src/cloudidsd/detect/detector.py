@@ -146,9 +146,7 @@ class Detector:
         if category == "dos" and ("dos", clue.dst) not in self._open and kind_of(clue) != "malformed":
             scan = self._open.get(("probe", clue.dst)) if clue["stray"] else None
             is_answer = scan and (clue.src in scan.targets.weights or self._raging(("probe", clue.dst), clue))
-            is_probe = (
-                not clue.is_session and clue.dominates_target and self._raging(("probe", clue.src), clue)
-            )
+            is_probe = clue.is_probe and clue.dominates_target and self._raging(("probe", clue.src), clue)
             return bool(is_answer or is_probe)
         return False
 

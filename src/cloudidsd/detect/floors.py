@@ -14,8 +14,10 @@ from cloudidsd.jit import Array
 SCAN_MISSES, SCATTERED_MISSES = 12, 60
 _SEVERAL, _HOSTS_FOR_EACH_PORT, _MISSES_OF_ANY_SHAPE = 3, 8, 1000
 GUESSES, SPRAYED_LOGINS = 6, 20
+_MOST_TRIES = 4
 _TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
+_STILL_FAILING = 10
 TURNED_AWAY = 5
 WASTED_SESSIONS = 750
 HOARDED, _IDLE = 30, 100
@@ -61,6 +63,13 @@ def dominates_target(features: Array) -> Array:
     return dominates
 
 
+def explores(features: Array) -> Array:
+    """Whether this is a try at something new, or a scanner's second try, and not part of a hammering."""
+    is_fresh, packets, misses = _columns(features, "fresh_miss", "source_packets_2s", "source_misses_2s")
+    exploring: Array = (is_fresh > 0) | (packets < _MOST_TRIES * misses)
+    return exploring
+
+
 def could_be_scan(features: Array) -> Array:
     failed, stray, multicast, misses = _columns(features, "failed", "stray", "multicast", "source_misses_4h")
     per_host, per_port, per_subnet = (
@@ -71,7 +80,8 @@ def could_be_scan(features: Array) -> Array:
     # here and there, so scattered misses have to be more.
     is_sweep = (per_port >= _HOSTS_FOR_EACH_PORT) & ((per_subnet >= _SEVERAL) | (misses >= SCATTERED_MISSES))
     is_systematic = (per_host >= _SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
-    scan: Array = (failed > 0) & (stray + multicast == 0) & (misses >= SCAN_MISSES) & is_systematic
+    is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
+    scan: Array = is_try & (misses >= SCAN_MISSES) & is_systematic
     return scan
 
 
@@ -99,10 +109,11 @@ def could_be_flood(features: Array) -> Array:
 
 
 def _pours(features: Array) -> Array:
-    failed, packets, failures = _columns(features, "failed", "target_packets_2s", "target_failed_2m")
-    pours: Array = ~is_session(features) & (
-        (packets >= FLOOD_SIZE) | ((failed > 0) & (failures >= SLOW_FLOOD_SIZE))
+    failed, packets, lately, in_all = _columns(
+        features, "failed", "target_packets_2s", "target_failed_2s", "target_failed_2m"
     )
+    drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
+    pours: Array = ~is_session(features) & ((packets >= FLOOD_SIZE) | drips)
     return pours
 
 

@@ -6,7 +6,7 @@ from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
 from cloudidsd.detect.floors import GUESSES
 from cloudidsd.features.services import LOGIN_SERVICES
-from cloudidsd.units import MINUTE
+from cloudidsd.units import HOUR, MINUTE
 
 _MEASURES = {name: f"channel_{name}" for name in ("short", "sessions", "packets")}
 _LARGER_BY_BYTES, _LARGER_BY_FACTOR = 4000, 2
@@ -15,6 +15,8 @@ _PROVEN_SHARE = 0.9
 
 
 class Guessing(Case):
+    least_patience = 2 * HOUR  # whoever finds a password often comes back later to use it
+
     def restart(self) -> None:
         super().restart()
         self._largest = self._longest = self._bytes = 0

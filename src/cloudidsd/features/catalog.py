@@ -75,6 +75,7 @@ KDD_FEATURES = (
 
 CONNECTION_FEATURES = (
     Feature("failed", "1 unless the other side answered and, in TCP, the handshake was completed"),
+    Feature("fresh_miss", "1 if it failed where its source had not failed in the last minute"),
     Feature("refused", "1 if the answer was a reset or an ICMP error"),
     Feature("half_open", "1 if the server's SYN-ACK was not acknowledged"),
     Feature("stray", "1 for a reply to nothing: a SYN-ACK, a reset, or a datagram from a service's port"),

@@ -61,6 +61,7 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     row[AT.target_silent], row[AT.target_waiting] = target.holding[r.SILENT], target.holding[r.WAITING]
     row[AT.target_open], row[AT.target_stalling] = held_open(target), target.holding[r.STALLING]
     row[AT.target_unserved_share] = (held_open(target) - target.holding[r.SERVED]) / max(held_open(target), 1)
+    row[AT.fresh_miss] = report.marks & sources.FRESH_MISS != 0
     row[AT.link_one_way] = report.clock - views.state[0].two_way_at > _ONE_WAY_AFTER
 
     for window in range(len(source.since)):

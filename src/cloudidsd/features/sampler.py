@@ -82,8 +82,11 @@ def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, featur
         source, target = views.sources.rows[source_slot], views.targets[target_slot]
         lane = _lane(report)
         if _is_suspect(source, views.channels[channel_slot], lane, report.dst_port):
-            # Among sessions the largest is kept, since that may be the one that got in.
-            weight = report.src_bytes + report.dst_bytes if lane >= _OPEN else 0
+            # Among sessions the largest is kept, since that may be the one that got in. Among failures it is
+            # one at a new endpoint, since the source may be flooding another.
+            weight = (
+                report.src_bytes + report.dst_bytes if lane >= _OPEN else report.marks & sources.FRESH_MISS
+            )
             _wait(queue, _FOR_SOURCES, source.waiting, source_slot, lane, weight, report)
         if _deserves_a_look(source, target, report):
             _wait(queue, _FOR_TARGETS, target.waiting, target_slot, lane, 0, report)

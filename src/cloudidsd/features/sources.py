@@ -22,6 +22,9 @@ COUNTERS = (
 )  # fmt: skip
 CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, EMPTY, LOGINS, PACKETS = range(11)
 
+FRESH_MISS = 1 << 30
+"""A mark on a report: its source had not failed at this endpoint in the last minute."""
+
 _CLIENT_WORTH, _STRANGER_WORTH, _SUSPECT_WORTH = 2 * MINUTE, 15 * MINUTE, 4 * HOUR
 
 SOURCE = np.dtype(
@@ -107,7 +110,10 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
         if tries and report.outcome != r.ANSWERED:
             add(source, FAILED, 1)
             add(source, REFUSED, 1 if report.outcome == r.REFUSED else 0)
-            add_distinct(source, MISSES, _swap_time(sources, key, source, MISSES, report, port, report.clock))
+            missed_at = _swap_time(sources, key, source, MISSES, report, port, report.clock)
+            add_distinct(source, MISSES, missed_at)
+            if report.clock - missed_at > MINUTE:
+                report.marks |= FRESH_MISS
             source.missed_at = report.clock
             source.dst_high, source.dst_low = report.dst_high, report.dst_low
     elif tries and report.outcome == r.ANSWERED and report.outcome_before not in (r.ANSWERED, r.STRAY):
