@@ -78,7 +78,52 @@ class NotifySettings(BaseSinkSettings, frozen=True, kw_only=True, tag="notify"):
             raise ValueError("`url` must be an Apprise URL, such as slack://... or mailtos://...")
 
 
-SinkSettings = JournalSettings | SyslogSettings | WebhookSettings | AlertmanagerSettings | NotifySettings
+class NatsSettings(BaseSinkSettings, frozen=True, kw_only=True, tag="nats"):
+    """A fleet's broker. `credentials`, `ca`, `certificate` and `key` name files."""
+
+    priority: Priority = Priority.LOW
+    url: str = "nats://127.0.0.1:4222"
+    """Several of one cluster, with commas."""
+    user: str = ""
+    password: str = ""
+    token: str = ""
+    credentials: str = ""
+    ca: str = ""
+    certificate: str = ""
+    key: str = ""
+    report_seconds: Annotated[float, msgspec.Meta(ge=1, le=60)] = 10.0
+    settle_seconds: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 120.0
+    """How long a source has to come back, as a client would, before its failed tries are reported."""
+
+    def __post_init__(self) -> None:
+        try:
+            servers = [(parts, parts.port) for parts in map(urlsplit, self.servers())]
+        except ValueError:
+            raise ValueError("`url` has a malformed host or port") from None
+        if "@" in self.url:
+            raise ValueError("`url` must hold no secret; use `user` and `password`, or `token`")
+        if not all(
+            parts.scheme in ("nats", "tls") and parts.hostname and port != 0 for parts, port in servers
+        ):
+            raise ValueError("`url` must be a whole address that starts with nats:// or tls://")
+        is_local = all(parts.hostname in ("127.0.0.1", "::1", "localhost") for parts, _ in servers)
+        if (self.password or self.token) and not (is_local or self.uses_tls()):
+            raise ValueError("the password or token would cross the network in clear; use a tls:// address")
+        if self.key and not self.certificate:
+            raise ValueError("`key` needs its `certificate`")
+        if self.digest:
+            raise ValueError("a fleet takes incidents, and no `digest`")
+
+    def servers(self) -> list[str]:
+        return [server.strip() for server in self.url.split(",")]
+
+    def uses_tls(self) -> bool:
+        return bool(self.ca or self.certificate) or "tls://" in self.url.lower()
+
+
+SinkSettings = (
+    JournalSettings | SyslogSettings | WebhookSettings | AlertmanagerSettings | NotifySettings | NatsSettings
+)
 
 
 class AlertSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -96,3 +141,6 @@ class AlertSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
         mentioned = any(isinstance(sink, JournalSettings) for sink in self.sinks.values())
         sinks = ({} if mentioned else {"journal": JournalSettings()}) | self.sinks
         return {name: sink for name, sink in sinks.items() if sink.enabled}
+
+    def fleet_sinks(self) -> dict[str, NatsSettings]:
+        return {name: sink for name, sink in self.active_sinks().items() if isinstance(sink, NatsSettings)}

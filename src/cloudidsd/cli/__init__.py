@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cloudidsd.cli import alerts, config, doctor, extract, replay, report, run, service
+from cloudidsd.cli import alerts, blocks, collect, config, doctor, extract, replay, report, run, service
 from cloudidsd.errors import InputError
 
 app = typer.Typer(
@@ -23,6 +23,10 @@ app.add_typer(config.app, name="config")
 app.add_typer(service.app, name="service")
 app.add_typer(alerts.app, name="alerts")
 app.command()(report.report)
+app.command()(blocks.trust)
+app.add_typer(blocks.app, name="blocks")
+app.command()(collect.collect)
+app.command()(collect.sensors)
 
 
 def main() -> None:

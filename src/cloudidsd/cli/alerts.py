@@ -55,12 +55,11 @@ def list_incidents(
         bool, typer.Option("--follow", "-f", help="Go on showing incidents as they open, escalate and close.")
     ] = False,
     state_dir: StateDir = None,
+    database: filters.Database = None,
 ) -> None:  # fmt: skip
     """List incidents, latest first."""
     from cloudidsd.alerts import listing
     from cloudidsd.alerts.filters import parse_search
-    from cloudidsd.storage.incidents import open_central_log
-    from cloudidsd.storage.layout import find_state
 
     if json and csv:
         raise InputError("choose one of --json and --csv")
@@ -69,15 +68,14 @@ def list_incidents(
         since=since, until=until, address=address, attacker=attacker, target=target,
         kinds=kind, priority=priority, sensors=sensor, only_open=only_open, mark=marked,
     )  # fmt: skip
-    state = find_state(state_dir)
     if follow:
         output = listing.Listing(form)
         first = FOLLOW_ROWS if limit is None else limit or None
-        for entries in listing.follow(lambda: open_central_log(state), search, first):
+        for entries in listing.follow(lambda: filters.open_log(state_dir, database), search, first):
             output.write(entries)
         return
     limit = TABLE_ROWS if limit is None and form is Form.TABLE else limit or None
-    with open_central_log(state) as log:
+    with filters.open_log(state_dir, database) as log:
         output = listing.Listing(form)
         entries_found = log.search(search, limit and limit + 1)
         output.write(itertools.islice(entries_found, limit))
@@ -94,25 +92,27 @@ def show(
     json: Json = False,
     sensor: Sensor = None,
     state_dir: StateDir = None,
+    database: filters.Database = None,
 ) -> None:
     """Explain one incident, and show its first packets."""
     from cloudidsd.alerts.listing import MARK_WORDS, json_line
     from cloudidsd.alerts.packets import HEADINGS, packet_rows
     from cloudidsd.alerts.terminal import print_details, print_table
     from cloudidsd.alerts.text import printable
-    from cloudidsd.storage.incidents import open_central_log
     from cloudidsd.storage.layout import find_state
 
-    state = find_state(state_dir)
-    with open_central_log(state) as log:
+    with filters.open_log(state_dir, database) as log:
         entry = log.find(incident_id, sensor)
     if json:
         sys.stdout.buffer.write(json_line(entry))
         return
-    evidence = state.evidence_of(entry.incident.id)
     facts = {"Sensor": entry.sensor, "Mark": MARK_WORDS[entry.mark], "Note": entry.note}
     print_details(entry.incident, facts)
     typer.echo()
+    if filters.fleet_database(state_dir, database):
+        typer.echo("Packets stay on the sensors: run `cloudidsd alerts show` there.")
+        return
+    evidence = find_state(state_dir).evidence_of(entry.incident.id)
     typer.echo(printable(f"Evidence: {evidence}" if evidence.exists() else "No evidence is kept."))
     if packets and evidence.exists():
         print_table(HEADINGS, packet_rows(evidence, packets))
@@ -127,16 +127,15 @@ def mark(
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Kept with the incident.")] = None,
     sensor: Sensor = None,
     state_dir: StateDir = None,
+    database: filters.Database = None,
 ) -> None:
     """Say whether an incident was an attack. `cloudidsd learn` uses the marks."""
     from cloudidsd.alerts.filters import parse_mark
     from cloudidsd.alerts.listing import MARK_WORDS
     from cloudidsd.alerts.text import headline
-    from cloudidsd.storage.incidents import open_central_log
-    from cloudidsd.storage.layout import find_state
 
     opinion = parse_mark(verdict)
-    with open_central_log(find_state(state_dir), write=True) as log:
+    with filters.open_log(state_dir, database, write=True) as log:
         entry = log.find(incident_id, sensor)
         log.mark(entry, opinion, note)
     typer.echo(f"{entry.incident.id} ({headline(entry.incident)}): {MARK_WORDS[opinion] or 'unmarked'}")

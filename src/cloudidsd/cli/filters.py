@@ -1,13 +1,26 @@
 """The options that `alerts` and `report` share."""
 
+import os
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from cloudidsd.errors import InputError
+
+if TYPE_CHECKING:
+    from cloudidsd.storage.incidents import CentralLog
+
+DATABASE_VARIABLE = "CLOUDIDSD_DATABASE"
 
 StateDir = Annotated[
     Path | None,
     typer.Option("--state-dir", metavar="DIR", help="[default: the service's, /var/lib/cloudidsd]"),
+]
+Database = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help=f"A fleet's log, as postgresql://... [default: ${DATABASE_VARIABLE}]"),
 ]
 Since = Annotated[
     str | None,
@@ -27,3 +40,23 @@ LeastPriority = Annotated[
     str | None, typer.Option("--priority", metavar="low|medium|high", help="This priority or higher.")
 ]
 Sensors = Annotated[list[str] | None, typer.Option("--sensor", metavar="NAME", help="May be repeated.")]
+
+
+def fleet_database(state_dir: Path | None, database: str | None) -> str | None:
+    """The URL of the fleet's log, if the command is about one. An option beats the environment."""
+    if state_dir and database:
+        raise InputError("choose one of --state-dir and --database")
+    return None if state_dir else database or os.environ.get(DATABASE_VARIABLE) or None
+
+
+def open_log(
+    state_dir: Path | None, database: str | None, *, write: bool = False
+) -> "AbstractContextManager[CentralLog]":
+    if url := fleet_database(state_dir, database):
+        from cloudidsd.fleet.postgres import open_fleet_log
+
+        return open_fleet_log(url)
+    from cloudidsd.storage.incidents import open_central_log
+    from cloudidsd.storage.layout import find_state
+
+    return open_central_log(find_state(state_dir), write=write)

@@ -41,23 +41,24 @@ def report(
         list[str] | None, typer.Option(metavar="CIDR", help="Our own side in the captures; may be repeated.")
     ] = None,
     state_dir: filters.StateDir = None,
+    database: filters.Database = None,
 ) -> None:
     """Write one self-contained HTML page about a time range, or about captures."""
     from cloudidsd.alerts.filters import parse_search
     from cloudidsd.alerts.report import Source, render_report
-    from cloudidsd.storage.incidents import open_central_log
-    from cloudidsd.storage.layout import find_state
 
     search = parse_search(
         since=since, until=until, address=address, kinds=kind, priority=priority, sensors=sensor
     )
+    if captures and database:
+        raise InputError("report on captures or on a --database, and not on both")
     if captures and state_dir:
         raise InputError("report on captures or on a --state-dir, and not on both")
     _check_output(output)
     if captures:
         page = _report_on_captures(captures, model, home_net or [], search, limit)
     else:
-        with open_central_log(find_state(state_dir)) as log:
+        with filters.open_log(state_dir, database) as log:
             page = render_report(log, search, Source(), limit)
     _write(page.encode(), output)
 

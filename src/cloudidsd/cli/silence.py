@@ -31,12 +31,11 @@ def silence(
     note: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the next person.")] = "",
     lift: Annotated[str | None, typer.Option(metavar="SILENCE", help="End this silence now.")] = None,
     state_dir: filters.StateDir = None,
+    database: filters.Database = None,
 ) -> None:
     """Suppress, for a while, the incidents that match all the given conditions. Alone, lists the silences."""
     from cloudidsd.alerts.filters import duration, parse_kinds, parse_network
     from cloudidsd.detect.site import Suppression
-    from cloudidsd.storage.incidents import open_central_log
-    from cloudidsd.storage.layout import find_state
     from cloudidsd.storage.silences import active_silences, add_silence, lift_silence
     from cloudidsd.units import DAY
 
@@ -51,7 +50,7 @@ def silence(
             f"--for takes a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d, and not {lasting!r}"
         )
 
-    with open_central_log(find_state(state_dir), write=adding or bool(lift)) as log:
+    with filters.open_log(state_dir, database, write=adding or bool(lift)) as log:
         if lift:
             lift_silence(log.database, lift)
             typer.echo("Lifted.")

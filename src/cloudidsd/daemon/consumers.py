@@ -1,6 +1,5 @@
-"""Whatever acts on findings. A new one adds its table to `settings.Config` and a line to `open_consumers`."""
+"""Whatever acts on findings. A new one adds its table to `settings.Config` and itself to `extras`."""
 
-from contextlib import ExitStack
 from typing import Protocol
 
 from cloudidsd.alerts.recorder import Recorder
@@ -20,7 +19,7 @@ class Consumer(Protocol):
         """Called on the main thread. InputError refuses the reload, and must leave the old settings."""
 
 
-class _Recording:
+class Recording:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
@@ -33,8 +32,3 @@ class _Recording:
 
     def reconfigure(self, config: Config) -> None:
         self._recorder.reconfigure(config.storage, config.alerts)
-
-
-def open_consumers(config: Config, recorder: Recorder, cleanup: ExitStack) -> list[Consumer]:
-    """What is put on `cleanup` is closed after the last findings, and before the recorder."""
-    return [_Recording(recorder)]

@@ -44,6 +44,8 @@ def examine(read_config: Callable[[], Config], state: StateDirectory) -> Iterato
     for name, problem in check_sinks(config.alerts).items():
         advice = f"{problem}; check the receiver, and the address under [alerts.sinks.{name}]"
         yield Result(f"sink {name}", problem is None, advice if problem else "reachable")
+    if config.response.mode != "off":
+        yield _check("response", lambda: _response(config))
     if UNIT.exists() and shutil.which("systemctl"):
         yield _check("service", _service)
 
@@ -112,6 +114,18 @@ def _disk(state: StateDirectory) -> str:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"cannot write in {nearest}; use sudo, or choose another --state-dir")
     return f"{state.path} has room, and its databases are sound"
+
+
+def _response(config: Config) -> str:
+    from cloudidsd.response import firewall
+    from cloudidsd.response.guard import Guard
+    from cloudidsd.response.sessions import SshSessions
+
+    Guard(config.response, config.site.site((), ()))
+    SshSessions(config.response).poll()
+    if config.response.mode != "block":
+        return "a dry run, which only logs"
+    return f"may change the firewall; blocks in force: {len(firewall.read().blocks):,}"
 
 
 def _service() -> str:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 NAME = "cloudidsd"
 UNIT = Path("/etc/systemd/system/cloudidsd.service")
+COLLECTOR_UNIT = UNIT.with_name("cloudidsd-collect.service")
 COMMAND = Path("/usr/local/bin/cloudidsd")
 CACHE = Path("/var/cache/cloudidsd")
 RELEASES = Path("/opt/cloudidsd")
@@ -44,6 +45,8 @@ def install() -> None:
             raise InputError("the service does not start; its log is above") from error
         _start(old_program, old_unit)
         raise InputError("the new version does not start, so the old one runs again; see above") from error
+    if COLLECTOR_UNIT.exists():
+        _run("systemctl", "try-restart", COLLECTOR_UNIT.name)
     if old_program not in (None, program):
         for folder in old_machine_code:
             shutil.rmtree(folder, ignore_errors=True)

@@ -11,6 +11,8 @@ from cloudidsd.alerts.settings import AlertSettings
 from cloudidsd.detect.kinds import KINDS
 from cloudidsd.detect.site import PRIVATE_NETWORKS, Network, Site, Suppression, parse_networks
 from cloudidsd.errors import InputError
+from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.response.settings import ResponseSettings
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.units import SECOND
 
@@ -109,3 +111,5 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     metrics: MetricsSettings = MetricsSettings()
     storage: StorageSettings = StorageSettings()
     alerts: AlertSettings = msgspec.field(default_factory=AlertSettings)
+    response: ResponseSettings = ResponseSettings()
+    collect: CollectSettings = CollectSettings()

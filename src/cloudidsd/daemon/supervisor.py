@@ -17,7 +17,8 @@ from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
 from cloudidsd.capture.ring import compile_kernels
 from cloudidsd.daemon.bundles import Choice, choose_bundle, learned_stamp
-from cloudidsd.daemon.consumers import open_consumers
+from cloudidsd.daemon.consumers import Consumer, Recording
+from cloudidsd.daemon.extras import Extras
 from cloudidsd.daemon.first_start import restart, watch_compilation
 from cloudidsd.daemon.notify import notify, watchdog_period
 from cloudidsd.daemon.overload import OverloadLog
@@ -71,10 +72,14 @@ class _Daemon:
         self._recorder = cleanup.enter_context(
             Recorder(state.path, storage=config.storage, alerts=config.alerts, live=True)
         )
-        self._consumers = open_consumers(config, self._recorder, cleanup)
         self._learned = learned_stamp(state)
         self._choice = self._choose(config)
         self._site = self._present_site(config)
+        self._extras = cleanup.enter_context(
+            contextlib.closing(Extras(self._recorder, lambda: self._site, self._status))
+        )
+        self._extras.reconfigure(config)
+        self._consumers: list[Consumer] = [Recording(self._recorder), self._extras]
         self._pipeline = Pipeline(
             self._choice.bundle,
             site=self._site,
@@ -92,7 +97,9 @@ class _Daemon:
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
         if (address := self._config.metrics.listen) != METRICS_OFF:
-            cleanup.callback(MetricsEndpoint(address, status=self._status, recorder=self._recorder).close)
+            endpoint = MetricsEndpoint(address, status=self._status, recorder=self._recorder)
+            cleanup.callback(endpoint.close)
+            endpoint.register(self._extras)
         self._sensor.start()
         try:
             log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))

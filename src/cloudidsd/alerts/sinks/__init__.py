@@ -16,15 +16,18 @@ SINK_TYPES = {
     "webhook": "WebhookSink",
     "alertmanager": "AlertmanagerSink",
     "notify": "NotifySink",
+    "nats": "NatsSink",
 }
 """Each type's class, in the module of that name, which is imported only when it is used."""
+_ELSEWHERE = {"nats": "cloudidsd.fleet.sink"}
 _MAX_HUNG_CALLS = 8
 
 
 def make_sink(name: str, settings: SinkSettings) -> Sink:
     kind = str(settings.__struct_config__.tag)
     try:
-        sink: Sink = getattr(importlib.import_module(f"{__name__}.{kind}"), SINK_TYPES[kind])(settings)
+        module = importlib.import_module(_ELSEWHERE.get(kind, f"{__name__}.{kind}"))
+        sink: Sink = getattr(module, SINK_TYPES[kind])(settings)
     except SinkError as error:
         raise InputError(f"sink {name}: {error}") from None
     return sink

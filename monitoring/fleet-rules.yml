@@ -1,0 +1,50 @@
+# Prometheus alerting rules for a fleet. They expect the collectors' scrape job to be named `cloudidsd-collect`.
+groups:
+  - name: cloudidsd-fleet
+    rules:
+      - alert: CloudidsdFleetUnderAttack
+        expr: max by (sensor) (max_over_time(cloudidsd_fleet_open_incidents{priority="high"}[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "High-priority incident at {{ $labels.sensor }}"
+
+      - alert: CloudidsdSensorSilent
+        # Without a collector or a broker every sensor is silent, and the rules below say so once.
+        expr: |
+          max by (sensor) (cloudidsd_fleet_sensor_silent) == 1
+          and on () max(cloudidsd_collector_healthy) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The sensor {{ $labels.sensor }} sends no heartbeat"
+          description: "If it was retired, run `cloudidsd sensors --forget NAME`."
+
+      - alert: CloudidsdFleetSensorUnhealthy
+        expr: min by (sensor) (cloudidsd_fleet_sensor_healthy) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The sensor {{ $labels.sensor }} cannot capture or cannot store"
+          description: "`cloudidsd sensors` names the cause."
+
+      - alert: CloudidsdNoCollector
+        expr: absent(cloudidsd_collector_healthy == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No collector reaches both the broker and the database"
+          description: "Reports wait in the stream and on the sensors. A collector's /health names the cause."
+
+      - alert: CloudidsdFleetBacklog
+        expr: max(cloudidsd_fleet_backlog) > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The collectors are {{ $value }} messages behind"
+
+      - alert: CloudidsdMessagesRefused
+        expr: sum by (outcome) (increase(cloudidsd_collector_messages_total{outcome!="stored"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A collector cannot read some messages ({{ $labels.outcome }})"
+          description: "Its log names the sensor. For later_format, upgrade the collectors."

@@ -1,0 +1,68 @@
+"""Builds the fleet's dashboard: python monitoring/fleet_dashboard.py > monitoring/fleet-dashboard.json"""
+
+from dashboard import figure, graph, label_variable, rate
+from grafana_foundation_sdk.builders import dashboard, stat, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+# Every collector reports the whole fleet, so its figures are never added up across collectors.
+OPEN = "max by (sensor, priority) (cloudidsd_fleet_open_incidents{})"
+OPEN_HIGH = OPEN.format('{priority="high"}')
+HEARD = "max by (sensor) (cloudidsd_fleet_sensor_heard_timestamp_seconds)"
+
+
+def panels() -> list[stat.Panel | timeseries.Panel]:
+    opened_here = OPEN.format('{sensor="fleet"}')
+    return [
+        figure(
+            "Under attack?",
+            "High-priority incidents that are open now, on any sensor.",
+            f"sum({OPEN_HIGH})", {1: "red"}, zero="No",
+        ),
+        figure(
+            "Spread-out scans",
+            "Open incidents that no one sensor saw. Run `cloudidsd alerts list --sensor fleet`.",
+            f"sum({opened_here})", {}, zero="None",
+        ),
+        figure("Sensors up", "Heard, and healthy.", 'max(cloudidsd_fleet_sensors{state="up"})', {}),
+        figure(
+            "Sensors in trouble",
+            "Silent, stopped or unhealthy. `cloudidsd sensors` says which.",
+            'sum(max by (state) (cloudidsd_fleet_sensors{state!="up"}))', {1: "red"}, zero="None",
+        ),
+        figure(
+            "Collectors in trouble",
+            "Down, or without the broker or the database.",
+            "count(up) - (sum(cloudidsd_collector_healthy) or vector(0))", {1: "red"}, zero="None",
+        ),
+        figure("Backlog", "Messages in the stream.", "max(cloudidsd_fleet_backlog)", {10_000: "orange"}),
+        graph("Open incidents", "none", {"{{priority}}": f"sum by (priority) ({OPEN.format('')})"}, 12),
+        graph("High priority by sensor", "none", {"{{sensor}}": f"topk(10, {OPEN_HIGH})"}, 12),
+        graph("Sensors", "none", {"{{state}}": "max by (state) (cloudidsd_fleet_sensors)"}),
+        graph(
+            "Longest unheard",
+            "s",
+            {"{{sensor}}": f"topk(10, time() - {HEARD})"},
+        ),
+        graph("Messages", "ops", {"{{outcome}}": rate("cloudidsd_collector_messages_total", "outcome")}),
+    ]  # fmt: skip
+
+
+def build() -> str:
+    board = (
+        dashboard.Dashboard("cloudidsd fleet")
+        .uid("cloudidsd-fleet")
+        .description("Which hosts are under attack, and which sensors are silent?")
+        .tags(["cloudidsd", "security"])
+        .refresh("30s")
+        .time("now-6h", "now")
+        .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+        .with_variable(label_variable("job", "Job", "label_values(cloudidsd_collector_healthy, job)"))
+        .with_variable(label_variable("host", "Collector", 'label_values(up{job=~"$job"}, instance)'))
+    )
+    for number, panel in enumerate(panels(), start=1):
+        board.with_panel(panel.id(number))
+    return JSONEncoder(sort_keys=True, indent=1).encode(board.build())
+
+
+if __name__ == "__main__":
+    print(build())

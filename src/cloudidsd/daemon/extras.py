@@ -1,0 +1,59 @@
+"""The consumers that most hosts do without. Each is imported when a configuration first asks for it."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from prometheus_client.core import Metric
+
+from cloudidsd.alerts.metrics import SensorStatus
+from cloudidsd.alerts.recorder import Recorder
+from cloudidsd.daemon.settings import Config
+from cloudidsd.detect.findings import Findings
+from cloudidsd.detect.site import Site
+
+if TYPE_CHECKING:
+    from cloudidsd.fleet.reporter import Reporter
+    from cloudidsd.response.responder import Responder
+
+
+class Extras:
+    def __init__(
+        self, recorder: Recorder, site: Callable[[], Site], status: Callable[[], SensorStatus]
+    ) -> None:
+        self._recorder, self._site, self._status = recorder, site, status
+        self._responder: Responder | None = None
+        self._reporter: Reporter | None = None
+
+    @property
+    def alive(self) -> bool:
+        return all(part.alive for part in self._parts())
+
+    def record(self, findings: Findings) -> None:
+        for part in self._parts():
+            part.record(findings)
+
+    def reconfigure(self, config: Config) -> None:
+        # The responder first: it alone can refuse.
+        if self._responder:
+            self._responder.reconfigure(config.response)
+        elif config.response.mode != "off":
+            from cloudidsd.response.responder import Responder
+
+            self._responder = Responder(config.response, self._recorder.state, self._site)
+        if self._reporter:
+            self._reporter.reconfigure(config.alerts)
+        elif config.alerts.fleet_sinks():
+            from cloudidsd.fleet.reporter import Reporter
+
+            self._reporter = Reporter(config.alerts, self._recorder, self._site, self._status)
+
+    def collect(self) -> Iterator[Metric]:
+        for part in self._parts():
+            yield from part.collect()
+
+    def close(self) -> None:
+        for part in self._parts():
+            part.close()
+
+    def _parts(self) -> "list[Responder | Reporter]":
+        return [part for part in (self._responder, self._reporter) if part]

@@ -1,0 +1,210 @@
+"""The sink and the collector against a real nats-server: security, limits and bad input."""
+
+import base64
+import gc
+import json
+import os
+
+import msgspec
+import nkeys
+import pytest
+
+from cloudidsd.alerts.notice import notice_of
+from cloudidsd.alerts.settings import NatsSettings
+from cloudidsd.alerts.sinks.base import SinkError
+from cloudidsd.fleet.broker import Broker
+from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.fleet.sink import NatsSink
+from cloudidsd.fleet.stream import Stream
+from lab.network import wait_until
+from tests.conftest import ROOT
+from tests.findings import incident, opened
+from tests.fleet.hub import Collector, Nats
+
+SECRET = "s3cret-word"
+
+
+def real(test):
+    return pytest.mark.fleet(pytest.mark.network(test))
+
+
+def notices(count=1, sensor="web-1", first=0):
+    return [notice_of(opened(incident(first + number)), sensor) for number in range(count)]
+
+
+@pytest.fixture
+def inside(hub):
+    with hub.enter():
+        yield
+
+
+@pytest.fixture(scope="module")
+def certificates(hub):
+    """The server's and a client's, each its own authority."""
+    for name in ("server", "client"):
+        request = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        files = ("-out", hub.folder / f"{name}.crt", "-keyout", hub.folder / f"{name}.key")
+        hub.run(*request.split(), "-addext", f"subjectAltName=IP:{hub.ipv4}", *files)
+    return hub.folder
+
+
+def refusal(sensor="web-1", **settings):
+    with pytest.raises(SinkError) as caught:
+        NatsSink(NatsSettings(**settings)).send(notices(sensor=sensor))
+    assert SECRET not in str(caught.value)
+    return str(caught.value)
+
+
+@real
+def test_tls_passwords_and_the_documented_permissions(hub, certificates, inside):
+    example = (ROOT / "docs/fleet.md").read_text().split("```conf\n")[1].split("```")[0]
+    users = example[example.index("authorization") :].replace("CHANGE-ME", SECRET)
+    tls = f'cert_file: "{certificates}/server.crt", key_file: "{certificates}/server.key"'
+    nats = Nats(hub, f'tls {{ {tls}, ca_file: "{certificates}/client.crt", verify: true }}\n{users}')
+    good = {"url": nats.url.replace("nats:", "tls:"), "ca": f"{certificates}/server.crt", "password": SECRET}
+    good |= {
+        "certificate": f"{certificates}/client.crt",
+        "key": f"{certificates}/client.key",
+        "user": "web-1",
+    }
+    assert "start `cloudidsd collect`" in refusal(**good)
+
+    stream = Stream(CollectSettings(broker=NatsSettings(**good | {"user": "collector"})))
+    assert stream.fetch() == []
+    NatsSink(NatsSettings(**good)).send(notices())
+    assert "Authorization Violation" in refusal(**good | {"password": SECRET + "x"})
+    assert "not trusted" in refusal(**good | {"ca": ""})
+    assert refusal(**good | {"certificate": "", "key": ""})
+    assert "permissions violation" in refusal("web-2", **good, timeout=5).lower()
+    assert [message.subject for message in stream.fetch()] == ["cloudidsd.web-1"]
+
+
+@real
+def test_tls_is_never_given_up_for_plain_text(hub, inside):
+    nats = Nats(hub, f'authorization {{ token: "{SECRET}" }}')
+    assert "secure connection not available" in refusal(url=nats.url.replace("nats:", "tls:"), token=SECRET)
+    NatsSink(NatsSettings(url=f"nats://127.0.0.1:{nats.port}", token=SECRET)).check()
+
+
+def key_pair(prefix):
+    return nkeys.from_seed(bytearray(nkeys.encode_seed(os.urandom(32), prefix)))
+
+
+def jwt(issuer, subject, kind, **claims):
+    def part(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    body = {"iss": issuer.public_key.decode(), "sub": subject.public_key.decode(), "name": kind, "iat": 1}
+    body["nats"] = {"type": kind, "version": 2, **claims}
+    signed = b".".join(
+        part(json.dumps(each).encode()) for each in ({"typ": "JWT", "alg": "ed25519-nkey"}, body)
+    )
+    return (signed + b"." + part(issuer.sign(signed))).decode()
+
+
+@real
+@pytest.mark.parametrize("form", ["seed", "creds"])
+def test_a_credentials_file_as_windows_saves_it(hub, inside, tmp_path, form):
+    prefixes = (nkeys.PREFIX_BYTE_OPERATOR, nkeys.PREFIX_BYTE_ACCOUNT, nkeys.PREFIX_BYTE_USER)
+    operator, account, user = map(key_pair, prefixes)
+    text, settings = (
+        user.seed.decode(),
+        f"authorization {{ users: [{{ nkey: {user.public_key.decode()} }}] }}",
+    )
+    if form == "creds":
+        limits = {"subs": -1, "data": -1, "payload": -1}
+        token = jwt(account, user, "user", **limits)
+        text = f"-----BEGIN NATS USER JWT-----\n{token}\n\n-----BEGIN USER NKEY SEED-----\n{text}\n"
+        known = jwt(operator, account, "account", limits=limits | {"conn": -1})
+        settings = f'operator: "{jwt(operator, operator, "operator")}"\nresolver: MEMORY\n'
+        settings += f'resolver_preload {{ {account.public_key.decode()}: "{known}" }}\njetstream: disabled'
+    (tmp_path / "user").write_text(text + "\n", encoding="utf-8-sig", newline="\r\n")
+    url = Nats(hub, settings).url
+    NatsSink(NatsSettings(url=url, credentials=str(tmp_path / "user"))).check()
+    assert "Authorization Violation" in refusal(url=url)
+
+
+@pytest.mark.parametrize("key", ["ca", "certificate", "credentials"])
+def test_a_wrong_file_is_refused_at_the_start(tmp_path, key):
+    (tmp_path / "other").write_text(SECRET)
+    for name, words in {"other": "holds something else", "missing": "No such file"}.items():
+        with pytest.raises(SinkError, match=f"`{key}`.*{words}"):
+            NatsSink(NatsSettings(url="tls://127.0.0.1", **{key: str(tmp_path / name)}))
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"url": f"nats://me:{SECRET}@127.0.0.1"}, "`user` and `password`"),
+        ({"url": "nats://192.0.2.1", "user": "me", "password": SECRET}, "tls://"),
+        ({"url": "nats://192.0.2.1", "token": SECRET}, "tls://"),
+        ({"url": "http://192.0.2.1"}, "nats:// or tls://"),
+        ({"url": "nats://192.0.2.1:99999"}, "malformed"),
+        ({"key": "/a.key"}, "`certificate`"),
+    ],
+)
+def test_unsafe_or_broken_settings_are_refused(settings, words):
+    with pytest.raises(msgspec.ValidationError, match=words) as caught:
+        msgspec.convert(settings, NatsSettings)
+    assert SECRET not in str(caught.value)
+
+
+@real
+def test_a_full_stream_refuses_and_keeps_what_it_has(hub, inside):
+    settings = NatsSettings(url=f"nats://127.0.0.1:1, {Nats(hub).url}")  # the first server is down
+    stream, sink = Stream(CollectSettings(broker=settings, stream_megabytes=1)), NatsSink(settings)
+    stream.fetch()
+    accepted = []
+    with pytest.raises(SinkError, match="maximum bytes"):
+        for number in range(20):
+            sink.send(notices(200, first=200 * number))
+            accepted.append(number)
+    batch = stream.fetch()
+    assert len(batch) == len(accepted) > 3
+    stream.settle(batch, [])
+    stream.fetch()
+    sink.send(notices(200))
+
+
+@real
+def test_a_sink_that_a_reload_drops_hangs_up(hub, inside):
+    nats = Nats(hub)
+    sink = NatsSink(NatsSettings(url=nats.url))
+    sink.check()
+
+    def connections():
+        return hub.run("ss", "-Htn", "state", "established", f"dport = :{nats.port}").stdout
+
+    assert connections()
+    del sink
+    gc.collect()
+    wait_until(lambda: not connections(), "the connection to close")
+
+
+@real
+def test_a_bad_message_is_dropped_and_a_later_format_waits(hub, inside, tmp_path, cloudidsd):
+    nats = Nats(hub)
+    collector = Collector(hub, "--broker", nats.url, "--state-dir", tmp_path)
+
+    async def publish(client):
+        for body in (b"\xff\x1b[2J", b'{"format": 2}'):
+            await client.jetstream().publish("cloudidsd.web-1", body)
+
+    Broker(NatsSettings(url=nats.url)).call(publish, 30)
+    NatsSink(NatsSettings(url=nats.url)).send(notices())
+    for outcome in ("stored", "malformed", "later_format"):
+        collector.wait_for_metric(1, "collector_messages_total", outcome)
+    collector.wait_for_metric(1, "fleet_backlog")
+    assert (
+        json.loads(cloudidsd("alerts", "list", "--json", "--state-dir", tmp_path).stdout)["host"] == "web-1"
+    )
+    assert "another cloudidsd" in cloudidsd("collect", "--broker", nats.url, "--state-dir", tmp_path).stderr
+    collector.stop()
+
+
+@pytest.mark.parametrize(
+    "url", [f"mysql://me:{SECRET}@x/y", f"postgresql://me:a@{SECRET}@x/y", f"postgresql://me:{SECRET}%zz@x/y"]
+)
+def test_a_malformed_database_url_is_refused_without_its_password(cloudidsd, url):
+    done = cloudidsd("alerts", "list", "--database", url)
+    assert done.returncode == 2 and "must be a URL" in done.stderr and SECRET not in done.stderr
