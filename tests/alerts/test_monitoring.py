@@ -117,11 +117,10 @@ def test_an_attack_reaches_the_dashboard_and_alertmanager(hosts, needs, cloudids
     assert "CloudidsdTest" in firing(monitor)
 
     daemon.stop()
+    down = f'timestamp(ALERTS{{alertname="CloudidsdSensorDown"}}) > {time.time()}'
     evidence = daemon.state / "evidence" / f"{alert['labels']['incident_id']}.pcap"
     assert "[SYN]" in monitor.run("tshark", "-n", "-r", evidence).stdout
-    wait_until(
-        lambda: values(monitor, 'ALERTS{alertname="CloudidsdSensorDown"}'), "the rule for a dead sensor"
-    )
+    wait_until(lambda: values(monitor, down), "the rule for a dead sensor")
     wait_until(lambda: values(monitor, panels["Sensors in trouble"])[-1] == 1, "the dashboard to show it")
 
 

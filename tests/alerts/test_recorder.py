@@ -183,7 +183,8 @@ def test_age_counts_from_storing_and_a_clock_that_leaps_ahead_deletes_nothing(tm
     assert not len(read_experience(recorder.state).category)
 
 
-def test_the_size_caps_take_low_priority_first_and_marked_incidents_last(tmp_path):
+def test_the_size_caps_take_low_priority_first_and_marked_incidents_last(tmp_path, monkeypatch):
+    monkeypatch.setattr("cloudidsd.storage.retention._TURN_SECONDS", 0)  # the slowest of machines
     small = StorageSettings(log_megabytes=1, evidence_megabytes=1)
     high, marked, ongoing = incident(1), *(incident(number, priority=Priority.LOW) for number in (2, 3))
     with Recorder(tmp_path, small) as recorder:

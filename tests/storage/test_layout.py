@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -9,9 +13,10 @@ from cloudidsd.storage.checks import check_storage
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory, find_state
 from cloudidsd.storage.search import Search
-from tests.findings import incident, whole_lives
+from tests.findings import eventually, incident, whole_lives
 
 NOBODY = 65_534
+READERS = 61_234
 
 
 def test_a_second_writer_is_refused_until_the_first_is_done(tmp_path):
@@ -57,3 +62,28 @@ def test_what_root_writes_stays_with_the_service(tmp_path):
         assert {(file.stat().st_uid, file.stat().st_gid) for file in tmp_path.rglob("*")} == {
             (NOBODY, NOBODY)
         }
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
+def test_the_group_can_read_whether_or_not_the_daemon_runs_and_others_cannot():
+    def listing_as_nobody(group):
+        # Imports come first, since the checkout may be closed to that user.
+        script = f"""if True:
+            import os, pathlib
+            from cloudidsd.storage import incidents, layout
+            os.setgroups([]); os.setgid({group}); os.setuid({NOBODY})
+            with incidents.open_central_log(layout.find_state(pathlib.Path({folder!r}))) as log:
+                print(list(log.search(incidents.Search())))"""
+        command = [sys.executable, "-c", script]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, 0, READERS)
+        Path(folder).chmod(0o2750)
+        with Recorder(Path(folder)) as recorder:
+            recorder.record(whole_lives([incident()]))
+            eventually(lambda: recorder.writer.eve_lines)
+            assert incident().id in listing_as_nobody(READERS).stdout
+        assert incident().id in listing_as_nobody(READERS).stdout
+        refused = listing_as_nobody(NOBODY)
+    assert "InputError: may not read" in refused.stderr and "join the group" in refused.stderr

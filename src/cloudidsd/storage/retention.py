@@ -13,6 +13,8 @@ from cloudidsd.units import DAY
 _AFTER_TRIM = 0.95
 _TRIM_ROWS = 200
 _TURN_SECONDS = 0.25
+# More than the writer adds between two turns, so that the cap holds however slow the machine is.
+_LEAST_ROWS_A_TURN = 1000
 
 
 class Retention:
@@ -56,7 +58,7 @@ class Retention:
                 self._evidence.remove(database, [entry.incident.id for entry in entries])
                 CentralLog(database).remove(entries)
             self.removed += len(entries)
-            if time.monotonic() > end_of_turn:
+            if time.monotonic() > end_of_turn and self.removed - removed_before >= _LEAST_ROWS_A_TURN:
                 break
         if self.removed > removed_before:
             database.release_free_pages()
