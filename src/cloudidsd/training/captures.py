@@ -9,7 +9,7 @@ from cloudidsd.capture import files
 from cloudidsd.capture.frames import Frames
 from cloudidsd.connections.tracker import Tracker
 from cloudidsd.decode.addresses import Network
-from cloudidsd.decode.tunnels import address_ranges
+from cloudidsd.decode.trust import address_ranges
 from cloudidsd.detect.floors import FLOORS, is_malformed
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import Extractor
