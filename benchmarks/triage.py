@@ -86,9 +86,8 @@ def main(directory: str, count: str = "1000000") -> None:
         for search in SEARCHES:
             started, cpu = time.monotonic(), children_cpu()
             subprocess.run([*command, *search.split()], check=True, capture_output=True)
-            print(
-                f"{time.monotonic() - started:5.2f} s ({children_cpu() - cpu:.2f} s CPU)  alerts list {search}"
-            )
+            seconds, cpu = time.monotonic() - started, children_cpu() - cpu
+            print(f"{seconds:5.2f} s ({cpu:.2f} s CPU)  alerts list {search}")
         stop.set()
         writer.join()
     with open_central_log(state) as log:
