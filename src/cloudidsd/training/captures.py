@@ -119,6 +119,6 @@ def _is_like(features: Array, is_attack: Array) -> Array:
 def _within(subjects: Array, side: str, networks: Sequence[Network]) -> Array:
     """No networks at all stand for any address."""
     inside = np.full(len(subjects), not networks)
-    for high, low, high_mask, low_mask in address_ranges(networks).tolist():
+    for high, low, high_mask, low_mask, _ in address_ranges(networks).tolist():
         inside |= (subjects[f"{side}_high"] & high_mask == high) & (subjects[f"{side}_low"] & low_mask == low)
     return inside
