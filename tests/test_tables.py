@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from cloudidsd import tables
 from cloudidsd.decode.addresses import IPV4_MAPPED
 from cloudidsd.tables import ABSENT, new_cache, new_index, new_seed
+from cloudidsd.units import HOUR, SECOND
 from tests.seeded import seeded
 
 CAPACITY = 8
@@ -93,6 +94,14 @@ def test_keys_seen_once_push_out_only_each_other():
         claim(cache, key, 1, 1000)
     assert all(find(cache.lookup, cache.keys, key) != ABSENT for key in regulars[:50])
     assert cache.evicted() == 200 + len(strangers) - 256
+
+
+def test_forgetting_idle_keys_is_not_counted_as_overload():
+    cache = new_cache(256)
+    for number, key in enumerate(mixed(1, 0, np.arange(2000)).tolist()):
+        for _ in range(2):
+            claim(cache, key, number * 10 * SECOND, 4 * HOUR)
+    assert (cache.share_used(), cache.evicted()) == (1, 0)
 
 
 STEPS = np.arange(1 << 16)

@@ -13,13 +13,15 @@ from llvmlite import ir
 from numba import extending, types
 
 from cloudidsd.jit import Array, helper
+from cloudidsd.units import MINUTE, NEVER
 
 ABSENT = -1
 _LOW_HALF = 0xFFFFFFFF
 _SPREAD = 0x2545F4914F6CDD1D
 _EVICTION_CANDIDATES = 16
+_IN_USE = MINUTE  # to forget a key that has been idle for longer is housekeeping, not overload
 
-_KEY = np.dtype([("fingerprint", "i8"), ("keep_until", "i8")])
+_KEY = np.dtype([("fingerprint", "i8"), ("keep_until", "i8"), ("used_at", "i8")])
 _CURSOR = np.dtype([("hand", "i8"), ("used", "i8"), ("evicted", "i8")])
 
 
@@ -101,6 +103,7 @@ class Cache(NamedTuple):
         return float(self.cursor[0]["used"] / len(self.keys))
 
     def evicted(self) -> int:
+        """How many keys were pushed out while in use."""
         return int(self.cursor[0]["evicted"])
 
 
@@ -117,7 +120,7 @@ def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bo
     """
     slot = find(cache.lookup, cache.keys, fingerprint)
     if slot != ABSENT:
-        cache.keys[slot].keep_until = now + worth
+        cache.keys[slot].keep_until, cache.keys[slot].used_at = now + worth, now
         return slot, False
     cursor = cache.cursor[0]
     if cursor.used < len(cache.keys):
@@ -132,8 +135,14 @@ def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bo
             if cache.keys[slot].keep_until <= now:
                 break
         remove(cache.lookup, cache.keys[slot].fingerprint, slot)
-        cursor.evicted += 1
+        cursor.evicted += cache.keys[slot].used_at > now - _IN_USE
     cache.keys[slot].fingerprint = fingerprint
-    cache.keys[slot].keep_until = now
+    cache.keys[slot].keep_until = cache.keys[slot].used_at = now
     insert(cache.lookup, fingerprint, slot)
     return slot, True
+
+
+@helper
+def release(cache: Cache, slot: int) -> None:
+    """The key has served its purpose, so nothing is lost when it goes."""
+    cache.keys[slot].keep_until = cache.keys[slot].used_at = NEVER

@@ -12,7 +12,8 @@ from cloudidsd.units import FOREVER, SECOND
 
 VISITS_APART = 5 * SECOND
 
-NEW, WEAK, ANSWERED_DATAGRAMS, ESTABLISHED = range(4)
+# Forged packets can make answered datagrams, and sessions of which only one side is seen.
+NEW, WEAK, FORGEABLE, ESTABLISHED = range(4)
 QUEUES = 4
 
 LINK = np.dtype([("next", "i4"), ("due", "i4")])  # the tick, modulo 2**32
@@ -55,8 +56,8 @@ def weakest(state: Record, capacity: int) -> int:
     """The queue to evict from. A class that fills most of the table gives way, so that none goes unseen."""
     if state.lengths[ESTABLISHED] > capacity - capacity // 4:
         return ESTABLISHED
-    if state.lengths[ANSWERED_DATAGRAMS] > capacity // 8:
-        return ANSWERED_DATAGRAMS
+    if state.lengths[FORGEABLE] > capacity // 8:
+        return FORGEABLE
     if state.lengths[WEAK]:
         return WEAK
     return NEW

@@ -41,6 +41,8 @@ def follow(connection: Record, side: int, packet: Record) -> None:
     own, other = connection.sides[side], connection.sides[peer]
     if not (own & SHUT and other & SHUT):
         connection.last = max(connection.last, packet.clock)
+    if packet.marks & TUNNELLED:  # a tunnel can forge either side, at any point
+        connection.marks = connection.marks & ~r.PROVEN | TUNNELLED
     if flags & URG:
         connection.urgent = min(connection.urgent + 1, _MAX_COUNT)
 
@@ -106,7 +108,7 @@ def _note_handshake(connection: Record, side: int, own: int, packet: Record) -> 
         if 0 < past_syn <= _PLAUSIBLE_STEP:
             connection.marks |= r.COMPLETED
             # Only an exact answer to the SYN-ACK proves that its sender saw it.
-            if past_syn == 1 and own & r.SENT_PLAIN_SYN and not (connection.marks | packet.marks) & TUNNELLED:
+            if past_syn == 1 and own & r.SENT_PLAIN_SYN and not connection.marks & TUNNELLED:
                 connection.marks |= r.PROVEN
         return own | r.OPENED
     if own & r.SENT_PLAIN_SYN and abs(_distance(packet.seq, connection.top[side])) <= _PLAUSIBLE_STEP:

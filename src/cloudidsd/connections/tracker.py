@@ -270,7 +270,7 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
     if connection.outcome != r.ANSWERED or connection.marks & r.CLOSE_REPORTED:
         queue = queues.WEAK
     else:
-        queue = queues.ESTABLISHED if is_stream(connection) else queues.ANSWERED_DATAGRAMS
+        queue = queues.ESTABLISHED if is_stream(connection) and connection.packets[1] else queues.FORGEABLE
     queues.push(state, table.links, queue, slot)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from cloudidsd.decode.ip import MORE_FRAGMENTS, is_ipv4
 from cloudidsd.decode.packets import NOT_IP, TOO_MANY_FRAGMENTS, WRONG_FRAGMENT
 from cloudidsd.jit import Array, Record, checked_helper, helper, widened
-from cloudidsd.tables import Cache, claim, mix, new_cache
+from cloudidsd.tables import Cache, claim, mix, new_cache, release
 from cloudidsd.units import NEVER, SECOND
 
 MAX_DATAGRAMS = 1024
@@ -95,6 +95,7 @@ def add_fragment(
         return INCOMPLETE, 0
 
     datagram.started = NEVER
+    release(table.cache, slot)
     piece.seq = datagram.arrivals
     whole.protocol, whole.payload = datagram.protocol, datagram.size
     whole.length = datagram.size + piece.length - piece.payload
