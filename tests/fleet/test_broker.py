@@ -1,13 +1,13 @@
 """The sink and the collector against a real nats-server: security, limits and bad input."""
 
 import base64
+import binascii
 import gc
 import json
-import os
 
 import msgspec
-import nkeys
 import pytest
+from nacl.signing import SigningKey
 
 from cloudidsd.alerts.notice import notice_of
 from cloudidsd.alerts.settings import NatsSettings
@@ -86,41 +86,38 @@ def test_tls_is_never_given_up_for_plain_text(hub, inside):
     NatsSink(NatsSettings(url=f"nats://127.0.0.1:{nats.port}", token=SECRET)).check()
 
 
-def key_pair(prefix):
-    return nkeys.from_seed(bytearray(nkeys.encode_seed(os.urandom(32), prefix)))
+def nkey(prefix, key):
+    """NATS's text for a key."""
+    checksum = binascii.crc_hqx(prefix + key, 0).to_bytes(2, "little")
+    return base64.b32encode(prefix + key + checksum).decode().rstrip("=")
 
 
-def jwt(issuer, subject, kind, **claims):
+def jwt(keys, issuer, kind, **claims):
     def part(data):
         return base64.urlsafe_b64encode(data).rstrip(b"=")
 
-    body = {"iss": issuer.public_key.decode(), "sub": subject.public_key.decode(), "name": kind, "iat": 1}
+    body = {"iss": public(keys, issuer), "sub": public(keys, kind), "name": kind, "iat": 1}
     body["nats"] = {"type": kind, "version": 2, **claims}
-    signed = b".".join(
-        part(json.dumps(each).encode()) for each in ({"typ": "JWT", "alg": "ed25519-nkey"}, body)
-    )
-    return (signed + b"." + part(issuer.sign(signed))).decode()
+    head = {"typ": "JWT", "alg": "ed25519-nkey"}
+    signed = b".".join(part(json.dumps(each).encode()) for each in (head, body))
+    return (signed + b"." + part(keys[issuer].sign(signed).signature)).decode()
+
+
+def public(keys, kind):
+    return nkey(bytes([(ord(kind[0]) - ord("a")) << 3]), bytes(keys[kind].verify_key))
 
 
 @real
-@pytest.mark.parametrize("form", ["seed", "creds"])
-def test_a_credentials_file_as_windows_saves_it(hub, inside, tmp_path, form):
-    prefixes = (nkeys.PREFIX_BYTE_OPERATOR, nkeys.PREFIX_BYTE_ACCOUNT, nkeys.PREFIX_BYTE_USER)
-    operator, account, user = map(key_pair, prefixes)
-    text, settings = (
-        user.seed.decode(),
-        f"authorization {{ users: [{{ nkey: {user.public_key.decode()} }}] }}",
-    )
-    if form == "creds":
-        limits = {"subs": -1, "data": -1, "payload": -1}
-        token = jwt(account, user, "user", **limits)
-        text = f"-----BEGIN NATS USER JWT-----\n{token}\n\n-----BEGIN USER NKEY SEED-----\n{text}\n"
-        known = jwt(operator, account, "account", limits=limits | {"conn": -1})
-        settings = f'operator: "{jwt(operator, operator, "operator")}"\nresolver: MEMORY\n'
-        settings += f'resolver_preload {{ {account.public_key.decode()}: "{known}" }}\njetstream: disabled'
-    (tmp_path / "user").write_text(text + "\n", encoding="utf-8-sig", newline="\r\n")
-    url = Nats(hub, settings).url
-    NatsSink(NatsSettings(url=url, credentials=str(tmp_path / "user"))).check()
+def test_a_credentials_file_as_windows_saves_it(hub, inside, tmp_path):
+    keys = {kind: SigningKey.generate() for kind in ("operator", "account", "user")}
+    limits = {"subs": -1, "data": -1, "payload": -1}
+    token, seed = jwt(keys, "account", "user", **limits), nkey(b"\x95\x00", bytes(keys["user"]))
+    text = f"-----BEGIN NATS USER JWT-----\n{token}\n\n-----BEGIN USER NKEY SEED-----\n{seed}\n"
+    (tmp_path / "user.creds").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    account = jwt(keys, "operator", "account", limits=limits | {"conn": -1})
+    settings = f'operator: "{jwt(keys, "operator", "operator")}"\nresolver: MEMORY\njetstream: disabled\n'
+    url = Nats(hub, f'{settings}resolver_preload {{ {public(keys, "account")}: "{account}" }}').url
+    NatsSink(NatsSettings(url=url, credentials=str(tmp_path / "user.creds"))).check()
     assert "Authorization Violation" in refusal(url=url)
 
 

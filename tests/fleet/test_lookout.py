@@ -34,8 +34,7 @@ def watch(traffic, host, lookout=None, **site):
     for frames in traffic.frames(10 if len(traffic.whole().index) < 5000 else 500):
         findings, now = pipeline.feed(frames), int(frames.index["time"][-1])
         updates += findings.updates
-        for verdicts in findings.verdicts:
-            lookout.observe(verdicts, site.home_networks)
+        lookout.observe(findings, site.home_networks)
         if now >= due:
             reports += [(now, each) for each in lookout.take(site, now, SETTLE, 1000)]
             due = now + REPORT
@@ -171,6 +170,13 @@ def test_a_suppression_on_the_sensors_holds_for_the_fleet(fleet):
     assert (
         fleet(light_scan, suppressions=(Suppression(attacker=ip_network(ATTACKER), kind="port_scan"),)) == []
     )
+
+
+def test_a_scan_that_alerts_here_is_not_reported_as_a_light_one():
+    traffic, host = Traffic(), "198.51.100.1"
+    light_scan(traffic, host)
+    reports, own = watch(traffic.scan(range(1000, 2000), ATTACKER, host, at=5), host)
+    assert own and reports == []
 
 
 def test_a_forged_flood_is_not_reported_and_does_not_flush_a_scanner():

@@ -1,6 +1,7 @@
 """A connection to NATS, for callers that do not use asyncio."""
 
 import asyncio
+import base64
 import random
 import re
 import ssl
@@ -18,7 +19,7 @@ from cloudidsd.alerts.text import printable
 try:
     import nats.errors
     import nats.js.errors
-    from nats.aio.client import Client, RawCredentials
+    from nats.aio.client import Client
 except ImportError:
     raise SinkError("a fleet needs the extra `fleet`: pip install 'cloudidsd[fleet]'") from None
 
@@ -28,6 +29,7 @@ Result = TypeVar("Result")
 
 _CLOSING_SECONDS = 1.0
 _SEED = re.compile(r"^SU[A-Z2-7]{56}$", re.M)
+_SEED_PADDING, _SEED_KEY = "=" * 6, slice(2, -2)  # an Ed25519 key, between a prefix and a checksum
 _TOKEN = re.compile(r"^eyJ[\w-]+\.[\w-]+\.[\w-]+$", re.M)
 _LONGEST_CREDENTIALS = 1 << 16
 
@@ -135,14 +137,17 @@ def _security(settings: NatsSettings) -> dict[str, Any]:
 
 
 def _credentials(text: str) -> dict[str, Any]:
-    """From a .creds file or an NKey seed. Laid out anew, since the library loops for ever on other text."""
+    """From a .creds file. The client's own reader needs a package that has no wheel."""
+    from nacl.signing import SigningKey
+
     words = "\n".join(text.split())
-    if not (seed := _SEED.search(words)):
+    if not ((seed := _SEED.search(words)) and (token := _TOKEN.search(words))):
         raise ValueError
-    if token := _TOKEN.search(words):
-        laid_out = f"BEGIN NATS USER JWT\n{token[0]}\nBEGIN USER NKEY SEED\n{seed[0]}\n"
-        return {"user_credentials": RawCredentials(laid_out)}
-    return {"nkeys_seed_str": seed[0]}
+    key = SigningKey(base64.b32decode(seed[0] + _SEED_PADDING)[_SEED_KEY])
+    return {
+        "user_jwt_cb": lambda: token[0].encode(),
+        "signature_cb": lambda nonce: base64.b64encode(key.sign(nonce.encode()).signature),
+    }
 
 
 def _describe(error: Exception) -> str:

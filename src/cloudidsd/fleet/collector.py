@@ -42,20 +42,26 @@ class Collector:
         pause = FIRST_RETRY_SECONDS
         batch: list[Msg] = []
         while not stop.is_set():
-            with self._watching("database"):
-                self.ledger.do_chores(caught_up=self._caught_up and "broker" not in self.faults)
-            # While the database fails, the stream keeps the messages, and another collector may take them.
-            if "database" not in self.faults:
-                with self._watching("broker"):
-                    batch = batch or self.stream.fetch()
-                    self._caught_up = len(batch) < BATCH_MESSAGES
-                if batch and self._take(batch):
-                    batch = []
+            if not batch:
+                batch = self._next_batch()
+            if batch and self._take(batch):
+                batch = []
             self.turned_at = time.monotonic()
             on_round()
             if self.faults:
                 stop.wait(pause)
             pause = min(2 * pause, LONGEST_RETRY_SECONDS) if self.faults else FIRST_RETRY_SECONDS
+
+    def _next_batch(self) -> list[Msg]:
+        batch: list[Msg] = []
+        with self._watching("database"):
+            self.ledger.do_chores(caught_up=self._caught_up and "broker" not in self.faults)
+        # While the database fails, the stream keeps the messages, and another collector may take them.
+        if "database" not in self.faults:
+            with self._watching("broker"):
+                batch = self.stream.fetch()
+                self._caught_up = len(batch) < BATCH_MESSAGES
+        return batch
 
     def _take(self, batch: list[Msg]) -> bool:
         envelopes: list[tuple[str, Envelope]] = []

@@ -1,6 +1,7 @@
 """Sightings to fleet incidents. All that it knows is in the database, so any collector can carry on."""
 
 import bisect
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from ipaddress import ip_network
 
@@ -20,6 +21,8 @@ WINDOW = 4 * HOUR
 PATIENCE = HOUR
 """How long a scan may pause before it counts as over."""
 REDRAW = 30 * SECOND
+REDRAW_BUDGET_SECONDS = 0.1
+"""Of a turn. Thousands of scanners at thousands of sensors must not hold up the stream."""
 TURN_SIGHTINGS, TURN_INCIDENTS = 900, 100
 _decode = msgspec.json.Decoder(Sighting).decode
 
@@ -99,6 +102,7 @@ class Correlator:
                 WHERE active_at < ? OR (active_at > drawn_at AND drawn_at < ?) ORDER BY drawn_at LIMIT ?""",
             [FLEET, over, self._now - REDRAW, TURN_INCIDENTS],
         )
+        deadline = time.monotonic() + REDRAW_BUDGET_SECONDS
         for source, body, active_at in due:
             before = msgspec.json.decode(body, type=Incident)
             update = _grown(before, self._draw_up(source), self._now)
@@ -109,6 +113,8 @@ class Correlator:
             else:
                 execute("UPDATE scanners SET drawn_at = ? WHERE source = ?", [self._now, source])
                 yield update
+            if time.monotonic() > deadline:
+                return
 
     def _draw_up(self, source: bytes) -> Incident | None:
         rows = self._database.execute(
@@ -134,7 +140,7 @@ def _within_window(seen: Seen) -> Seen:
     """The most that fit one window. A backlog brings days at once, and a sensor's clock may be far out."""
     ordered = sorted(seen, key=lambda pair: pair[1].last_seen)
     times = [sighting.last_seen for _, sighting in ordered]
-    spans = [(bisect.bisect_left(times, time - WINDOW), end + 1) for end, time in enumerate(times)]
+    spans = [(bisect.bisect_left(times, last - WINDOW), end + 1) for end, last in enumerate(times)]
     return ordered[slice(*max(reversed(spans), key=lambda span: span[1] - span[0], default=(0, 0)))]
 
 

@@ -14,9 +14,11 @@ import msgspec
 import numpy as np
 
 from cloudidsd.decode.addresses import Network, address_halves, address_text
-from cloudidsd.decode.packets import UDP
-from cloudidsd.detect.findings import Verdicts
+from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
+from cloudidsd.detect.findings import Findings, Verdicts
 from cloudidsd.detect.floors import FLOOD_SIZE
+from cloudidsd.detect.incident import Incident
+from cloudidsd.detect.kinds import KINDS
 from cloudidsd.detect.site import Site, within
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.fleet.messages import MOST_SAMPLE_PORTS, Sighting
@@ -76,7 +78,7 @@ class _Source:
     strange: int = 0
     """Tries at services that we do not know, less those at ones that we do."""
     excused: bool = False
-    """It came back."""
+    """It came back, or it has an incident of its own here."""
     customer: bool = False
     reported: int = 0
     news_since: int | None = None
@@ -99,7 +101,13 @@ class Lookout:
     def __len__(self) -> int:
         return len(self._sources)
 
-    def observe(self, verdicts: Verdicts, home: tuple[Network, ...]) -> None:
+    def observe(self, findings: Findings, home: tuple[Network, ...]) -> None:
+        for verdicts in findings.verdicts:
+            self._sift(verdicts, home)
+        for update in findings.updates:
+            self._excuse(update.incident)
+
+    def _sift(self, verdicts: Verdicts, home: tuple[Network, ...]) -> None:
         subjects, features = verdicts.snapshots.subjects, verdicts.snapshots.features
         # The sources of a flood are forged, and a sensor that is the source sees a scan whole by itself.
         calm = features[:, COLUMN["target_failed_2s"]] < FLOOD_SIZE
@@ -114,6 +122,14 @@ class Lookout:
             spoke = (subjects["src_bytes"] > 0) & (subjects["dst_bytes"] > 0)
             for row in self._rows(verdicts, candidate & ~failed & spoke):
                 self._note_service(row)
+
+    def _excuse(self, incident: Incident) -> None:
+        """The first probes of a loud scan must not make a second incident of it."""
+        if KINDS[incident.kind].category == "probe":
+            with self._lock:
+                for protocol in {incident.protocol, TCP, UDP, ICMP, ICMPV6}:
+                    if source := self._sources.get((*address_halves(incident.attacker), protocol)):
+                        source.excused = True
 
     def take(self, site: Site, now: int, settle: int, limit: int) -> list[Sighting]:
         """The sightings that have changed, and have waited for `settle` nanoseconds."""

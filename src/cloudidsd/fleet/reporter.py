@@ -51,8 +51,7 @@ class Reporter:
             self._capturing.set()
         if not self._sinks:
             return
-        for verdicts in findings.verdicts:
-            self._lookout.observe(verdicts, self._site().home_networks)
+        self._lookout.observe(findings, self._site().home_networks)
         for update in findings.updates:
             with self._lock:
                 self._grown.pop(update.incident.id, None)  # any other change reaches the sinks by itself
