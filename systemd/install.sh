@@ -46,6 +46,10 @@ case $package in
 *) requirement="$(realpath "$package")[notify${extras:+,$extras}]" ;;
 esac
 
+set -- "$requirement"
+# A checkout names the versions that it was tested with.
+[ ! -f "$package/constraints.txt" ] || set -- --constraint "$package/constraints.txt" "$@"
+
 echo "installing $package into $release"
 if [ -n "$uv" ]; then
     export UV_PYTHON_INSTALL_DIR="$home/python"
@@ -55,10 +59,10 @@ if [ -n "$uv" ]; then
         "$uv" venv --quiet --python-preference only-managed --python 3.13 "$release"
     fi
     "$uv" pip install --quiet --python "$release" --link-mode copy --compile-bytecode \
-        --refresh-package cloudidsd "$requirement"
+        --refresh-package cloudidsd "$@"
 else
     "$python" -I -m venv "$release"
-    "$release/bin/pip" install --quiet --disable-pip-version-check "$requirement"
+    "$release/bin/pip" install --quiet --disable-pip-version-check "$@"
 fi
 "$release/bin/cloudidsd" service install
 echo "$extras" >"$home/extras"

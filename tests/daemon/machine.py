@@ -69,6 +69,7 @@ class Machine:
 def booted(host, root):
     run("cp", "--archive", "--reflink=auto", debian(), root)
     options = ["--register=no", "--keep-unit", "--console=pipe", "--link-journal=no", "--resolv-conf=off"]
+    options += ["--kill-signal=SIGKILL"]  # an orderly shutdown would write all the packages to disk first
     options += [f"--network-namespace-path=/run/netns/{host.namespace}", f"--machine={host.namespace}"]
     log = root.with_suffix(".log")
     with log.open("w") as output:

@@ -109,6 +109,7 @@ class Daemon:
         answers = self.log.count("cloudidsd: reload")
         self.process.send_signal(signal.SIGHUP)
         self.wait_for("cloudidsd: reload", answers + 1)
+        return self.log.rpartition("cloudidsd: reload")[2].partition("\n")[0]
 
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)

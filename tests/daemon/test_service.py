@@ -13,9 +13,8 @@ from tests.daemon.machine import booted, fetch_wheels, run
 from tests.daemon.running import nmap, scrape, total
 
 # pip and uv, each told to use only the wheels that were brought along.
-INSTALL = (
-    "PIP_NO_INDEX=1 PIP_FIND_LINKS=/srv/wheels UV_CONFIG_FILE=/srv/uv.toml {} /srv/install.sh /srv/*.whl"
-)
+INSTALL_WHEEL_WITH_UV = "UV=/srv/uv UV_CONFIG_FILE=/srv/uv.toml /root/checkout/systemd/install.sh /srv/*.whl"
+INSTALL_CHECKOUT_WITH_PIP = "PIP_NO_INDEX=1 PIP_FIND_LINKS=/srv/wheels /root/checkout/systemd/install.sh"
 UV_SETTINGS = 'no-index = true\nfind-links = ["/srv/wheels"]\n'
 
 
@@ -36,8 +35,11 @@ def machine(sensor, peer, tmp_path, needs):
     with booted(sensor, tmp_path / "root") as machine:
         srv = machine.root / "srv"
         run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", f"--wheel-dir={srv}", ROOT)
-        fetch_wheels(srv / "wheels", f"{next(srv.glob('*.whl'))}[notify]", "uv")
-        shutil.copy(ROOT / "systemd/install.sh", srv)
+        wanted = [f"{next(srv.glob('*.whl'))}[notify]", "hatchling", "uv"]
+        pins = [f"--constraint={path}" for path in ROOT.glob("constraints.txt")]
+        fetch_wheels(srv / "wheels", *pins, *wanted)
+        litter = shutil.ignore_patterns(".*", "__pycache__", "build", "dist")
+        shutil.copytree(ROOT, machine.root / "root/checkout", ignore=litter)
         (srv / "uv.toml").write_text(UV_SETTINGS)
         machine.sh("python3 -m zipfile -e /srv/wheels/uv-*.whl /srv/x; install /srv/x/*/scripts/uv /srv")
         yield machine
@@ -48,7 +50,7 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     def incidents():
         return machine.sh("cloudidsd alerts list --json")
 
-    machine.sh(INSTALL.format("UV=/srv/uv"))
+    machine.sh(INSTALL_WHEEL_WITH_UV)
     first = machine.unit("MainPID")
     status = machine.sh(f"cat /proc/{first}/status")
     assert "CapEff:\t0000000000002000" in status and "Uid:\t0\t" not in status
@@ -76,7 +78,7 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     machine.sh("mkdir /etc/systemd/system/cloudidsd.service.d")
     override = machine.root / "etc/systemd/system/cloudidsd.service.d/test.conf"
     override.write_text("[Service]\nWatchdogSec=8\nRestartSec=0\n")
-    machine.sh(INSTALL.format(""))
+    machine.sh(INSTALL_CHECKOUT_WITH_PIP)
     second, new = machine.unit("MainPID"), machine.sh("readlink /usr/local/bin/cloudidsd")
     assert new != old and new.removesuffix("cloudidsd") in machine.sh(f"cat /proc/{second}/cmdline")
     assert "compiling" not in machine.journal() and "port_scan" in incidents()

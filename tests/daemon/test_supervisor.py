@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import threading
 import time
@@ -52,8 +53,8 @@ def test_reloads_good_and_bad_lose_no_packet(sensor, peer):
             f'model = "{daemon.config}"\n[capture]\ninterfaces = ["lo"]': "bundle",
         }
         for config, cause in refused.items():
-            daemon.reload(config)
-            assert "reload refused" in (line := daemon.log.splitlines()[-1]) and cause in line
+            answer = daemon.reload(config)
+            assert "refused" in answer and cause in answer
         assert ("bundle_info", "other") in [key[:2] for key in scrape(sensor)]
         daemon.reload(ONLY_OURS + "buffer_megabytes = 8")
         assert "capture.buffer_megabytes takes effect at the next restart" in daemon.log
@@ -91,7 +92,29 @@ def test_behind_a_slow_classifier_every_packet_is_processed_or_reported(sensor, 
         return total(samples, "packets_total") + total(samples, "packets_dropped_total") == 30_000
 
     daemon.wait(accounted, "every packet")
-    daemon.wait_for(f"overloaded: {daemon.metric('packets_dropped_total'):,.0f} packets dropped")
+    dropped = daemon.metric("packets_dropped_total")
+    daemon.wait_for("overloaded: ")
+    daemon.stop()
+    logged = re.findall(r"overloaded: (\d+) packets dropped", daemon.log.replace(",", ""))
+    assert sum(map(int, logged)) == dropped > 0
+
+
+def test_frames_cut_at_any_offset_are_counted_and_capture_goes_on(sensor, peer):
+    from scapy.layers.inet import IP, TCP
+    from scapy.layers.l2 import Ether
+
+    odd_sender = "02:00:00:00:01:01"
+    daemon = Daemon(sensor, "-i", "eth0", "--filter", f"ether src {odd_sender}")
+    link = Ether(src=odd_sender, dst=sensor.mac)
+    frame = bytes(link / IP(src=peer.ipv4, dst=sensor.ipv4) / TCP(options=[("MSS", 1460)]))
+    ends = range(len(link), len(frame) + 1)
+    with peer.enter(), socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as raw:
+        for end in ends:
+            raw.sendto(frame[:end], ("eth0", 0))
+    daemon.wait_for_metric("packets_total", len(ends))
+    assert daemon.metric("packets_skipped_total") > 0
+    daemon.wait(lambda: daemon.metric("connections_total"), "the whole frame")
+    daemon.stop()
 
 
 def test_a_link_that_goes_and_comes_back_shows_in_the_gauge(network, sensor, peer):

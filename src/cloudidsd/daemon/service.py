@@ -20,6 +20,7 @@ UNIT = Path("/etc/systemd/system/cloudidsd.service")
 COLLECTOR_UNIT = UNIT.with_name("cloudidsd-collect.service")
 COMMAND = Path("/usr/local/bin/cloudidsd")
 CACHE = Path("/var/cache/cloudidsd")
+CACHE_VARIABLES = ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")  # as in the unit
 RELEASES = Path("/opt/cloudidsd")
 HIDDEN_FROM_UNIT = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")
 ACCOUNT = f'u {NAME} - "cloudidsd network intrusion detection" {SERVICE_STATE}\n'
@@ -113,7 +114,7 @@ def _prepare(program: Path) -> None:
             extra_groups=[],
             cwd="/",
             umask=0o077,
-            env={"NUMBA_CACHE_DIR": str(CACHE), "PATH": os.defpath},
+            env=dict.fromkeys(CACHE_VARIABLES, str(CACHE)) | {"PATH": os.defpath},
             stdin=subprocess.DEVNULL,
             start_new_session=True,
         )

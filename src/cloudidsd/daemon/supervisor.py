@@ -53,7 +53,7 @@ def run_daemon(read_config: Callable[[], Config], state: StateDirectory) -> bool
             for number in STOP_SIGNALS:
                 signal.signal(number, remember)
             return daemon.serve(signals, cleanup)
-    restart()
+    return restart()
 
 
 def _watch(config: Config) -> Watch:
