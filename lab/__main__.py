@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from cloudidsd.errors import InputError
+
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Records labelled traffic, and scores on it."
 )
@@ -62,10 +64,16 @@ def score(
     from lab.report import report
     from lab.score import score
 
-    rows = [row for row in read(manifest) if _chosen(row.group, only)]
+    try:
+        rows = [row for row in read(manifest) if _chosen(row.group, only)]
+    except (TypeError, UnicodeError) as error:
+        raise typer.BadParameter(f"not a manifest of the lab: {error}", param_hint="MANIFEST") from error
     if not rows:
         raise typer.BadParameter("the manifest has no such scenario", param_hint="--only")
-    results = score(manifest.parent, rows, model, jobs)
+    try:
+        results = score(manifest.parent, rows, model, jobs)
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint="--model") from error
     typer.echo(report(results))
     if any(result.error for result in results):
         raise typer.Exit(1)

@@ -120,6 +120,13 @@ async def fetch(
         raise ConnectionError(head.splitlines()[0])
 
 
+def mqtt_hello(random: Random, *login: str) -> bytes:
+    """A CONNECT packet, with a user's name and password if given."""
+    texts = b"".join(len(text).to_bytes(2) + text.encode() for text in (random.randbytes(6).hex(), *login))
+    body = b"\x00\x04MQTT\x04" + (b"\xc2" if login else b"\x02") + b"\x00\x3c" + texts
+    return b"\x10" + bytes([len(body)]) + body
+
+
 def datagram_socket(target: str, source: str | None = None) -> socket.socket:
     made = socket.socket(socket.AF_INET6 if ":" in target else socket.AF_INET, socket.SOCK_DGRAM)
     if source:

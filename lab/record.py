@@ -34,7 +34,7 @@ def record(folder: Path, takes: list[Take], jobs: int) -> int:
     done = {(row.group, row.seed) for row in rows}
     missing = [take for take in takes if (take.scenario, take.seed) not in done]
     failed = 0
-    workers = ProcessPoolExecutor(jobs, max_tasks_per_child=1)
+    workers = ProcessPoolExecutor(jobs, initializer=_prepare_worker, max_tasks_per_child=1)
     try:
         running = {workers.submit(record_take, folder, take): take for take in missing}
         for number, finished in enumerate(as_completed(running), 1):
@@ -51,11 +51,14 @@ def record(folder: Path, takes: list[Take], jobs: int) -> int:
     return failed
 
 
-def record_take(folder: Path, take: Take) -> list[Row]:
+def _prepare_worker() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that the test hosts are removed.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.umask(0o022)  # Servers that drop their privileges must still read their files.
+
+
+def record_take(folder: Path, take: Take) -> list[Row]:
     scenario = SCENARIOS[take.scenario]
     with Network() as network:
         stage, raw = Stage(network, take), network.folder / "raw.pcap"

@@ -1,18 +1,22 @@
-"""Replays recordings with the installed product, and compares its incidents with the labels."""
+"""Replays recordings through the product, and compares its incidents with the labels."""
 
-import json
-import subprocess
-import sys
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from datetime import datetime
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
 from ipaddress import ip_address, ip_network
+from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+from cloudidsd.capture.files import read_captures
+from cloudidsd.detect.incident import Incident
+from cloudidsd.detect.site import Site, parse_networks
+from cloudidsd.errors import InputError
+from cloudidsd.model.bundle import Bundle, load_bundle
+from cloudidsd.replaying import replay_frames
+from cloudidsd.units import SECOND
 from lab.manifest import Row
 
 
@@ -25,10 +29,9 @@ class Alert:
     opened_at: float
 
     @classmethod
-    def from_eve(cls, record: dict[str, Any]) -> Self:
-        facts = {name: values[0] for name, values in record["alert"]["metadata"].items() if values}
-        opened_at = datetime.fromisoformat(facts["opened_at"]).timestamp()
-        return cls(facts["kind"], record["src_ip"], record["dest_ip"], facts["priority"], opened_at)
+    def of(cls, incident: Incident) -> Self:
+        parties = incident.attacker, incident.target
+        return cls(incident.kind, *parties, incident.priority.value, incident.opened_at / SECOND)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.attacker} -> {self.target} ({self.priority})"
@@ -80,29 +83,18 @@ def judge(rows: list[Row], alerts: Iterable[Alert], connections: int) -> Result:
     return result
 
 
-def replay(folder: Path, rows: list[Row], model: str) -> Result:
-    with tempfile.TemporaryDirectory() as scratch:
-        stats = Path(scratch, "stats.json")
-        options = ["--json", "--model", model, "--stats", str(stats)]
-        options += [f"--home-net={cidr}" for cidr in rows[0].home.split(",")]
-        command = [
-            str(Path(sys.executable).with_name("cloudidsd")),
-            "replay",
-            *options,
-            str(folder / rows[0].file),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            failed = judge(rows, [], 0)
-            failed.error = f"exit status {done.returncode}: {done.stderr.strip()[-200:]}"
-            return failed
-        alerts = [Alert.from_eve(json.loads(line)) for line in done.stdout.splitlines()]
-        return judge(rows, alerts, json.loads(stats.read_text())["connections"])
+def replay(folder: Path, bundle: Bundle, rows: list[Row]) -> Result:
+    site = Site(home_networks=parse_networks([rows[0].home]))
+    try:
+        found = replay_frames(read_captures([folder / rows[0].file]), bundle, site)
+    except InputError as error:
+        return replace(judge(rows, [], 0), error=str(error))
+    return judge(rows, map(Alert.of, found.incidents), found.statistics.connections)
 
 
 def score(folder: Path, rows: list[Row], model: str, jobs: int) -> list[Result]:
     files = defaultdict(list)
     for row in rows:
         files[row.file].append(row)
-    with ThreadPoolExecutor(jobs) as replays:
-        return list(replays.map(lambda same: replay(folder, same, model), files.values()))
+    with ProcessPoolExecutor(jobs, get_context("spawn")) as workers:
+        return list(workers.map(partial(replay, folder, load_bundle(model)), files.values(), chunksize=4))

@@ -81,7 +81,9 @@ def with_accounts(host: Host, failure_delay: bool = False) -> list[str]:
     rules += "account required pam_permit.so\nsession required pam_permit.so\n"
     (etc / "pam.d/other").write_text(rules)
     # login(1) reports to syslog alone, which a test host lacks.
-    (etc / "pam.d/login").write_text(f"{rules}auth optional pam_exec.so log={host.folder}/logins.log /bin/true\n")
+    (etc / "pam.d/login").write_text(
+        f"{rules}auth optional pam_exec.so log={host.folder}/logins.log /bin/true\n"
+    )
     steps = [f"mount --bind {shlex.quote(str(path))} /etc/{path.name}" for path in etc.iterdir()]
     steps += ["mount -t tmpfs -o mode=755 none /run", "mount -t tmpfs none /var/log", "mkdir /run/sshd"]
     return ["unshare", "--mount", "sh", "-ec", "; ".join([*steps, 'exec "$@"']), "sh"]
@@ -181,9 +183,9 @@ def telnetd(host: Host, port: int = 23) -> Server:
     return socat(host, port, "EXEC:/usr/sbin/telnetd,nofork", *with_accounts(host))
 
 
-def redis(host: Host, port: int = 6379) -> Server:
+def redis(host: Host, port: int = 6379, *, connections: int = 10_000) -> Server:
     options = ["--port", port, "--dir", workplace(host, "redis"), "--save", "", "--requirepass", PASSWORD]
-    return start(host, port, "redis-server", *options)
+    return start(host, port, "redis-server", *options, "--maxclients", connections)
 
 
 def postgres(host: Host, port: int = 5432, *, method: str = "md5") -> Server:
@@ -208,15 +210,20 @@ def postgres(host: Host, port: int = 5432, *, method: str = "md5") -> Server:
 def mariadb(host: Host, port: int = 3306) -> Server:
     folder = workplace(host, "mariadb")
     options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=4M", "--user=root"]
+    options.append(f"--tmpdir={folder}")
     host.run("mariadb-install-db", *options, "--skip-test-db", "--skip-name-resolve")
     first = _configure(folder, f"CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';")
     options += [f"--port={port}", f"--socket={folder}/socket", f"--init-file={first}", "--skip-name-resolve"]
     return start(host, port, "mariadbd", *options, "--max-connect-errors=1000000")
 
 
-def mosquitto(host: Host, port: int = 1883) -> Server:
-    configuration = _configure(workplace(host, "mqtt"), f"listener {port}", "allow_anonymous true")
-    return start(host, port, "mosquitto", "-c", configuration)
+def mosquitto(host: Host, port: int = 1883, *, connections: int = -1) -> Server:
+    """Lets in USER with PASSWORD, and clients that give no name."""
+    folder = workplace(host, "mqtt")
+    host.run("mosquitto_passwd", "-b", "-c", folder / "users", USER, PASSWORD)
+    (folder / "users").chmod(0o644)
+    lines = f"listener {port}", f"max_connections {connections}", "allow_anonymous true"
+    return start(host, port, "mosquitto", "-c", _configure(folder, *lines, f"password_file {folder}/users"))
 
 
 def xrdp(host: Host, port: int = 3389) -> Server:

@@ -85,7 +85,7 @@ class Stage:
         self.edits: list[Callable[[Packets], Packets]] = []
         self.pauses: list[tuple[float, float]] = []
         self.scattered: set[str] = set()
-        self._longest_delay = 0.0
+        self.longest_delay = 0.0
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -119,7 +119,7 @@ class Stage:
         name = f"peer{len(self.network.hosts)}"
         if far and self.chance(0.8):
             delay, loss = self.scale(0.001, 0.08), self.pick(0, 0, 0, 0.002, 0.01)
-            self._longest_delay = max(self._longest_delay, delay)
+            self.longest_delay = max(self._longest_delay, delay)
             return self.network.host(name, delay=delay, loss=loss, seed=self.random.getrandbits(32))
         return self.network.host(name)
 
@@ -174,22 +174,27 @@ class Stage:
 
     def skip(self, seconds: float) -> None:
         """Lets time pass in the recording without waiting for it. For moments when nothing is under way."""
-        time.sleep(0.1 + 4 * self._longest_delay)
+        time.sleep(0.1 + 4 * self.longest_delay)
         self.pauses.append((time.time(), seconds))
 
     def label(self, attack: Attack) -> None:
         self.attacks.append(attack)
 
-    def slow_down(self, gap: float) -> None:
-        """Spaces the last attack's connections about `gap` seconds apart. Other traffic recurs meanwhile."""
-        attack, jitter = self.attacks[-1], self.pick(0.02, 0.3, 0.9)
+    def slow_down(self, gap: float, *parties: str) -> None:
+        """Spaces the connections between two parties, by default the last attack's, about `gap` s apart.
+
+        Other traffic recurs meanwhile.
+        """
+        one, other = parties or (self.attacks[-1].attacker, self.attacks[-1].victim)
+        jitter = self.pick(0.02, 0.3, 0.9)
 
         def edit(packets: Packets) -> Packets:
-            hostile, rest = derive.between(packets, attack.attacker, attack.victim)
-            hostile = derive.space_out(hostile, lambda: gap * self.random.uniform(1 - jitter, 1 + jitter))
+            spaced, rest = derive.between(packets, one, other)
+            require(spaced, f"nothing passed between {one} and {other}")
+            spaced = derive.space_out(spaced, lambda: gap * self.random.uniform(1 - jitter, 1 + jitter))
             length = packets[-1].time - packets[0].time
-            step = max((hostile[-1].time - hostile[0].time) / BACKGROUND_COPIES, length + 300)
-            copies = range(int((hostile[-1].time - hostile[0].time) / step) + 1)
-            return sorted(hostile + [packet for n in copies for packet in derive.shift(rest, n * step)])
+            step = max((spaced[-1].time - spaced[0].time) / BACKGROUND_COPIES, length + 300)
+            copies = range(int((spaced[-1].time - spaced[0].time) / step) + 1)
+            return sorted(spaced + [packet for n in copies for packet in derive.shift(rest, n * step)])
 
         self.edits.append(edit)

@@ -6,7 +6,7 @@ from functools import partial
 
 from lab import servers
 from lab.catalog import harmless
-from lab.clients import arrivals, connect, evenly, swarm
+from lab.clients import arrivals, connect, evenly, mqtt_hello, swarm
 from lab.servers import PASSWORD, USER
 from lab.stage import CROWD, Stage, endpoint, require, together
 
@@ -78,11 +78,11 @@ def mqtt_devices(stage: Stage) -> None:
     servers.mosquitto(stage.watched)
     many = round(stage.spread(40, 900))
     sources = iter(stage.addresses(stage.give(devices, CROWD), many))
-    hello, ping = b"\x10\x18\x00\x04MQTT\x04\x02\x00\x3c\x00\x0c", b"\xc0\x00"
+    ping = b"\xc0\x00"
 
     async def device() -> None:
         async with connect(broker, 1883, next(sources)) as (reader, writer):
-            writer.write(hello + stage.random.randbytes(6).hex().encode())
+            writer.write(mqtt_hello(stage.random))
             await reader.readexactly(4)
             for _ in range(2):
                 await asyncio.sleep(stage.random.uniform(8, 13))

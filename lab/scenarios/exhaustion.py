@@ -1,15 +1,17 @@
 """Attacks made of real TCP connections: HTTP floods, slow HTTP, and connections that only take up room."""
 
 import asyncio
+import struct
+from collections.abc import Callable
 from contextlib import suppress
 
 from lab import servers
 from lab.catalog import attack
-from lab.clients import connect, evenly, fetch, request, swarm
+from lab.clients import connect, evenly, fetch, mqtt_hello, request, swarm
 from lab.labels import Attack
 from lab.network import Host
 from lab.scenarios.web import hammer, website
-from lab.stage import STRANGERS, TIMED_OUT, Stage
+from lab.stage import STRANGERS, TIMED_OUT, Stage, require
 
 
 def _bots(stage: Stage, host: Host, many: int) -> tuple[str, list[str]]:
@@ -44,7 +46,7 @@ def http_flood_botnet(stage: Stage) -> None:
             await fetch(link, page, padding, close=True)
 
     swarm(bots, visit, evenly(rate, count), least=0.7)
-    stage.label(Attack("http_flood", attacker, stage.at(server), "tcp", 80, flows=count // 2))
+    stage.label(Attack("http_flood", attacker, stage.at(server), "tcp", 80, "twin", flows=count // 2))
 
 
 @attack()
@@ -129,4 +131,39 @@ def connection_flood(stage: Stage, variant: str) -> None:
                 await asyncio.wait_for(reader.read(), seconds)
 
     swarm(client, hold, evenly(many / stage.scale(1.5, 5), many), least=0.7)
+    kind = "slow_http" if variant == "little" else "tcp_flood"  # Half a request, held, is slow HTTP.
+    stage.label(Attack(kind, attacker, stage.at(server), "tcp", port, flows=many // 2))
+
+
+@attack("mqtt", "redis", "postgres", "nginx")
+def exhaustion(stage: Stage, variant: str) -> None:
+    """Greets properly and then idles, until the server is full and turns connections away."""
+    client, server = stage.sides()
+    limit = round(stage.spread(100, 1000))
+    port = stage.port({"mqtt": 1883, "redis": 6379, "postgres": 5432, "nginx": 8080}[variant])
+    if variant == "postgres":
+        limit = 450  # It lets about twice its 200 sessions wait for a password.
+        servers.postgres(server, port)
+    else:
+        starters: dict[str, Callable[..., object]] = {"mqtt": servers.mosquitto, "redis": servers.redis}
+        starters.get(variant, servers.nginx)(server, port, connections=limit)
+    attacker, sources = _bots(stage, client, stage.pick(1, 1, stage.count(2, 10)))
+    many, seconds, turned_away = int(limit * stage.scale(1.3, 2.5)), stage.scale(15, 25), []
+    login = f"user\0{servers.USER}\0database\0postgres\0\0".encode()
+    greetings = {
+        "redis": b"PING\r\n",
+        "postgres": struct.pack("!IHH", 8 + len(login), 3, 0) + login,
+        "nginx": request("health"),
+    }
+
+    async def hold() -> None:
+        async with connect(stage.at(server), port, stage.random.choice(sources)) as (reader, writer):
+            writer.write(greetings.get(variant) or mqtt_hello(stage.random))
+            with suppress(TimeoutError):
+                with suppress(ConnectionError):
+                    await asyncio.wait_for(reader.read(), seconds)
+                turned_away.append(writer)
+
+    swarm(client, hold, evenly(many / stage.scale(2, 10), many), least=0.7)
+    require(turned_away, "the server never filled up")
     stage.label(Attack("tcp_flood", attacker, stage.at(server), "tcp", port, flows=many // 2))

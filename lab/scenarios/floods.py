@@ -12,7 +12,7 @@ from lab.network import Host
 from lab.pcap import UDP
 from lab.scenarios.datagrams import sink
 from lab.scenarios.web import website
-from lab.stage import STRANGERS, Stage, source_is
+from lab.stage import STRANGERS, TIMED_OUT, Stage, source_is
 
 SLOWEST, FASTEST = 300, 50_000
 MOST_PACKETS = 60_000
@@ -52,8 +52,11 @@ class Flood:
         return "lab"
 
     def hping(self, *options: object) -> str:
+        # It may hang at high rates, or stop early since it counts answers too. The recording decides.
         pace = ["-i", f"u{1e6 / self.rate:.0f}", "-c", self.count]
-        self.stage.run(self.sender, "hping3", "-nq", *pace, *options, self.target, ok=(0, 1), seconds=60)
+        self.stage.run(
+            self.sender, "hping3", "-nq", *pace, *options, self.target, ok=(0, 1, *TIMED_OUT), seconds=20
+        )
         return "hping3"
 
     def nping(self, *options: object) -> str:
@@ -72,7 +75,7 @@ class Flood:
                 port,
                 expect,
                 tool,
-                self.count // 2,
+                min(self.count // 3, 3000),
                 rate=min(least, 1000),
             )
         )
@@ -135,6 +138,23 @@ def syn_flood_single(stage: Stage, variant: str) -> None:
     if tool == "hping3":
         stage.version = 4
     _syn_flood(plan(stage, many=False, slowest=SLOWEST if variant == "open" else 600), variant, tool)
+
+
+@attack(mirrored=True)
+def syn_flood_single_random(stage: Stage) -> None:
+    _syn_flood(plan(stage, many=False, slowest=5000), "random", "lab")
+
+
+@attack("silent", "reset", outbound=False)
+def slow_syn_flood(stage: Stage, variant: str) -> None:
+    """Enough to fill a small backlog. The hosts whose addresses are forged stay silent, or send a reset."""
+    flood = plan(stage, many=True, slowest=20, fastest=150)
+    flood.count = int(flood.rate * stage.scale(20, 40))
+    flood.sources = stage.addresses(flood.attacker, stage.pick(flood.count, stage.count(100, 1000)))
+    flood.sender.run("nft", "flush ruleset")
+    if variant == "silent":
+        flood.sender.firewall("meta l4proto tcp drop")
+    _syn_flood(flood, "open", "lab")
 
 
 @attack(sets=("test",))

@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from lab import servers
 from lab.catalog import attack
@@ -11,7 +12,7 @@ from lab.labels import Attack
 from lab.network import Host
 from lab.scenarios.logins import chatter, ssh, telnet_login, telnet_until, type_passwords
 from lab.servers import PASSWORD, USER
-from lab.stage import STRANGERS, TIMED_OUT, Stage, require
+from lab.stage import STRANGERS, TIMED_OUT, Stage, require, together
 
 PORTS = {
     "ssh": 22,
@@ -160,20 +161,18 @@ def _bot(stage: Stage, host: Host, service: str, target: str, port: int, words: 
     return connections * each
 
 
-def guess(
-    stage: Stage, host: Host, victim: Host, service: str, tries: int, *, tool: str = "", slow: bool = False
-) -> int:
+def guess(stage: Stage, host: Host, victim: Host, service: str, tries: int, *, slow: bool = False) -> int:
     """Starts the service, guesses, states the label, and returns the port."""
-    tool = tool or stage.tool(*TOOLS[service])
-    if tool in ("medusa", "ncrack") or (tool, service) in (
-        ("hydra", "postgres"),
-        ("hydra", "mysql"),
-        ("hydra", "rdp"),
+    tool = stage.tool(*TOOLS[service])
+    if (tool, service) == ("hydra", "telnet") and not stage.longest_delay:
+        tool = "lab"  # Over a link without delay, hydra's passwords do not reach the prompt.
+    if tool in ("medusa", "ncrack") or (
+        tool == "hydra" and service in ("postgres", "mysql", "rdp", "telnet")
     ):
         stage.version = 4
     port, target = stage.port(PORTS[service]), stage.at(victim)
-    if tool in ("hydra", "medusa") and service in ("postgres", "telnet"):
-        port = PORTS[service]  # On any other, these modules send no password.
+    if service == "postgres" and tool in ("hydra", "medusa"):
+        port = PORTS[service]  # hydra would guess at the usual port whatever it is told.
     serve(stage, victim, service, port)
     words, tasks = wrong_passwords(stage, tries), stage.pick(1, 2, 4) if tries < 25 else stage.pick(4, 8, 16)
     if tool == "lab":
@@ -182,7 +181,7 @@ def guess(
         # xrdp refuses a password only on its login screen, so hydra stops at its first try for each run.
         made = sum(crack(stage, host, tool, service, target, port, [word], 1) for word in words[:25])
     elif tool in ("hydra", "medusa", "ncrack"):
-        made = crack(stage, host, tool, service, target, port, words, 8 if slow else max(tasks, 3))
+        made = crack(stage, host, tool, service, target, port, words, 8 if slow else max(tasks, 4))
     else:
         made = _script(stage, host, tool, target, port, words, 4 if slow else min(tasks, 8))
     # The server's word counts for more than the tool's.
@@ -207,7 +206,7 @@ def guessing_ssh(stage: Stage, variant: str) -> None:
         stage,
         *stage.sides(),
         "ssh",
-        round(stage.spread(FEWEST_TRIES, 30) if variant == "few" else stage.spread(60, 500)),
+        round(stage.spread(18, 30) if variant == "few" else stage.spread(60, 500)),
     )
 
 
@@ -236,6 +235,22 @@ def spraying_ssh(stage: Stage) -> None:
     failures = (world.folder / "tcp-22.log").read_text().count(FAILURES["ssh"])
     require(failures > 3 * count, f"only {failures} tries")
     stage.label(Attack("brute_force", stage.watched.ipv4, cidr, "tcp", 22, tool=tool, flows=count))
+
+
+@attack()
+def guessing_by_hand(stage: Stage) -> None:
+    """A person at the OpenSSH client: three tries a session, a dozen sessions."""
+    host, victim = stage.sides()
+    port, target, sessions = stage.port(22), stage.at(victim), stage.random.randint(10, 15)
+    servers.sshd(victim, port, failure_delay=True)
+    command = [*ssh(stage, port), target]
+    typists = (
+        partial(type_passwords, stage, host, command, wrong_passwords(stage, 3), stage.scale(1, 4))
+        for _ in range(sessions)
+    )
+    together(*typists)
+    stage.label(Attack("brute_force", stage.at(host), target, "tcp", port, tool="ssh", flows=sessions))
+    stage.slow_down(stage.spread(20, 60))  # Recorded side by side, shown one after another.
 
 
 def move_in(stage: Stage, host: Host, target: str, port: int, *, large: bool) -> None:

@@ -8,7 +8,7 @@ from lab.clients import evenly, knock, swarm
 from lab.labels import Attack
 from lab.network import Host
 from lab.scenarios.web import website
-from lab.stage import FLEET, STRANGERS, Stage, source_is
+from lab.stage import FLEET, STRANGERS, TIMED_OUT, Stage, source_is
 
 NMAP_TYPES = {
     "syn": ("-sS", "tcp"),
@@ -45,7 +45,9 @@ def nmap(stage: Stage, scanner: Host, *options: object) -> None:
 
 def masscan(stage: Stage, scanner: Host, gateway: Host, ports: str, rate: float, target: str) -> None:
     link = ["-e", scanner.interface, "--adapter-ip", scanner.ipv4, "--router-mac", gateway.mac]
-    stage.run(scanner, "masscan", *link, "-p", ports, "--rate", round(rate), "--wait", 1, target)
+    options = ["-p", ports, "--rate", round(rate), "--wait", 1]
+    # On a silent link it never exits. Whether it scanned is checked in the recording.
+    stage.run(scanner, "masscan", *link, *options, target, ok=(0, *TIMED_OUT), seconds=15)
 
 
 def _pace(stage: Stage, probes: int) -> list[object]:
@@ -206,3 +208,23 @@ def slow_scan(stage: Stage, variant: str) -> None:
     )
     label(stage, stage.at(scanner), stage.at(victim), protocol, count)
     stage.slow_down(stage.spread(5, 300))
+
+
+@attack("filtered", "refused")
+def small_scan(stage: Stage, variant: str) -> None:
+    """A few dozen ports, none of them open."""
+    scanner, victim = stage.sides()
+    source, count = stage.at(scanner), round(stage.spread(15, 60))
+    victim.firewall(
+        f"{source_is(source)} meta l4proto tcp {'drop' if variant == 'filtered' else 'reject with tcp reset'}"
+    )
+    nmap(
+        stage,
+        scanner,
+        "-Pn",
+        stage.pick("-sS", "-sT"),
+        *_ports(stage, count),
+        stage.pick("-T3", "-T4"),
+        stage.at(victim),
+    )
+    label(stage, source, stage.at(victim), "tcp", count)

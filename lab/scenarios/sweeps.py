@@ -7,7 +7,7 @@ from lab.labels import Attack
 from lab.network import Host
 from lab.scenarios.scans import block, masscan, nmap
 from lab.scenarios.web import website
-from lab.stage import STRANGERS, Stage
+from lab.stage import STRANGERS, Stage, source_is
 
 WANTED_PORTS = (22, 23, 80, 445, 3389, 5555, 6379, 8080)
 PROTOCOLS = {"icmp": "icmp", "syn": "tcp", "ack": "tcp", "connect": "tcp", "udp": "udp"}
@@ -108,3 +108,26 @@ def worm(stage: Stage, variant: str) -> None:
     else:
         forge.send(stage.watched, probe, rate, len(targets))
     stage.label(Attack("host_sweep", source, cidr, PROTOCOLS[variant], port, flows=int(0.7 * len(targets))))
+
+
+@attack("filtered", "refused")
+def small_sweep(stage: Stage, variant: str) -> None:
+    """One port on a few dozen hosts, none of which has it open."""
+    scanner, owner = stage.sides()
+    cidr, port, count = block(stage, owner, 7), stage.pick(*WANTED_PORTS), round(stage.spread(30, 100))
+    verdict = "drop" if variant == "filtered" else "reject with tcp reset"
+    owner.firewall(f"{source_is(stage.at(scanner))} meta l4proto tcp {verdict}")
+    pace = ["--min-hostgroup", 128, "--min-rate", stage.count(10, 300), "--max-retries", stage.pick(0, 1)]
+    nmap(
+        stage,
+        scanner,
+        "-Pn",
+        stage.pick("-sS", "-sT"),
+        "-p",
+        port,
+        *pace,
+        *stage.addresses(cidr, count, adjacent=True),
+    )
+    stage.label(
+        Attack("host_sweep", stage.at(scanner), cidr, "tcp", port, tool="nmap", flows=int(0.8 * count))
+    )

@@ -120,6 +120,23 @@ def api_client(stage: Stage) -> None:
     swarm(client, visit, arrivals(stage.random, rate, min(20, 1500 / rate)))
 
 
+@harmless(outbound=False, mirrored=True)
+def api_fleet(stage: Stage) -> None:
+    """Dozens of clients or load balancers make the same small request many times a second."""
+    many = round(stage.spread(10, 60))
+    rate = many * stage.scale(4, 30)
+    clients, target = stage.peer(far=rate < 300), stage.at(stage.watched)
+    website(stage.watched)
+    sources = stage.addresses(stage.give(clients, stage.pick(CROWD, FLEET)), many)
+    page, padding = stage.pick("api", "index.html", "health"), stage.count(1, 300)
+
+    async def visit() -> None:
+        async with connect(target, 80, stage.random.choice(sources)) as link:
+            await fetch(link, page, padding, close=True)
+
+    swarm(clients, visit, arrivals(stage.random, rate, min(15, 4000 / rate)))
+
+
 @harmless(mirrored=True)
 def polling_script(stage: Stage) -> None:
     """The same small request again and again, as alike as guesses are."""
