@@ -119,7 +119,7 @@ class Stage:
         name = f"peer{len(self.network.hosts)}"
         if far and self.chance(0.8):
             delay, loss = self.scale(0.001, 0.08), self.pick(0, 0, 0, 0.002, 0.01)
-            self.longest_delay = max(self._longest_delay, delay)
+            self.longest_delay = max(self.longest_delay, delay)
             return self.network.host(name, delay=delay, loss=loss, seed=self.random.getrandbits(32))
         return self.network.host(name)
 
