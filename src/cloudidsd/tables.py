@@ -3,6 +3,10 @@
 A key is known by its 64-bit fingerprint under a secret seed, so that traffic cannot be made to collide.
 The index only finds slots. Which slot a key gets, and which is evicted, follows from the order of events
 alone, so no result depends on the seed.
+
+The tables are larger than the processor's caches, and waiting for memory costs more than all other work. So
+kernels look ahead, in two rounds over the next keys: `expect` each, then `prefetch` each one's `likely_slot`.
+Neither changes any result.
 """
 
 import secrets
@@ -11,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 from cloudidsd.jit import Array, helper
 from cloudidsd.units import MINUTE, NEVER
@@ -19,6 +24,7 @@ ABSENT = -1
 _LOW_HALF = 0xFFFFFFFF
 _SPREAD = 0x2545F4914F6CDD1D
 _EVICTION_CANDIDATES = 16
+_CACHE_LINE = 64
 _IN_USE = MINUTE  # to forget a key that has been idle for longer is housekeeping, not overload
 
 _KEY = np.dtype([("fingerprint", "i8"), ("keep_until", "i8"), ("used_at", "i8")])
@@ -46,6 +52,30 @@ def _folded_product(typing_context: Any, left: Any, right: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, option, pointer = ir.IntType(64), ir.IntType(32), cgutils.voidptr_t
+        hint = builder.module.declare_intrinsic(
+            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, option, option, option])
+        )
+        for_reading, into_all_levels, as_data = option(0), option(3), option(1)
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        item = cgutils.pointer_add(builder, data, builder.mul(arguments[1], word(size)), pointer)
+        for offset in sorted({*range(0, size, _CACHE_LINE), size - 1}):
+            builder.call(hint, [builder.gep(item, [word(offset)]), for_reading, into_all_levels, as_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate
+
+
+@helper
+def prefetch(array: Array, position: int) -> None:
+    """Ask for an item to be brought into the processor's cache. Any position is safe."""
+    _prefetch(array, position)
+
+
 @helper
 def mix(seed: int, first: int, second: int) -> int:
     """A fingerprint of two words. For a longer key, pass the result as the next seed."""
@@ -65,6 +95,23 @@ def find(index: Array, keys: Array, fingerprint: int) -> int:
             return slot
         position = (position + 1) & mask
     return ABSENT
+
+
+@helper
+def expect(index: Array, fingerprint: int) -> None:
+    """This key is about to be found, inserted or removed."""
+    prefetch(index, (fingerprint >> 32) & (len(index) - 1))
+
+
+@helper
+def likely_slot(index: Array, fingerprint: int) -> int:
+    """What `find` will nearly always say, from the index alone."""
+    mask, tag = len(index) - 1, fingerprint >> 32
+    position = tag & mask
+    while index[position] and index[position] >> 32 != tag:
+        position = (position + 1) & mask
+    slot: int = (index[position] & _LOW_HALF) - 1
+    return slot
 
 
 @helper

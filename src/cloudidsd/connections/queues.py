@@ -16,36 +16,44 @@ VISITS_APART = 5 * SECOND
 NEW, WEAK, FORGEABLE, ESTABLISHED = range(4)
 QUEUES = 4
 
-LINK = np.dtype([("next", "i4"), ("due", "i4")])  # the tick, modulo 2**32
-QUEUE_FIELDS = [("heads", "i8", (QUEUES,)), ("tails", "i8", (QUEUES,)), ("lengths", "i8", (QUEUES,))]
+_ENTRY = np.dtype([("slot", "i4"), ("due", "i2")])  # the tick, modulo 2**16
+QUEUE_FIELDS = [("heads", "i8", (QUEUES,)), ("lengths", "i8", (QUEUES,))]
+
+
+def new_rings(capacity: int) -> Array:
+    """One for each queue. Unlike a linked list, a ring tells at once who comes a few places later."""
+    return np.zeros((QUEUES, 1 << (capacity - 1).bit_length()), _ENTRY)
 
 
 @helper
-def push(state: Record, links: Array, queue: int, slot: int) -> None:
-    links[slot].due = state.tick + 1 + (OPENING_TIME if queue == NEW else VISITS_APART) // TICK_LENGTH
-    if state.lengths[queue]:
-        links[state.tails[queue]].next = slot
-    else:
-        state.heads[queue] = slot
-    state.tails[queue] = slot
+def entry_at(state: Record, rings: Array, queue: int, place: int) -> Record:
+    """Place 0 is the head. Past the end are stale entries, whose slots are still within the table."""
+    return rings[queue, (state.heads[queue] + place) & (rings.shape[1] - 1)]
+
+
+@helper
+def push(state: Record, rings: Array, queue: int, slot: int) -> None:
+    entry = entry_at(state, rings, queue, state.lengths[queue])
+    entry.slot = slot
+    entry.due = state.tick + 1 + (OPENING_TIME if queue == NEW else VISITS_APART) // TICK_LENGTH
     state.lengths[queue] += 1
 
 
 @helper
-def pop(state: Record, links: Array, queue: int) -> int:
-    slot: int = state.heads[queue]
-    state.heads[queue] = links[slot].next
+def pop(state: Record, rings: Array, queue: int) -> int:
+    slot: int = entry_at(state, rings, queue, 0).slot
+    state.heads[queue] += 1
     state.lengths[queue] -= 1
     return slot
 
 
 @helper
-def next_due(state: Record, links: Array) -> tuple[int, int]:
+def next_due(state: Record, rings: Array) -> tuple[int, int]:
     """The queue whose head is due first, and the tick at which it is."""
     first, soonest = NEW, FOREVER
     for queue in range(QUEUES):
         if state.lengths[queue]:
-            due = state.tick + np.int32(links[state.heads[queue]].due - state.tick)
+            due = state.tick + np.int16(entry_at(state, rings, queue, 0).due - state.tick)
             if due < soonest:
                 first, soonest = queue, due
     return first, soonest

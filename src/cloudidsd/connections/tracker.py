@@ -17,11 +17,23 @@ from cloudidsd.connections.records import TICK_LENGTH
 from cloudidsd.connections.reporting import has_news, is_stream, outcome, write_report
 from cloudidsd.decode import packets as p
 from cloudidsd.jit import Array, Record, helper, kernel
-from cloudidsd.tables import ABSENT, find, insert, mix, new_index, new_seed, remove
+from cloudidsd.tables import (
+    ABSENT,
+    expect,
+    find,
+    insert,
+    likely_slot,
+    mix,
+    new_index,
+    new_seed,
+    prefetch,
+    remove,
+)
 
 MAX_CONNECTIONS = 262_144
 
 _BATCH = 2048
+_PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
 _MOST_FROM_ONE_STEP = 4
 _BUSY_PACKETS, _BUSY_SESSION_PACKETS = 32, 4096
 _SECOND_CHANCES = 4
@@ -37,7 +49,8 @@ _STATE = np.dtype(
         ("time_offset", "i8"),  # the capture's time less the clock
         ("reports", "i8"),
         ("unused", "i8"),  # the first slot that has never been used
-        ("free", "i8"),  # 1 + the top of a stack of slots to use again
+        ("free", "i8"),  # how many slots wait to be used again
+        ("fingerprints", "i8", (_PACKETS_AHEAD,)),
         ("connections", "i8"),
         ("evicted", "i8"),
         ("tick_has_reports", "?"),
@@ -54,7 +67,8 @@ class _Table(NamedTuple):
     state: Array
     lookup: Array
     connections: Array
-    links: Array
+    rings: Array
+    free_slots: Array
     reports: Array
 
 
@@ -68,7 +82,8 @@ class Tracker:
             np.zeros(1, _STATE),
             new_index(capacity),
             np.zeros(capacity, r.CONNECTION),
-            np.zeros(capacity, queues.LINK),
+            queues.new_rings(capacity),
+            np.zeros(capacity, np.int32),
             np.zeros(_BATCH + _MOST_FROM_ONE_STEP, r.REPORT),
         )
         self.counters: Record = self._table.state[0]
@@ -105,6 +120,8 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
     state.reports = 0
     for number in range(len(packets)):
         packet = packets[number]
+        if number % _PACKETS_AHEAD == 0:
+            _look_ahead(table, packets[number : number + _PACKETS_AHEAD])
         if packet.clock >= (state.tick + 1) * TICK_LENGTH:
             _pass_time(table, packet.clock // TICK_LENGTH)
         if state.reports >= _BATCH:
@@ -114,10 +131,7 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
         if packet.marks & p.TIME_ONLY:
             continue
 
-        if state.as_zeek and packet.protocol == p.SCTP:
-            packet.src_port = packet.dst_port = 0
-        dst_port = far_port(packet)
-        fingerprint = _fingerprint(state.seed, packet, dst_port)
+        fingerprint = state.fingerprints[number % _PACKETS_AHEAD]
         slot = find(table.lookup, connections, fingerprint)
         if packet.marks & p.QUOTED:
             state.quote_matched = slot != ABSENT and _note_complaint(connections[slot])
@@ -131,9 +145,9 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
                 slot, side = ABSENT, 0
         if slot == ABSENT:
             slot = _allocate(table)
-            _begin(connections[slot], packet, fingerprint, dst_port)
+            _begin(connections[slot], packet, fingerprint)
             insert(table.lookup, fingerprint, slot)
-            queues.push(state, table.links, queues.NEW, slot)
+            queues.push(state, table.rings, queues.NEW, slot)
             if not packet.marks & p.PIECE:
                 state.connections += 1
         connection = connections[slot]
@@ -147,10 +161,24 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
 
 
 @helper
-def _fingerprint(seed: int, packet: Record, dst_port: int) -> int:
+def _look_ahead(table: _Table, packets: Array) -> None:
+    """Take the fingerprints of the next packets, and send for their connections."""
+    state = table.state[0]
+    for number in range(len(packets)):
+        packet = packets[number]
+        if state.as_zeek and packet.protocol == p.SCTP:
+            packet.src_port = packet.dst_port = 0
+        state.fingerprints[number] = _fingerprint(state.seed, packet)
+        expect(table.lookup, state.fingerprints[number])
+    for number in range(len(packets)):
+        prefetch(table.connections, likely_slot(table.lookup, state.fingerprints[number]))
+
+
+@helper
+def _fingerprint(seed: int, packet: Record) -> int:
     """The same for both directions, except among pieces."""
     src = mix(seed + packet.src_port, packet.src_high, packet.src_low)
-    dst = mix(seed + dst_port, packet.dst_high, packet.dst_low)
+    dst = mix(seed + far_port(packet), packet.dst_high, packet.dst_low)
     if packet.marks & p.PIECE:
         return mix(src, dst, -1 - packet.protocol)
     return mix(seed + packet.protocol, min(src, dst), max(src, dst))
@@ -172,10 +200,10 @@ def _is_over(connection: Record, side: int, packet: Record, split_icmp: bool) ->
 
 
 @helper
-def _begin(new: Record, packet: Record, fingerprint: int, dst_port: int) -> None:
+def _begin(new: Record, packet: Record, fingerprint: int) -> None:
     new.fingerprint, new.protocol = fingerprint, packet.protocol
     new.src_high, new.src_low, new.src_port = packet.src_high, packet.src_low, packet.src_port
-    new.dst_high, new.dst_low, new.dst_port = packet.dst_high, packet.dst_low, dst_port
+    new.dst_high, new.dst_low, new.dst_port = packet.dst_high, packet.dst_low, far_port(packet)
     new.start = new.last = new.seen = packet.clock
     new.start_time = packet.time
     new.marks = packet.marks | r.SOLICITED | (r.SWAPPED if sent_by_responder(packet) else 0)
@@ -254,14 +282,18 @@ def _end(table: _Table, slot: int) -> None:
 def _visit(table: _Table, queue: int, must_end: bool) -> None:
     """Report on the head of a queue if there is cause, and then free it or let it wait again."""
     state = table.state[0]
-    slot = queues.pop(state, table.links, queue)
+    slot = queues.pop(state, table.rings, queue)
+    prefetch(table.connections, queues.entry_at(state, table.rings, queue, 2 * _VISITS_AHEAD).slot)
+    soon = table.connections[queues.entry_at(state, table.rings, queue, _VISITS_AHEAD).slot]
+    expect(table.lookup, soon.fingerprint)
     connection = table.connections[slot]
     is_news = queue == queues.NEW or has_news(connection)
     if must_end or connection.marks & r.ENDED or state.clock >= deadline(connection):
         _end(table, slot)
         if is_news or connection.holding != r.NOT_HELD or state.all_finals:
             _report(table, slot, r.FINAL)
-        table.links[slot].next, state.free = state.free, slot + 1
+        table.free_slots[state.free] = slot
+        state.free += 1
         return
     # An idle session is reported each time its age doubles.
     visits = (state.clock - connection.start) // queues.VISITS_APART
@@ -271,7 +303,7 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
         queue = queues.WEAK
     else:
         queue = queues.ESTABLISHED if is_stream(connection) and connection.packets[1] else queues.FORGEABLE
-    queues.push(state, table.links, queue, slot)
+    queues.push(state, table.rings, queue, slot)
 
 
 @helper
@@ -284,14 +316,15 @@ def _allocate(table: _Table) -> int:
     while not state.free:
         queue = queues.weakest(state, len(table.connections))
         # A connection that is in use, or has been answered since its last visit, goes round again.
-        head = table.connections[state.heads[queue]]
+        head = table.connections[queues.entry_at(state, table.rings, queue, 0).slot]
         spared = chances > 1 and (queue == queues.NEW or has_news(head)) and outcome(head) == r.ANSWERED
         chances -= 1
         if not spared:
             state.evicted += 1
         _visit(table, queue, not spared)
-    slot: int = state.free - 1
-    state.free = table.links[slot].next
+    state.free -= 1
+    prefetch(table.connections, table.free_slots[max(state.free - _VISITS_AHEAD, 0)])
+    slot: int = table.free_slots[state.free]
     return slot
 
 
@@ -300,7 +333,7 @@ def _pass_time(table: _Table, tick: int) -> None:
     """Make the visits that are due up to this tick, or as many as there is room to report."""
     state = table.state[0]
     while state.reports < _BATCH:
-        queue, due = queues.next_due(state, table.links)
+        queue, due = queues.next_due(state, table.rings)
         upcoming = state.tick + 1
         if due > upcoming and not state.tick_has_reports:
             if state.tick >= tick:
@@ -331,7 +364,7 @@ def _end_all(table: _Table) -> None:
     state = table.state[0]
     for queue in range(queues.QUEUES):
         while state.lengths[queue] and state.reports < _BATCH:
-            table.connections[state.heads[queue]].marks |= r.CUT_OFF
+            table.connections[queues.entry_at(state, table.rings, queue, 0).slot].marks |= r.CUT_OFF
             _visit(table, queue, queue != queues.NEW)
     if state.reports < _BATCH:
         _close_tick(table)
