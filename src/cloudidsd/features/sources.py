@@ -25,6 +25,7 @@ CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, EMPTY, L
 FRESH_MISS = 1 << 30
 """A mark on a report: its source had not failed at this endpoint in the last minute."""
 
+_TROUBLED = FAILED  # among contacts: the hosts that have this source among their `sources`
 _CLIENT_WORTH, _STRANGER_WORTH, _SUSPECT_WORTH = 2 * MINUTE, 15 * MINUTE, 4 * HOUR
 
 SOURCE = np.dtype(
@@ -37,6 +38,7 @@ SOURCE = np.dtype(
         ("dst_low", "i8"),
         ("tried_at", "i8"),
         ("missed_at", "i8"),
+        ("troubled_at", "i8"),
         ("dst_port", "i4"),
         ("has_many", "?"),
         ("answers", "u1"),
@@ -74,7 +76,7 @@ def find_source(sources: Sources, seed: int, report: Record) -> int:
 
 @helper
 def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> tuple[int, int]:
-    """Returns the source's slot, and when it last reached this host.
+    """Returns the source's slot, and when it last troubled this host.
 
     `is_calm` says that the target is under no flood, so that a newcomer is worth remembering.
     """
@@ -86,27 +88,27 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     port = widened(report.dst_port if has_ports else report.protocol)
     if is_new:
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
-        source.tried_at = source.missed_at = NEVER
+        source.tried_at = source.missed_at = source.troubled_at = NEVER
         source.born, source.has_many, source.answers = report.clock, False, 0
     add(source, PACKETS, report.fresh_packets)
     # Replies and calls to a group try nothing, so a victim's answers never look like a scan.
     is_reply = report.outcome == r.STRAY or (report.reply_only and report.outcome != r.REFUSED)
     tries = not (is_reply or traits.is_multicast(report))
     same_host = report.dst_low == source.dst_low and report.dst_high == source.dst_high
-    reached_before: int = report.clock
+    troubled_before: int = report.clock
 
     if report.occasion & r.FIRST:
         add(source, CONNECTIONS, 1)
         if not source.has_many and not (same_host and port == source.dst_port):
-            _spill(sources, key, source)
-        for counter in range(ENDPOINTS, SUBNETS + 1):
-            if tries or counter == HOSTS:
+            _spill(sources, key, source, report.clock)
+        if tries:
+            for counter in range(ENDPOINTS, SUBNETS + 1):
                 before = _swap_time(sources, key, source, counter, report, port, report.clock)
-                if counter == HOSTS:
-                    reached_before = before
-                if tries:
-                    add_distinct(source, counter, before)
-        source.tried_at = report.clock
+                add_distinct(source, counter, before)
+            source.tried_at = report.clock
+        if traits.troubles_target(report):
+            troubled_before = _swap_time(sources, key, source, _TROUBLED, report, port, report.clock)
+            source.troubled_at = report.clock
         if tries and report.outcome != r.ANSWERED:
             add(source, FAILED, 1)
             add(source, REFUSED, 1 if report.outcome == r.REFUSED else 0)
@@ -133,14 +135,14 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
         sources.cache.keys[slot].keep_until = report.clock + _SUSPECT_WORTH
     elif is_calm and (source.totals[HOURS, MISSES] or source.totals[HOURS, LOGINS]):
         sources.cache.keys[slot].keep_until = report.clock + _STRANGER_WORTH
-    return slot, reached_before
+    return slot, troubled_before
 
 
 @helper
 def _contact_slot(sources: Sources, key: int, counter: int, high: int, low: int, port: int, now: int) -> int:
     if counter == PORTS:
         high = low = 0
-    elif counter == HOSTS:
+    elif counter in (HOSTS, _TROUBLED):
         port = 0
     elif counter == SUBNETS:  # a /24, or a /64
         low, port = (low >> 8 if high == 0 else 0), 0
@@ -155,7 +157,7 @@ def _swap_time(
     sources: Sources, key: int, source: Record, counter: int, report: Record, port: int, time: int
 ) -> int:
     """When this counter's value was last seen. From now on it is `time`."""
-    before: int = source.missed_at if counter == MISSES else source.tried_at
+    before = _only_time(source, counter)
     if source.has_many:
         key += source.born  # what an earlier owner of this address did is forgotten with its windows
         slot = _contact_slot(sources, key, counter, report.dst_high, report.dst_low, port, report.clock)
@@ -165,9 +167,9 @@ def _swap_time(
 
 
 @helper
-def _spill(sources: Sources, key: int, source: Record) -> None:
+def _spill(sources: Sources, key: int, source: Record, now: int) -> None:
     source.has_many = True
-    for counter in range(MISSES, SUBNETS + 1):
+    for counter in (_TROUBLED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS):
         slot = _contact_slot(
             sources,
             key + source.born,
@@ -175,9 +177,17 @@ def _spill(sources: Sources, key: int, source: Record) -> None:
             source.dst_high,
             source.dst_low,
             source.dst_port,
-            source.tried_at,
+            now,
         )
-        sources.contact_times[slot] = source.missed_at if counter == MISSES else source.tried_at
+        sources.contact_times[slot] = _only_time(source, counter)
+
+
+@helper
+def _only_time(source: Record, counter: int) -> int:
+    """What stands in for `contacts` while the source has only one endpoint."""
+    if counter == _TROUBLED:
+        return int(source.troubled_at)
+    return int(source.missed_at if counter == MISSES else source.tried_at)
 
 
 @helper

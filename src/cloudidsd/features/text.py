@@ -5,7 +5,7 @@ import numpy as np
 from cloudidsd.connections import records as r
 from cloudidsd.decode.packets import CARRIER, PIECE
 from cloudidsd.features import traits
-from cloudidsd.features.catalog import FEATURE_NAMES, FEATURES, KDD_FEATURES
+from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, FEATURES, KDD_FEATURES
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.units import SECOND
@@ -34,7 +34,9 @@ _LETTERS = np.array(_WORDS, "S").view(np.uint8).reshape(len(_WORDS), -1)
 _IS_FRACTION = np.array([feature.decimals > 0 for feature in FEATURES])
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _KDD_COLUMNS = len(KDD_FEATURES)
+_SRC_BYTES, _DST_BYTES = COLUMN["src_bytes"], COLUMN["dst_bytes"]
 _LONGEST_FIELD = 40
+_FIRST_INEXACT = 1 << 24  # in float32
 _COMMA, _TAB, _NEWLINE, _DOT, _COLON, _ZERO = b",\t\n.:0"
 
 
@@ -68,14 +70,15 @@ def _write_lines(subjects: Array, features: Array, layout: int, text: Array) -> 
                 at = _endpoint(text, at, subject, False, _COMMA)
                 at = _put(text, _number(text, at, subject.protocol), _COMMA)
             at = _feature_fields(
-                text, at, features[number], features.shape[1] if layout == _CSV else _KDD_COLUMNS
+                text, at, subject, features[number], features.shape[1] if layout == _CSV else _KDD_COLUMNS
             )
         text[at - 1] = _NEWLINE
     return at
 
 
 @helper
-def _feature_fields(text: Array, at: int, row: Array, columns: int) -> int:
+def _feature_fields(text: Array, at: int, subject: Record, row: Array, columns: int) -> int:
+    is_icmp = traits.protocol_class(subject.protocol) == traits.ICMP_CLASS  # its column adds the headers
     for column in range(columns):
         value = row[column]
         if _FIRST_WORD[column] != _NUMBER:
@@ -84,6 +87,8 @@ def _feature_fields(text: Array, at: int, row: Array, columns: int) -> int:
             whole, hundredths = divmod(int(value * 100.0 + 0.5), 100)
             at = _put(text, _number(text, at, whole), _DOT)
             at = _put(text, _put(text, at, _ZERO + hundredths // 10), _ZERO + hundredths % 10)
+        elif column in (_SRC_BYTES, _DST_BYTES) and value >= _FIRST_INEXACT and not is_icmp:
+            at = _number(text, at, subject.src_bytes if column == _SRC_BYTES else subject.dst_bytes)
         else:
             at = _number(text, at, int(value))
         at = _put(text, at, _COMMA)

@@ -37,6 +37,12 @@ def is_icmp(report: Record) -> bool:
 
 
 @helper
+def troubles_target(report: Record) -> bool:
+    """Whether its source counts among the target's `sources`."""
+    return bool(report.outcome != r.ANSWERED or is_icmp(report))
+
+
+@helper
 def is_login(report: Record) -> bool:
     return bool(traffic_class(report) == TCP_CLASS and LOGIN_SORT[report.dst_port])
 

@@ -70,9 +70,9 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     targets.count_target(target, report)
 
     is_calm = target.totals[SECONDS, targets.FAILED] < _CALM_FAILURES
-    source_slot, reached_before = count_source(views.sources, state.seed, report, is_calm)
-    if report.occasion & r.FIRST and (report.outcome != r.ANSWERED or traits.is_icmp(report)):
-        add_distinct(target, targets.SOURCES, NEVER if is_new else reached_before)
+    source_slot, troubled_before = count_source(views.sources, state.seed, report, is_calm)
+    if report.occasion & r.FIRST and traits.troubles_target(report):
+        add_distinct(target, targets.SOURCES, NEVER if is_new else troubled_before)
 
     channel_slot = ABSENT
     if traits.is_session(report):
