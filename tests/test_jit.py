@@ -91,4 +91,4 @@ def test_a_kernels_digest_covers_everything_that_its_file_imports(path, monkeypa
 
 def test_nothing_is_cached_except_through_jit():
     assert len(KERNEL_FILES) > 5
-    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == ["jit.py"]
+    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == []
