@@ -52,6 +52,10 @@ class Case(ABC):
         self.announced = self.counted_as_suppressed = self.has_grown = False
         self.drawn_up_at, self.review_at = NEVER, FOREVER
 
+    def inherit(self, other: "Case") -> None:
+        self.incident, self.announced, self.evidence = other.incident, other.announced, other.evidence
+        self.first_seen, self.counted_as_suppressed = other.first_seen, other.counted_as_suppressed
+
     def add(self, clue: Clue) -> None:
         self.latest = clue
         self.clues += 1

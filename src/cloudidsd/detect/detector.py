@@ -135,20 +135,38 @@ class Detector:
         self._note_growth(key, case, clue)
 
     def _is_told_already(self, clue: Clue, category: str) -> bool:
-        """A fast scan can look like a flood and a flood on many ports like a scan, but each is one attack."""
+        """One attack can look like two: a fast scan like a flood, or a full server like failed logins."""
         if category == "anomaly":
             return any(
                 key in self._open for key in (("dos", clue.dst), ("probe", clue.src), ("r2l", clue.src))
             )
-        if category == "probe":
+        if category in _FOLLOWED:
             flood = self._raging(("dos", clue.dst), clue)
             return isinstance(flood, Flood) and flood.accounts_for(clue)
-        if category == "dos" and ("dos", clue.dst) not in self._open and kind_of(clue) != "malformed":
-            scan = self._open.get(("probe", clue.dst)) if clue["stray"] else None
-            is_answer = scan and (clue.src in scan.targets.weights or self._raging(("probe", clue.dst), clue))
-            is_probe = clue.is_probe and clue.dominates_target and self._raging(("probe", clue.src), clue)
-            return bool(is_answer or is_probe)
-        return False
+        if category != "dos" or ("dos", clue.dst) in self._open or kind_of(clue) == "malformed":
+            return False
+        if clue.is_session:
+            return bool(clue["turned_away"] and self._raging(("r2l", clue.src), clue))
+        if clue["stray"]:  # late answers to a scanner
+            scan = self._open.get(("probe", clue.dst))
+            return bool(
+                scan and (clue.src in scan.targets.weights or self._raging(("probe", clue.dst), clue))
+            )
+        scan = self._raging(("probe", clue.src), clue)
+        if not (isinstance(scan, Scan) and clue.is_probe and clue.dominates_target):
+            return False
+        if clue["fragments"] or not scan.doubt():
+            return True
+        if scan.is_young:
+            self._take_over(("probe", clue.src), ("dos", clue.dst), clue)
+        return scan.is_young
+
+    def _take_over(self, old: _Key, new: _Key, clue: Clue) -> None:
+        """What began like a scan is a flood on many ports. It stays the same incident."""
+        scan, flood = self._open.pop(old), Flood()
+        flood.inherit(scan)
+        flood.add(clue)
+        self._begin(new, flood, clue)
 
     def _raging(self, key: _Key, clue: Clue) -> Case | None:
         case = self._open.get(key)

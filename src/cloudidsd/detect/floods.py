@@ -13,7 +13,8 @@ from cloudidsd.units import MINUTE, SECOND
 _PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
 _REFLECTORS = 3
 # Reflected datagrams come in fragments, some of which collide, so these kinds say less about a flood.
-_VOTE_WEIGHTS = {"fragment_flood": 0.1, "malformed": 0.01}
+# A server that is exhausted leaves SYNs unanswered, so that kind says more.
+_VOTE_WEIGHTS = {"fragment_flood": 0.1, "malformed": 0.01, "tcp_flood": 20, "slow_http": 20}
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
 _STANDS_APART = 4
@@ -29,7 +30,11 @@ def kind_of(clue: Clue) -> str:
         if clue["closed"]:
             return "http_flood" if clue["abandoned"] and clue["web_port"] else "tcp_flood"
         is_slow = clue["held_stalling"] or clue["held_waiting"]
-        return "slow_http" if is_slow and (clue["web_port"] or not clue["dst_bytes"]) else "tcp_flood"
+        return (
+            "slow_http"
+            if is_slow and (clue["web_port"] or not (clue["dst_bytes"] or clue["login_port"]))
+            else "tcp_flood"
+        )
     is_reflected = clue["stray"] and clue["target_sources_2m"] >= _REFLECTORS
     if clue.protocol == TCP:
         if clue["midstream"]:
@@ -94,12 +99,14 @@ class Flood(Case):
         protocol, port = service = self.services.winner()
         return protocol in (TCP, UDP) and port > 0 and 2 * self.services.weights[service] > self.clues
 
-    def accounts_for(self, probe: Clue) -> bool:
-        """Whether what looks like a scan is just one source's part of a flood on many ports."""
-        if self.is_aimed or probe.protocol != self.services.winner()[0]:
+    def accounts_for(self, clue: Clue) -> bool:
+        """Whether what looks like a scan or a guess is just a part of this flood."""
+        if clue.is_session:
+            return bool(clue["turned_away"]) and (clue.protocol, clue.port) in self.services.weights
+        if self.is_aimed or clue.protocol != self.services.winner()[0]:
             return False
-        usual = probe["target_failed_2m"] / max(probe["target_sources_2m"], 1)
-        return usual / _STANDS_APART < probe["source_connections_2m"] < usual * _STANDS_APART
+        usual = clue["target_failed_2m"] / max(clue["target_sources_2m"], 1)
+        return usual / _STANDS_APART < clue["source_connections_2m"] < usual * _STANDS_APART
 
     def account(self) -> Account:
         kind = self._kinds.winner()

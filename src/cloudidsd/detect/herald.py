@@ -82,7 +82,7 @@ class Herald:
             ports=account.ports,
             confidence=round(case.confidence_sum / case.clues, 3),
             explanation=account.explanation,
-            drivers=before.drivers if before else self.judge.drivers(case.latest.row),
+            drivers=before.drivers if before and case.clues > 1 else self.judge.drivers(case.latest.row),
             answered_ports=account.answered_ports,
             got_in=account.got_in,
             proven=account.proven,

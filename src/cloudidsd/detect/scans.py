@@ -10,13 +10,14 @@ from cloudidsd.detect.kinds import protocol_name
 _MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
 _PORTS_PER_HOST_OF_A_SCAN = 5
 _MOST_ANSWERED_PORTS = 256
+_DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a second
 
 
 class Scan(Case):
     def restart(self) -> None:
         super().restart()
         self._answered: set[int] = set()
-        self._most_hosts = 0
+        self._most_hosts = self._doubts = 0
 
     @property
     def strength(self) -> int:
@@ -26,7 +27,17 @@ class Scan(Case):
     def is_ripe(self) -> bool:
         return self.strength >= SCAN_MISSES
 
+    @property
+    def is_young(self) -> bool:
+        return self.clues <= _YOUTH
+
+    def doubt(self) -> bool:
+        """Note that the bundle now takes this traffic for a flood. Returns whether it has insisted."""
+        self._doubts += 1
+        return self._doubts >= _DOUBTS_IN_A_ROW
+
     def _weigh(self, clue: Clue) -> int:
+        self._doubts = 0
         self._note_answers(clue)
         self._most_hosts = max(self._most_hosts, int(clue["source_hosts_4h"]))
         return self.tally.add(clue, (clue["protocol_type"], clue["fragments"]), _MEASURES, SCAN_MISSES)

@@ -51,9 +51,10 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
     """An even sample of the rows whose label is certain. Each attack weighs 1, however long it lasted."""
     features = snapshots.features
     reached = {category: floor(features) for category, floor in FLOORS.items()}
+    is_loud = np.any(list(reached.values()), axis=0)
     harmless = np.full(len(features), capture.rest_is_harmless)
     involved = is_malformed(features)
-    no_flood = np.zeros(len(features), bool)
+    lesser = np.zeros(len(features), bool)
     sorts = []
     for attack in capture.attacks:
         by_attacker, on_victim, in_protocol = roles(attack, snapshots)
@@ -61,8 +62,9 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
         if not attack.has_twin and attack.kind != "malformed":
             sorts.append((attack.category, attack.kind, is_attack & reached.get(attack.category, True), 1.0))
         involved |= by_attacker & on_victim
-        if attack.category == "probe":  # the rest of a scan is no flood, however fast
-            no_flood |= by_attacker & on_victim & reached["dos"] & ~reached["probe"]
+        # What is too little for this attack is still no attack of another category.
+        if not attack.has_twin:
+            lesser |= by_attacker & on_victim & is_loud & ~reached.get(attack.category, is_loud)
         if attack.category == "dos":
             # A client that fails among a flood's packets cannot be told from them, and need not be.
             involved |= on_victim & in_protocol & reached["dos"] & _is_like(features, is_attack)
@@ -70,8 +72,9 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
             harmless |= (
                 _within(snapshots.subjects, "src", attack.victims) & ~by_attacker
             )  # the victim's replies
-    harmless = harmless & ~involved | no_flood
-    is_loud = np.any(list(reached.values()), axis=0)
+    for _, _, is_attack, _ in sorts:
+        lesser &= ~is_attack
+    harmless = harmless & ~involved | lesser
     sorts += [(NORMAL, NORMAL, harmless & loud, 1.0) for loud in reached.values()]
     sorts.append((NORMAL, NORMAL, harmless & ~is_loud, _WEIGHT_OF_QUIET_ROWS))
 
