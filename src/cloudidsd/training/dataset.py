@@ -83,6 +83,9 @@ class Dataset:
         vocabularies = {name: values for name, values in self.vocabularies.items() if name in features}
         return dataclasses.replace(self, X=X, features=tuple(features), vocabularies=vocabularies)
 
+    def unlabelled(self) -> "Dataset":
+        return dataclasses.replace(self, labels=np.full(len(self), UNLABELLED), fine_labels=None)
+
     def binary(self) -> "Dataset":
         """Every category as "attack"."""
         labels = np.where(np.isin(self.labels, [NORMAL, UNLABELLED]), self.labels, ATTACK)
