@@ -17,14 +17,20 @@ from cloudidsd.model.scorer import CLASSES, NORMAL, TYPICAL_ROWS, Scorer
 from cloudidsd.model.stages import require, require_array
 
 SUFFIX = ".bundle"
+DEFAULT_THRESHOLD = 0.5
 MAX_FEATURES = 512
 MAX_CATEGORIES = 1_024
 MAX_PARTS = 16
 MAX_NAME = 100
+MAX_NESTING = 16
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the repository's models/ inside the package.
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent.parent / "models"
+
+
+def default_thresholds(classes: Sequence[str]) -> tuple[float, ...]:
+    return (0.0, *[DEFAULT_THRESHOLD] * (len(classes) - 1))
 
 
 def describe_columns(names: Sequence[str], vocabularies: Mapping[str, Sequence[str]]) -> tuple[Feature, ...]:
@@ -85,6 +91,9 @@ class Bundle(msgspec.Struct, frozen=True, eq=False, dict=True, kw_only=True, for
         require(1 < len(self.classes) == len(set(self.classes) & set(CLASSES)), "unknown or repeated classes")
         require(len(self.thresholds) == len(self.classes), "each class needs one threshold")
         require(all(0 <= threshold <= 1 for threshold in self.thresholds), "a threshold is not a probability")
+        require(
+            _nests_within([self.provenance, self.metrics], MAX_NESTING), "its notes are nested too deeply"
+        )
         require(0 < len(self.parts) <= MAX_PARTS, f"it must have 1 to {MAX_PARTS} parts")
         for part in self.parts:
             part.widths()
@@ -139,6 +148,11 @@ class Bundle(msgspec.Struct, frozen=True, eq=False, dict=True, kw_only=True, for
     def save(self, path: str | Path, *, opener: Opener | None = None) -> None:
         """`opener` is as for `open`."""
         write_archive(self, Path(path), opener)
+
+
+def _nests_within(value: Any, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth >= 0 and all(_nests_within(each, depth - 1) for each in inner)
 
 
 def shipped_bundles() -> dict[str, Path]:
