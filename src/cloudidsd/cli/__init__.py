@@ -5,7 +5,22 @@ import sys
 
 import typer
 
-from cloudidsd.cli import alerts, blocks, collect, config, doctor, extract, replay, report, run, service
+from cloudidsd.cli import (
+    alerts,
+    blocks,
+    collect,
+    config,
+    doctor,
+    evaluate,
+    extract,
+    model,
+    replay,
+    report,
+    reproduce,
+    run,
+    service,
+    train,
+)
 from cloudidsd.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +34,10 @@ app.command()(replay.replay)
 app.command()(extract.extract)
 app.command()(run.run)
 app.command()(doctor.doctor)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(reproduce.reproduce)
+app.add_typer(model.app, name="model")
 app.add_typer(config.app, name="config")
 app.add_typer(service.app, name="service")
 app.add_typer(alerts.app, name="alerts")

@@ -22,6 +22,8 @@ from cloudidsd.training.base import floats
 
 MARGIN_ODDS = 3.0
 """A support vector machine has no probabilities. A row on its margin is given these log odds (95%)."""
+_RATIO_ODDS = 4.0  # twice the limit is 94% sure
+_CLEARANCE = 1.001  # rows that tie with a limit stay within it, in float32 too
 
 
 class Tree(NamedTuple):
@@ -83,6 +85,11 @@ def only_used_columns(columns: Sequence[Column], stages: Sequence[Stage], classe
 
 def dense(weights: Any, bias: Any) -> Dense:
     return Dense(floats(weights), floats(bias))
+
+
+def beyond(limit: float) -> list[Stage]:
+    """A positive score to log odds, which are even just past `limit` and rise with the ratio to it."""
+    return [Apply("log"), dense([[_RATIO_ODDS]], [-_RATIO_ODDS * np.log(limit * _CLEARANCE)])]
 
 
 def _shares(scores: int) -> list[Stage]:

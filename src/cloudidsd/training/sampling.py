@@ -66,3 +66,8 @@ def distinct_rows(X: Array) -> tuple[Array, Array]:
     whole_rows = X.view(np.dtype((np.void, X.dtype.itemsize * X.shape[1]))).ravel()
     _, first, inverse = np.unique(whole_rows, return_index=True, return_inverse=True)
     return first, inverse
+
+
+def upper_quantile(values: Array, weights: Array, share: float) -> float:
+    """The least of the values that at most this share of the weight exceeds."""
+    return float(np.quantile(values, 1 - share, weights=weights, method="inverted_cdf"))

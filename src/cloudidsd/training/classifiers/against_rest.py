@@ -35,16 +35,16 @@ class _AgainstRest(Classifier):
     def _attack_names(self) -> tuple[str, ...]:
         return tuple(self._class_names[index] for index in self._attacks)
 
-    def _log_odds(self, model: Any, values: Array) -> Array:
-        odds: Array = model.decision_function(values)
-        return odds
+    def log_odds(self, X: Array) -> Array:
+        """One column for each class of attack."""
+        values = self._values(X)
+        return np.column_stack([model.decision_function(values) for model in self.models_])
 
     def _values(self, X: Array) -> Array:
         return self.encoder_(X)
 
     def _probabilities(self, X: Array) -> Array:
-        values = self._values(X)
-        attacks = sigmoid(np.column_stack([self._log_odds(model, values) for model in self.models_]))
+        attacks = sigmoid(self.log_odds(X))
         return np.insert(attacks, self._normal, np.maximum(1 - attacks.sum(axis=1), 0), axis=1)
 
 
@@ -129,7 +129,8 @@ class BoostedForest(_AgainstRest):
     def export(self) -> tuple[Part, ...]:
         exported = [export.boosted_trees(model, output) for output, model in enumerate(self.models_)]
         stage = export.pack_trees(
-            [self._unbinned(t) for trees, _ in exported for t in trees], [base[0] for _, base in exported]
+            [self._unbinned(t) for trees, _ in exported for t in trees],
+            [base[0] for _, base in exported],
         )
         return (
             export.only_used_columns(self.encoder_.columns, [stage, Apply("sigmoid")], self._attack_names),
@@ -178,8 +179,8 @@ class KernelMachine(_AgainstRest):
             for index in self._attacks
         ]
 
-    def _log_odds(self, model: Any, values: Array) -> Array:
-        return export.MARGIN_ODDS * super()._log_odds(model, values)
+    def log_odds(self, X: Array) -> Array:
+        return export.MARGIN_ODDS * super().log_odds(X)
 
     def export(self) -> tuple[Part, ...]:
         # The machines share many support vectors, and each is measured once.

@@ -45,6 +45,12 @@ class Selector(SelectorMixin, Estimator):  # type: ignore[misc]
         self.support_ = np.zeros(len(self.scores_), bool)
         self.support_[np.argsort(-self.scores_, kind="stable")[:count]] = True
 
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        if input_features is None and self.columns:
+            input_features = [feature.name for feature in self.columns]
+        names: Array = super().get_feature_names_out(input_features)
+        return names
+
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
         return self.support_

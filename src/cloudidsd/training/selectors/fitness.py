@@ -15,6 +15,9 @@ from cloudidsd.training.sampling import distinct_rows, subsample
 
 FOLDS = 3
 _FPR_PENALTY = 5.0
+# A row is right only if its class wins by these log odds. Without a margin the search finds subsets that put
+# thousands of like rows just on the right side, from where the final fit tips them over.
+_MARGIN = 1.0
 _BAYES_ROWS = 60_000
 _REFIT_ROWS = 6_000
 
@@ -55,7 +58,8 @@ class BayesJudge:
             fitted = clone(model).set_params(columns=data.columns)
             fitted.fit(data.X[train], data.y[train], data.weights[train])
             rows, weight = _condense(fitted, data, held, random)
-            self._folds.append((fitted.terms(data.X[rows]), fitted.tables_.priors, fitted.classes_))
+            start = fitted.tables_.priors[:, None] - _MARGIN * (fitted.classes_[:, None] == data.y[rows])
+            self._folds.append((fitted.terms(data.X[rows]), start.astype(np.float32), fitted.classes_))
             labels.append(data.y[rows])
             weights.append(weight)
         self.y, self.weights = np.concatenate(labels), np.concatenate(weights)
@@ -63,8 +67,8 @@ class BayesJudge:
     def __call__(self, masks: Array) -> Array:
         """The class that each mask predicts for each held-out row."""
         predictions = []
-        for terms, priors, classes in self._folds:
-            totals = np.tensordot(masks.astype(np.float32), terms, 1) + priors[:, None]
+        for terms, start, classes in self._folds:
+            totals = np.tensordot(masks.astype(np.float32), terms, 1) + start
             best, winner = totals[:, 0], np.zeros((len(masks), terms.shape[2]), np.int8)
             for index in range(1, len(classes)):
                 winner[totals[:, index] > best] = index
