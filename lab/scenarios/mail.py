@@ -73,7 +73,8 @@ async def _session(
 def quick_guessing(stage: Stage, variant: str) -> None:
     """One try for each connection."""
     host, victim = stage.sides()
-    port, target, tries = stage.port(PORTS[variant]), stage.at(victim), round(stage.spread(25, 800))
+    port, target = stage.port(PORTS[variant]), stage.at(victim)
+    tries = round(stage.spread(25, 250 if variant == "ftp" else 800))  # vsftpd's backlog is short.
     _serve(victim, variant, port)
     words = iter(wrong_passwords(stage, tries))
     swarm(
