@@ -14,6 +14,7 @@ from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.train import train
 from lab.bundles.corpus import Example
 from lab.bundles.thresholds import choose_thresholds
+from lab.bundles.variations import with_variations
 
 MORE, LESS, EITHER = 1, -1, 0
 
@@ -35,7 +36,8 @@ EVIDENCE = {
         "tries": LESS, "try_bytes": LESS, "dst_host_same_src_port_rate": EITHER, "server_port": EITHER,
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
         "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
-        "source_misses_per_subnet_": MORE, "target_sources_2s": LESS,
+        "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER,
+        "target_sources_2s": LESS,
     }),
     "r2l": _expand({
         "failed": LESS, "closed": MORE, "login_port": MORE, "login_sort": EITHER, "web_port": LESS,
@@ -59,7 +61,7 @@ EVIDENCE = {
         "target_failed_packets_": MORE, "target_bytes_2s": MORE, "target_failed_share_": MORE,
         "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
         "target_packet_size_2s": EITHER, "source_failed_share_4h": MORE,
-        "source_retries_2s": EITHER, "fresh_miss": EITHER,
+        "source_retries_2s": EITHER, "source_retries_2m": EITHER, "fresh_miss": EITHER,
         "source_misses_per_host_2m": EITHER, "dst_host_same_src_port_rate": EITHER,
         "dst_host_same_srv_rate": EITHER,
     }),
@@ -76,7 +78,7 @@ def forest() -> BoostedForest:
         only={category: list(features) for category, features in EVIDENCE.items()},
         feature_share=0.3,
         l2=1.0,
-        bins=63,
+        bins=127,
     )
 
 
@@ -103,8 +105,9 @@ def make(name: str, examples: Sequence[Example], selector: str | None = None) ->
 def _rows(examples: Sequence[Example]) -> Dataset:
     publishers = sorted({each.capture.cells["repo"] for each in examples if "repo" in each.capture.cells})
     recordings = sum(each.is_from_lab for each in examples)
-    return stack(
+    rows = stack(
         [each.rows for each in examples],
         sources=(f"{recordings} lab recordings", f"{len(examples) - recordings} public captures"),
         credits=tuple(f"captures published at github.com/{repository}" for repository in publishers),
-    ).select(CANDIDATES)
+    )
+    return with_variations(rows).select(CANDIDATES)

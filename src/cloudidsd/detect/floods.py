@@ -17,7 +17,7 @@ _REFLECTORS = 3
 _VOTE_WEIGHTS = {"fragment_flood": 0.1, "malformed": 0.01, "tcp_flood": 20, "slow_http": 20}
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
-_STANDS_APART = 4
+_STANDS_APART, _LUCK = 4, 60  # by chance, some forged addresses come up far more often than the rest
 _HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
 
 
@@ -32,7 +32,7 @@ def kind_of(clue: Clue) -> str:
         is_slow = clue["held_stalling"] or clue["held_waiting"]
         return (
             "slow_http"
-            if is_slow and (clue["web_port"] or not (clue["dst_bytes"] or clue["login_port"]))
+            if is_slow and (clue["web_port"] or not (clue["dst_bytes"] or clue["server_port"]))
             else "tcp_flood"
         )
     is_reflected = clue["stray"] and clue["target_sources_2m"] >= _REFLECTORS
@@ -106,7 +106,7 @@ class Flood(Case):
         if self.is_aimed or clue.protocol != self.services.winner()[0]:
             return False
         usual = clue["target_failed_2m"] / max(clue["target_sources_2m"], 1)
-        return usual / _STANDS_APART < clue["source_connections_2m"] < usual * _STANDS_APART
+        return usual / _STANDS_APART < clue["source_connections_2m"] < usual * _STANDS_APART + _LUCK
 
     def account(self) -> Account:
         kind = self._kinds.winner()

@@ -19,6 +19,7 @@ _TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
 _STILL_FAILING = 10
 TURNED_AWAY = 5
+_LEAST_REQUEST = 32
 WASTED_SESSIONS = 750
 HOARDED, _IDLE = 30, 100
 
@@ -125,6 +126,8 @@ def _hoards(features: Array) -> Array:
         this, by_one, by_all = _columns(
             features, *(f"{owner}_{habit}" for owner in ("held", "channel", "target"))
         )
+        if habit == "waiting":  # a whole request that waits is the server's fault
+            this = this * (features[:, COLUMN["src_bytes"]] < _LEAST_REQUEST)
         hoards |= (this > 0) & ((by_one >= least) | (by_all >= 2 * least))
     return hoards
 
