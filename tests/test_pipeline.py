@@ -138,10 +138,12 @@ def test_an_interrupted_replay_writes_out_what_is_open(tmp_path):
     assert '"state":["closed"]' in (tmp_path / "state/eve.json").read_text()
 
 
-@pytest.mark.parametrize(("pause", "counts"), [(60, [2000]), (86_400, [1000, 1000])])
+@pytest.mark.parametrize(("pause", "counts"), [(60, [2000]), (3600, [1000, 1000]), (86_400, [1000, 1000])])
 def test_an_attacker_that_returns_grows_its_incident_or_opens_another(pause, counts):
     incidents = Traffic().scan(range(1, 1001), at=0).scan(range(1, 1001), at=pause).replay().incidents
     assert [incident.connections for incident in incidents] == counts
+    assert {(incident.ports, incident.targets) for incident in incidents} == {(1000, 1)}
+    assert incidents[-1].first_seen - START == pytest.approx((len(counts) - 1) * pause * SECOND, abs=SECOND)
     assert incidents[-1].last_seen - START > pause * SECOND
     assert len({incident.id for incident in incidents}) == len(counts)
 

@@ -51,7 +51,7 @@ class Example:
         if len(subjects := self.snapshots.subjects):
             detector = Detector(herald, None)
             detector.judge(self.snapshots)
-            detector.finish(int(subjects["clock"][-1]), int(subjects["time"][-1]))
+            detector.finish(int(subjects["clock"][-1]))
         return [update.incident for update in herald.take_updates() if update.change == Change.CLOSED]
 
 

@@ -60,7 +60,7 @@ class Pipeline:
     def finish(self) -> Findings:
         """The end of input: what is still open is judged, and every incident is closed."""
         verdicts = self._judge(self._extractor.last_rows())
-        self._detector.finish(self._extractor.tracker.clock, self._extractor.tracker.time)
+        self._detector.finish(self._extractor.tracker.clock)
         return Findings(self._herald.take_updates(), verdicts)
 
     def _judge(self, batches: Iterable[Snapshots]) -> list[Verdicts]:

@@ -66,6 +66,14 @@ def test_a_step_of_the_clock_leaves_one_incident(kind, step):
 
 
 @pytest.mark.parametrize("kind", ATTACKS)
+@pytest.mark.parametrize("step", [-YEAR, -HOUR])
+def test_a_step_back_does_not_stretch_the_attack(kind, step):
+    (incident,) = incidents(stepped(ATTACKS[kind](), step))
+    assert 0 < incident.last_seen - incident.first_seen < 6 * SECOND
+    assert incident.updated_at >= incident.opened_at
+
+
+@pytest.mark.parametrize("kind", ATTACKS)
 @pytest.mark.parametrize("step", [3 * DAY, 30 * YEAR])
 def test_after_a_long_gap_the_first_incident_is_closed_and_a_second_opens(kind, step):
     before, after = incidents(stepped(ATTACKS[kind](), step))

@@ -45,6 +45,8 @@ class Case(ABC):
         self.targets: Votes[Address] = Votes()
         self.services: Votes[tuple[int, int]] = Votes()
         self.first_seen, self.last_seen, self.active_at = FOREVER, NEVER, NEVER
+        self.time_offset = 0
+        """The capture's time less the clock, at the first clue. Later steps of time do not move the case."""
         self.clues, self.confidence_sum = 0, 0.0
         self.evidence = Evidence()
         self.incident: Incident | None = None
@@ -55,22 +57,29 @@ class Case(ABC):
     def inherit(self, other: "Case") -> None:
         self.incident, self.announced, self.evidence = other.incident, other.announced, other.evidence
         self.first_seen, self.counted_as_suppressed = other.first_seen, other.counted_as_suppressed
+        self.time_offset = other.time_offset
 
     def add(self, clue: Clue) -> None:
+        if self.first_seen == FOREVER:
+            self.time_offset = clue.time - clue.clock
         self.latest = clue
         self.clues += 1
         self.confidence_sum += clue.confidence
         self.attackers.add(clue.src, self._share_of_blame(clue))
         self.targets.add(clue.dst)
         self.services.add((clue.protocol, clue.port))
-        self.first_seen = min(self.first_seen, self._weigh(clue))
+        self.first_seen = min(self.first_seen, self.own_time(clue, self._weigh(clue)))
         self.touch(clue)
+
+    def own_time(self, clue: Clue, moment: int) -> int:
+        """One of the clue's times, as it would read had time not stepped since the case began."""
+        return max(min(moment, clue.time) - clue.time + clue.clock + self.time_offset, 0)
 
     def _share_of_blame(self, clue: Clue) -> float:
         return 1
 
     def touch(self, clue: Clue) -> None:
-        self.last_seen = max(self.last_seen, clue.about("last"))
+        self.last_seen = max(self.last_seen, self.own_time(clue, clue.about("last")))
         self.active_at, self.has_grown = clue.clock, True
 
     def follow_up(self, clue: Clue) -> None:  # noqa: B027

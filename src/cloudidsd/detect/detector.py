@@ -55,7 +55,7 @@ class Detector:
         self._recent = recent
         self._open: OrderedDict[_Key, Case] = OrderedDict()
         self._remembered: OrderedDict[_Key, Case] = OrderedDict()  # not yet ripe, or closed
-        self._reviews: list[tuple[int, int, _Key, int]] = []
+        self._reviews: list[tuple[int, int, _Key]] = []
         self._order = itertools.count()
         self._admissions: defaultdict[str, Admission] = defaultdict(Admission)
         self._parties: tuple[Array, Array] | None = None
@@ -84,22 +84,22 @@ class Detector:
     def pass_time(self, clock: int) -> None:
         """Hold the reviews that were due before this moment."""
         while self._reviews and self._reviews[0][0] < clock:
-            due, _, key, time_offset = heapq.heappop(self._reviews)
+            due, _, key = heapq.heappop(self._reviews)
             case = self._open.get(key)
             if case is None or case.review_at != due:
                 continue
             case.review_at = FOREVER
             if due >= case.active_at + case.patience:
-                self._close(key, due, due + time_offset)
+                self._close(key, due)
                 continue
             if case.has_grown:
-                self.herald.tell(case, due, due + time_offset)
-            self._schedule(key, case, case.active_at + case.patience, time_offset)
+                self.herald.tell(case, due)
+            self._schedule(key, case, case.active_at + case.patience)
 
-    def finish(self, clock: int, time: int) -> None:
+    def finish(self, clock: int) -> None:
         self.pass_time(clock)
         for key in list(self._open):
-            self._close(key, clock, time)
+            self._close(key, clock)
 
     def _take(self, clue: Clue, category: str) -> None:
         self.pass_time(clue.clock)
@@ -178,27 +178,27 @@ class Detector:
 
     def _begin(self, key: _Key, case: Case, clue: Clue) -> None:
         if len(self._open) == MAX_OPEN:
-            self._close(next(iter(self._open)), clue.clock, clue.time)
+            self._close(next(iter(self._open)), clue.clock)
         self._open[key], self._parties = case, None
         self._gather_evidence(key[0], case, clue)
-        self.herald.tell(case, clue.clock, clue.time)
-        self._schedule(key, case, clue.clock + case.patience, clue.time - clue.clock)
+        self.herald.tell(case, clue.clock)
+        self._schedule(key, case, clue.clock + case.patience)
 
     def _note_growth(self, key: _Key, case: Case, clue: Clue) -> None:
         if case.is_urgent:
-            self.herald.tell(case, clue.clock, clue.time)
+            self.herald.tell(case, clue.clock)
         elif case.has_grown:
             interval = min(max(_GROWTH_INTERVAL, case.duration // _GROWTH_SLOWDOWN), _SLOWEST_GROWTH)
-            self._schedule(key, case, max(case.drawn_up_at + interval, clue.clock), clue.time - clue.clock)
+            self._schedule(key, case, max(case.drawn_up_at + interval, clue.clock))
 
-    def _schedule(self, key: _Key, case: Case, due: int, time_offset: int) -> None:
+    def _schedule(self, key: _Key, case: Case, due: int) -> None:
         if due < case.review_at:
             case.review_at = due
-            heapq.heappush(self._reviews, (due, next(self._order), key, time_offset))
+            heapq.heappush(self._reviews, (due, next(self._order), key))
 
-    def _close(self, key: _Key, clock: int, time: int) -> None:
+    def _close(self, key: _Key, clock: int) -> None:
         case, self._parties = self._open.pop(key), None
-        self.herald.tell(case, clock, time, is_over=True)
+        self.herald.tell(case, clock, is_over=True)
         case.restart()
         self._remember(key, case)
 

@@ -46,7 +46,8 @@ class Guessing(Case):
 
     def _note_entry(self, clue: Clue) -> bool:
         guessed_at = clue.dst in self.targets.weights and (clue.protocol, clue.port) in self.services.weights
-        if not (clue.is_session and guessed_at and clue.about("start") > self.first_seen):
+        is_later = self.own_time(clue, clue.about("start")) > self.first_seen
+        if not (clue.is_session and guessed_at and is_later):
             return False
         is_large = clue.size >= max(self._largest + _LARGER_BY_BYTES, self._largest * _LARGER_BY_FACTOR)
         # A client that waits at the prompt until the server gives up is long, but no larger than a guess.

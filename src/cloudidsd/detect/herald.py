@@ -25,9 +25,9 @@ class Herald:
         updates, self._updates = self._updates, []
         return updates
 
-    def tell(self, case: Case, clock: int, time: int, *, is_over: bool = False) -> None:
+    def tell(self, case: Case, clock: int, *, is_over: bool = False) -> None:
         """Draw up the case's incident as it stands, and pass on whatever has changed."""
-        before, incident = case.incident, self._draw_up(case, time)
+        before, incident = case.incident, self._draw_up(case, clock + case.time_offset)
         case.has_grown, case.drawn_up_at = False, clock
         if case.announced and before:
             self.open_now[before.priority] -= 1

@@ -40,7 +40,12 @@ class Scan(Case):
         self._doubts = 0
         self._note_answers(clue)
         self._most_hosts = max(self._most_hosts, int(clue["source_hosts_4h"]))
-        return self.tally.add(clue, (clue["protocol_type"], clue["fragments"]), _MEASURES, SCAN_MISSES)
+        began = self.tally.add(clue, (clue["protocol_type"], clue["fragments"]), _MEASURES, SCAN_MISSES)
+        if self.tally.is_return:
+            # Trying the same ports again adds nothing to the distinct counts of the last hours.
+            for name, feature in _MEASURES.items():
+                self.tally.counts[name] = max(self.tally.counts[name], int(clue[f"{feature}_2m"]))
+        return began
 
     def follow_up(self, clue: Clue) -> None:
         if clue.dst in self.targets.weights or not clue["src_bytes"]:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from cloudidsd.connections.records import OPENING_TIME
 from cloudidsd.detect.clue import Clue
-from cloudidsd.features.windows import HORIZONS, HOURS, PERIODS
+from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS
 
 _MOST_TRACKS = 256
 _MOST_VOTERS = 64
@@ -25,11 +25,14 @@ class Tally:
         self.counts: Counter[str] = Counter()
         self._levels: dict[Hashable, dict[str, int]] = {}
         self._resumed: set[Hashable] = set()
+        self.is_return = False
+        """Whether the longest window also holds traffic from before the restart."""
 
     def restart(self) -> None:
         """Count from 0 again, without counting anything twice."""
         self.counts.clear()
         self._resumed.clear()
+        self.is_return = bool(self._levels)
 
     def add(self, clue: Clue, track: Hashable, measures: Mapping[str, str], floor: int) -> int:
         """Returns when what was added began. The first of `measures` is the one that `floor` applies to."""
@@ -61,6 +64,7 @@ class Tally:
             amount = int(clue[f"{feature}_{HORIZONS[window]}"])
             is_rise = before and levels[name] >= before[name]
             self.counts[name] += min(amount, levels[name] - before[name]) if before and is_rise else amount
+        window = min(window, MINUTES) if before else window
         return min(began, max(int(since[window]), clue.time - 2 * PERIODS[window] - OPENING_TIME))
 
 
