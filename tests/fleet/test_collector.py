@@ -12,7 +12,7 @@ import pytest
 from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.alerts.settings import AlertSettings, JournalSettings, NatsSettings
 from cloudidsd.detect.incident import State
-from cloudidsd.storage.incidents import open_central_log
+from cloudidsd.storage.incidents import CentralLog, open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Search
 from lab.network import wait_until
@@ -146,3 +146,23 @@ def test_two_collectors_share_a_steady_stream_and_no_kill_loses_or_repeats(hub, 
     for collector in collectors:
         collector.wait_for_metric(0, "fleet_backlog")
         collector.stop()
+
+
+def test_following_the_fleet_keeps_one_connection_and_outlasts_its_loss(hub, postgres, tmp_path):
+    url, output = postgres.new_database(), tmp_path / "output"
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    others += " AND application_name = 'cloudidsd'"
+    with postgres.connect(url) as database, output.open("w") as file:
+        database.upgrade()
+        follower = hub.spawn(COMMAND, "alerts", "list", "-f", "--json", "--database", url, stdout=file)
+
+        def session_that_shows(number):
+            CentralLog(database).store([("vm", incident(number))])
+            wait_until(lambda: incident(number).id in output.read_text(), "the incident")
+            return database.execute(f"SELECT pid {others}")
+
+        first = session_that_shows(1)
+        assert session_that_shows(2) == first != []
+        database.execute(f"SELECT pg_terminate_backend(pid) {others}")
+        assert session_that_shows(3) != first
+        follower.kill()

@@ -241,3 +241,15 @@ def test_forwarded_traffic_is_blocked_too(network, server, make, version, needs)
 def test_without_the_right_the_message_says_how_to_get_it(server):
     done = server.run("setpriv", "--bounding-set=-net_admin", COMMAND, "blocks", "list", check=False)
     assert done.returncode == 2 and "CAP_NET_ADMIN" in done.stderr
+
+
+def test_nobody_is_blocked_while_the_safeguards_cannot_be_looked_up(make, tmp_path, monkeypatch):
+    responder = Responder(ResponseSettings(mode="block"), StateDirectory(tmp_path), Site)
+    with monkeypatch.context() as patch:
+        patch.setattr("cloudidsd.response.guard.run", lambda *_: "[{not JSON")
+        responder.record(Findings([opened(guessing())], []))
+        wait_until(lambda: responder.error, "the fault")
+    assert responder.alive and blocked() == {}
+    responder.record(Findings([opened(guessing())], []))
+    wait_until(blocked, "a block")
+    responder.close()

@@ -71,7 +71,7 @@ def list_incidents(
     if follow:
         output = listing.Listing(form)
         first = FOLLOW_ROWS if limit is None else limit or None
-        for entries in listing.follow(lambda: filters.open_log(state_dir, database), search, first):
+        for entries in listing.follow(filters.polled_log(state_dir, database), search, first):
             output.write(entries)
         return
     limit = TABLE_ROWS if limit is None and form is Form.TABLE else limit or None

@@ -1,6 +1,7 @@
 """The options that `alerts` and `report` share."""
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,3 +61,13 @@ def open_log(
     from cloudidsd.storage.layout import find_state
 
     return open_central_log(find_state(state_dir), write=write)
+
+
+def polled_log(
+    state_dir: Path | None, database: str | None
+) -> "Callable[[], AbstractContextManager[CentralLog]]":
+    if url := fleet_database(state_dir, database):
+        from cloudidsd.fleet.postgres import KeptFleetLog
+
+        return KeptFleetLog(url).use
+    return lambda: open_log(state_dir, database)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from cloudidsd.alerts.text import printable
 from cloudidsd.errors import InputError
@@ -125,3 +125,22 @@ def open_fleet_log(url: str) -> Iterator[CentralLog]:
                 f"{database.name} holds no log in this version's format; start `cloudidsd collect`"
             )
         yield CentralLog(database)
+
+
+class KeptFleetLog:
+    """For a command that polls. A login twice a second would look like password guessing to a sensor."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._connection = ExitStack()
+        self._log: CentralLog | None = None
+
+    @contextmanager
+    def use(self) -> Iterator[CentralLog]:
+        try:
+            self._log = self._log or self._connection.enter_context(open_fleet_log(self._url))
+            yield self._log
+        except StorageError:
+            self._log = None
+            self._connection.close()
+            raise

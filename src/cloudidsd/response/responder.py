@@ -92,10 +92,11 @@ class Responder:
         try:
             if self._blocker.settings.mode != "off":
                 self._blocker.review(incidents, self._site())
-        except InputError as error:
-            if str(error) != self.error:
-                log.error("%s; nobody is blocked until that is mended", error)
-            self.error = str(error)
+        except Exception as error:  # detection must outlive any fault here
+            if repr(error) != self.error:
+                unforeseen = not isinstance(error, InputError)
+                log.error("%s; nobody is blocked until that is mended", error, exc_info=unforeseen)
+            self.error = repr(error)
         else:
             if self.error:
                 log.info("blocking works again")
