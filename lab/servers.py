@@ -71,7 +71,7 @@ def with_accounts(host: Host, failure_delay: bool = False) -> list[str]:
     # A cheap hash, since a lab's processor is better spent on traffic.
     hashed = host.run("openssl", "passwd", "-1", PASSWORD).stdout.strip()
     (etc / "passwd").write_text(
-        "root:x:0:0::/nonexistent:/bin/false\n"
+        f"root:x:0:0::{host.folder}:/bin/false\n"
         + "".join(f"{name}:x:{NOBODY}:{NOBODY}::/run:/bin/false\n" for name in ("nobody", "sshd", "ftp"))
         + f"{USER}:x:{USER_ID}:{USER_ID}::{home(host)}:/bin/sh\n"
     )

@@ -105,9 +105,9 @@ def crack(
         )
         options = ["-d7", "--user", USER, "-P", wordlist, place]
     # Their exit status says whether they found a password, so their report decides.
-    report = stage.run(
-        host, "stdbuf", "-oL", tool, *options, ok=(0, 1, 255, *TIMED_OUT), seconds=LONGEST_SECONDS
-    )
+    # ncrack saves its state in root's home as /etc/passwd names it, so it gets the test host's accounts.
+    prefix = ["stdbuf", "-oL", *(servers.with_accounts(host) if tool == "ncrack" else ())]
+    report = stage.run(host, *prefix, tool, *options, ok=(0, 1, 255, *TIMED_OUT), seconds=LONGEST_SECONDS)
     return len(re.findall(r"\[ATTEMPT\]|ACCOUNT CHECK|Login failed", report.stdout))
 
 
