@@ -1,6 +1,5 @@
 """The jobs of the command line, for a notebook. `cloudidsd/__init__.py` offers them by name."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,18 +48,24 @@ def extract(*captures: CapturePath) -> dict[str, Array]:
         "proto": subjects["protocol"].copy(),
     }
     for feature, values in zip(FEATURES, records.features.T, strict=True):
-        columns[feature.name] = np.array(feature.values, object)[values.astype(int)] if feature.values else values
+        columns[feature.name] = (
+            np.array(feature.values, object)[values.astype(int)] if feature.values else values
+        )
     return columns
 
 
 def train(
-    *data: CapturePath, selector: Any = "none", classifier: Any = "forest", binary: bool = False, seed: int = 0
+    *data: CapturePath,
+    selector: Any = "none",
+    classifier: Any = "forest",
+    binary: bool = False,
+    seed: int = 0,
 ) -> Bundle:
     """A bundle for live traffic. `selector` and `classifier` are names, or configured estimators."""
     from cloudidsd.training import readers
     from cloudidsd.training.train import train as train_bundle
 
-    dataset = readers.read_datasets(map(os.fspath, data), labelled=classifier != "kmeans-elm")
+    dataset = readers.read_datasets(map(Path, data), labelled=classifier != "kmeans-elm")
     return train_bundle(readers.live_features(dataset), selector, classifier, seed=seed, binary=binary)
 
 
@@ -68,7 +73,7 @@ def evaluate(*data: CapturePath, model: Model = "default") -> "Evaluation":
     """How a bundle does on labelled data."""
     from cloudidsd.training import evaluation, readers
 
-    return evaluation.evaluate(_bundle(model), readers.read_datasets(map(os.fspath, data)))
+    return evaluation.evaluate(_bundle(model), readers.read_datasets(map(Path, data)))
 
 
 def _bundle(model: Model) -> Bundle:
@@ -79,5 +84,7 @@ def _addresses(high: Array, low: Array) -> Array:
     """Each distinct address is made into text once."""
     (highs, high_at), (lows, low_at) = (np.unique(half, return_inverse=True) for half in (high, low))
     pairs, positions = np.unique(high_at * len(lows) + low_at, return_inverse=True)
-    halves = zip(highs[pairs // max(len(lows), 1)].tolist(), lows[pairs % max(len(lows), 1)].tolist(), strict=True)
+    halves = zip(
+        highs[pairs // max(len(lows), 1)].tolist(), lows[pairs % max(len(lows), 1)].tolist(), strict=True
+    )
     return np.array([address_text(*address) for address in halves], object)[positions]

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
 from cloudidsd.alerts.text import moment, printable
+from cloudidsd.decode.addresses import Network
 from cloudidsd.detect.incident import Priority
 from cloudidsd.detect.kinds import CATEGORIES, KINDS
-from cloudidsd.detect.site import Network
 from cloudidsd.errors import InputError
 from cloudidsd.storage.search import Mark, Search
 from cloudidsd.units import DAY, SECOND

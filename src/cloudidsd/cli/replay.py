@@ -24,6 +24,10 @@ def replay(
     proxy: Annotated[
         list[str] | None, typer.Option(metavar="CIDR", help="Proxies in front of us; may be repeated.")
     ] = None,
+    tunnel_source: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CIDR", help="Open only the tunnels from here; may be repeated. [default: all]"),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One EVE line for each incident.")] = False,
     stats: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the counters as JSON.")] = None,
     state_dir: Annotated[
@@ -36,11 +40,16 @@ def replay(
     """Find the attacks in capture files, read as one stream."""
     import msgspec
 
+    from cloudidsd.decode.addresses import EVERYWHERE
     from cloudidsd.detect.site import Site, parse_networks
     from cloudidsd.model.bundle import load_bundle
     from cloudidsd.replaying import replay_frames
 
-    site = Site(home_networks=parse_networks(home_net or ()), proxies=parse_networks(proxy or ()))
+    site = Site(
+        parse_networks(home_net or ()),
+        parse_networks(proxy or ()),
+        parse_networks(tunnel_source or ()) or EVERYWHERE,
+    )
     if stats and not (stats.parent.is_dir() and not stats.is_dir()):
         raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
     if stats and stats.resolve() in map(Path.resolve, captures):

@@ -8,8 +8,9 @@ import msgspec
 
 from cloudidsd.alerts.endpoint import parse_address
 from cloudidsd.alerts.settings import AlertSettings
+from cloudidsd.decode.addresses import Network
 from cloudidsd.detect.kinds import KINDS
-from cloudidsd.detect.site import PRIVATE_NETWORKS, Network, Site, Suppression, parse_networks
+from cloudidsd.detect.site import PRIVATE_NETWORKS, Site, Suppression, parse_networks
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.settings import CollectSettings
 from cloudidsd.response.settings import ResponseSettings

@@ -39,6 +39,8 @@ _NEW_CASE: dict[str, Callable[[], Case]] = {
     "anomaly": lambda: Oddity("anomaly"),
 }
 _CROWD_KINDS = {"dos": "ip_flood", "probe": "port_scan", "r2l": "brute_force", "u2r": "privilege_escalation"}
+_SIZES = {"dos": "target_packets_2m", "probe": "source_misses_4h", "r2l": "channel_short_4h"}
+_ODD = 0x2545F4914F6CDD1D
 _FOLLOWED = ("probe", "r2l")
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
 _SAME_TRAFFIC = 10 * SECOND
@@ -67,10 +69,13 @@ class Detector:
         subjects, features = snapshots.subjects, snapshots.features
         verdicts, confidence = self.herald.judge.verdicts(features)
         self.verdict_counts += np.bincount(verdicts, minlength=len(VERDICTS))
-        flagged, sources = verdicts != NORMAL, subjects["src_low"]
+        flagged = verdicts != NORMAL
         incidents = np.zeros(len(subjects), np.uint64)
         if self._open or flagged.any():
-            incidents = self._incidents_of(subjects)
+            sources, targets = (
+                _digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
+            )
+            incidents = self._incidents_of(sources, targets)
             suspects = sources[flagged & (verdicts != DOS)]
             watched = flagged | (self._incident_of(sources) != 0)
             rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
@@ -78,7 +83,7 @@ class Detector:
                 rows, subjects[rows].tolist(), verdicts[rows].tolist(), strict=True
             ):
                 self._take(Clue(subject, features[row].copy(), confidence.item(row)), VERDICTS[verdict])
-            incidents = np.where(incidents, incidents, self._incidents_of(subjects))
+            incidents = np.where(incidents, incidents, self._incidents_of(sources, targets))
         return Verdicts(snapshots, verdicts, confidence, incidents)
 
     def pass_time(self, clock: int) -> None:
@@ -111,15 +116,19 @@ class Detector:
             return
         key: _Key = (category, clue.dst if category == "dos" else clue.src)
         if key not in self._open:
-            case = self._remembered.pop(key, None) or _NEW_CASE[category]()
-            if clue.clock - case.active_at > case.patience:
-                case.restart()
-            case.add(clue)
-            if case.is_ripe and self._is_admitted(category, case, clue):
-                self._begin(key, case, clue)
-                return
-            self._remember(key, case)
-            if not case.is_ripe:
+            admission = self._admissions[category]
+            if allowance := admission.allowance_for(
+                clue.clock, _size(clue, category), lambda: self._is_grave(clue)
+            ):
+                case = self._remembered.pop(key, None) or _NEW_CASE[category]()
+                if case.clues and clue.clock - case.active_at > case.patience:
+                    case.restart()
+                case.add(clue)
+                if case.is_ripe:
+                    allowance.spend(clue.clock)
+                    self._begin(key, case, clue)
+                else:
+                    self._remember(key, case)
                 return
             self.crowded_out += 1
             key = (category, None)
@@ -172,9 +181,10 @@ class Detector:
         case = self._open.get(key)
         return case if case and clue.clock - case.active_at < _SAME_TRAFFIC else None
 
-    def _is_admitted(self, category: str, case: Case, clue: Clue) -> bool:
-        is_grave = clue.about("proven") or within(address_text(*clue.src), self.herald.site.home_networks)
-        return self._admissions[category].admits(clue.clock, case.strength, is_grave=is_grave)
+    def _is_grave(self, clue: Clue) -> bool:
+        """Whether the source has proved its address, or is one of ours."""
+        home = self.herald.site.home_networks
+        return clue.about("proven") or (bool(home) and within(address_text(*clue.src), home))
 
     def _begin(self, key: _Key, case: Case, clue: Clue) -> None:
         if len(self._open) == MAX_OPEN:
@@ -211,23 +221,31 @@ class Detector:
         if self._recent:
             case.evidence.gather(self._recent, clue, category, case.first_seen)
 
-    def _incidents_of(self, subjects: Array) -> Array:
-        by_source = self._incident_of(subjects["src_low"])
-        return np.where(by_source, by_source, self._incident_of(subjects["dst_low"]))
+    def _incidents_of(self, sources: Array, targets: Array) -> Array:
+        by_source = self._incident_of(sources)
+        return np.where(by_source, by_source, self._incident_of(targets))
 
-    def _incident_of(self, addresses: Array) -> Array:
-        """For the low half of each address, the id of an open incident that gathers by it, or 0."""
+    def _incident_of(self, digests: Array) -> Array:
+        """For each address, the id of an open incident that gathers by it, or 0."""
         if self._parties is None:
-            ids = {
-                key[1][1]: int(case.incident.id, 16)
-                for key, case in self._open.items()
-                if key[1] and case.incident
-            }
-            parties = sorted(ids)
-            self._parties = (
-                np.array([*parties, 0], np.int64),
-                np.array([*map(ids.get, parties), 0], np.uint64),
-            )
-        parties_array, incident_ids = self._parties
-        places = np.searchsorted(parties_array[:-1], addresses)
-        return np.where(parties_array[places] == addresses, incident_ids[places], np.uint64(0))
+            cases = [
+                (party, case.incident) for (_, party), case in self._open.items() if party and case.incident
+            ]
+            halves = np.array([party for party, _ in cases], np.int64).reshape(-1, 2)
+            parties = _digests(halves[:, 0], halves[:, 1])
+            ids = np.array([int(incident.id, 16) for _, incident in cases], np.uint64)
+            order = parties.argsort()
+            self._parties = np.append(parties[order], 0), np.append(ids[order], np.uint64(0))
+        parties, ids = self._parties
+        places = np.searchsorted(parties[:-1], digests)
+        return np.where(parties[places] == digests, ids[places], np.uint64(0))
+
+
+def _digests(high: Array, low: Array) -> Array:
+    """One number for each address."""
+    digests: Array = low ^ high * _ODD
+    return digests
+
+
+def _size(clue: Clue, category: str) -> float:
+    return clue[_SIZES[category]] if category in _SIZES else 1

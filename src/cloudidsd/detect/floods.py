@@ -148,11 +148,11 @@ class Flood(Case):
             connections=connections,
             packets=packets,
             attackers=sources,
-            ports=len(self.services.weights),
+            ports=len(self.services),
         )
 
     def _session_account(self, kind: str, clue: Clue) -> Account:
-        sources = len(self.attackers.weights)
+        sources = len(self.attackers)
         if habit := _habit(clue):
             count = self.tally.counts["sessions"]
             what = f"made {wording.counted(count, 'connection')} to {self._where()}"
@@ -190,7 +190,7 @@ class Flood(Case):
             explanation=f"{self.target} received {what}.",
             connections=max(int(clue["source_connections_2m"]), 1),
             packets=int(clue["source_packets_2m"]),
-            attackers=len(self.attackers.weights),
+            attackers=len(self.attackers),
         )
 
 

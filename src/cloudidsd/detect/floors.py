@@ -13,7 +13,7 @@ from cloudidsd.jit import Array
 
 SCAN_MISSES, SCATTERED_MISSES = 12, 60
 _SEVERAL, _HOSTS_FOR_EACH_PORT, _MISSES_OF_ANY_SHAPE = 3, 8, 1000
-GUESSES, SPRAYED_LOGINS = 6, 20
+GUESSES, GUESSES_AT_ONCE, SPRAYED_LOGINS = 6, 4, 20
 _MOST_TRIES = 4
 _TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
@@ -29,7 +29,7 @@ def _columns(features: Array, *names: str) -> list[Array]:
 
 
 _LEAST_OF_EACH = {
-    "source_misses_4h": SCAN_MISSES, "channel_short_4h": GUESSES, "source_logins_4h": SPRAYED_LOGINS,
+    "source_misses_4h": SCAN_MISSES, "channel_short_4h": GUESSES_AT_ONCE, "source_logins_4h": SPRAYED_LOGINS,
     "target_packets_2s": FLOOD_SIZE, "target_failed_2m": SLOW_FLOOD_SIZE,
     "channel_turned_away_2m": TURNED_AWAY, "held_silent": 1, "held_waiting": 1, "held_stalling": 1,
     "empty": 1, "abandoned": 1,
@@ -40,8 +40,7 @@ _EVENTFUL_FROM = np.array(list(_LEAST_OF_EACH.values()), np.float32)
 
 def is_eventful(features: Array) -> Array:
     """A quick test that every row which reaches a floor passes. The rest need not be scored."""
-    eventful: Array = (features[:, _EVENTFUL_COLUMNS] >= _EVENTFUL_FROM).any(axis=1)
-    return eventful
+    return np.asarray((features[:, _EVENTFUL_COLUMNS] >= _EVENTFUL_FROM).any(axis=1))
 
 
 def is_session(features: Array) -> Array:
@@ -99,7 +98,8 @@ def could_be_guessing(features: Array) -> Array:
     )
     # On a port of unknown use, a plain request and its reply are no sign of a login.
     is_login = (login_port > 0) | ((web_port == 0) & (turns >= _TURNS_OF_A_LOGIN))
-    is_repeated = (short >= GUESSES) | ((login_port > 0) & (logins >= SPRAYED_LOGINS))
+    is_mechanical = (features[:, COLUMN["channel_short_2s"]] >= GUESSES_AT_ONCE) | (logins >= SPRAYED_LOGINS)
+    is_repeated = (short >= GUESSES) | ((login_port > 0) & is_mechanical)
     guessing: Array = is_session(features) & (closed > 0) & (sent > 0) & is_login & is_repeated
     return guessing
 

@@ -4,7 +4,7 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import GUESSES
+from cloudidsd.detect.floors import GUESSES_AT_ONCE
 from cloudidsd.features.services import LOGIN_SERVICES
 from cloudidsd.units import HOUR, MINUTE
 
@@ -28,14 +28,14 @@ class Guessing(Case):
 
     @property
     def is_ripe(self) -> bool:
-        return self.strength >= GUESSES
+        return self.strength >= GUESSES_AT_ONCE
 
     def _weigh(self, clue: Clue) -> int:
         if self.clues == 1 or not self._note_entry(clue):
             self._largest = max(self._largest, clue.size)
             self._longest = max(self._longest, clue.about("duration"))
             self._bytes += clue.size
-        return self.tally.add(clue, (clue.dst, clue.port), _MEASURES, GUESSES)
+        return self.tally.add(clue, (clue.dst, clue.port), _MEASURES, GUESSES_AT_ONCE)
 
     @property
     def is_urgent(self) -> bool:
@@ -60,7 +60,7 @@ class Guessing(Case):
         return True
 
     def account(self) -> Account:
-        counts, latest, hosts = self.tally.counts, self.latest, len(self.targets.weights)
+        counts, latest, hosts = self.tally.counts, self.latest, len(self.targets)
         _, port = self.services.winner()
         service = f"{LOGIN_SERVICES[port]} (port {port})" if port in LOGIN_SERVICES else f"port {port}"
         where = self.target if hosts == 1 else wording.counted(hosts, "host")
@@ -85,7 +85,7 @@ class Guessing(Case):
             connections=counts["sessions"],
             packets=counts["packets"],
             targets=hosts,
-            ports=len(self.services.weights),
+            ports=len(self.services),
             got_in=entry is not None,
-            proven=proven >= max(GUESSES, _PROVEN_SHARE * latest["channel_sessions_4h"]),
+            proven=proven >= max(GUESSES_AT_ONCE, _PROVEN_SHARE * latest["channel_sessions_4h"]),
         )

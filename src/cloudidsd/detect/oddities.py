@@ -46,9 +46,9 @@ class Oddity(Case):
             explanation=self._explanation(),
             connections=self.clues,
             packets=self._packets,
-            attackers=len(self.attackers.weights),
-            targets=len(self.targets.weights),
-            ports=len(self.services.weights),
+            attackers=len(self.attackers),
+            targets=len(self.targets),
+            ports=len(self.services),
         )
 
 

@@ -8,8 +8,6 @@ from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.detect.incident import Direction, Incident
 from cloudidsd.errors import InputError
 
-__all__ = ["EVERYWHERE", "PRIVATE_NETWORKS", "Network", "Site", "Suppression", "within"]
-
 PRIVATE_NETWORKS = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")))
 
 

@@ -9,7 +9,7 @@ from cloudidsd.detect.clue import Clue
 from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS
 
 _MOST_TRACKS = 256
-_MOST_VOTERS = 64
+_MOST_VOTERS = 256
 _BACKGROUND_FACTOR = 4
 
 _Choice = TypeVar("_Choice", bound=Hashable)
@@ -73,12 +73,18 @@ class Votes(Generic[_Choice]):
 
     def __init__(self) -> None:
         self.weights: dict[_Choice, float] = {}
+        self.has_overflowed = False
 
     def add(self, choice: _Choice, weight: float = 1) -> None:
         if choice not in self.weights and len(self.weights) == _MOST_VOTERS:
-            self.weights.popitem()  # the newest makes way, so that those who came back keep their places
-            self.weights = dict(sorted(self.weights.items(), key=lambda item: -item[1]))
+            ranking = sorted(self.weights.items(), key=lambda item: -item[1])
+            self.weights = dict(ranking[: _MOST_VOTERS // 2])
+            self.has_overflowed = True
         self.weights[choice] = self.weights.get(choice, 0) + weight
+
+    def __len__(self) -> int:
+        """How many values there were, at least."""
+        return _MOST_VOTERS if self.has_overflowed else len(self.weights)
 
     def winner(self) -> _Choice:
         return max(self.weights, key=self.weights.__getitem__)

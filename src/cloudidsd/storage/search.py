@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+from cloudidsd.decode.addresses import Network
 from cloudidsd.detect.incident import Priority
-from cloudidsd.detect.site import Network
 from cloudidsd.storage.database import placeholders
 
 _IPV4_PREFIX = bytes(10) + b"\xff\xff"

@@ -58,13 +58,14 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
     sorts = []
     for attack in capture.attacks:
         by_attacker, on_victim, in_protocol = roles(attack, snapshots)
+        is_enough = reached.get(attack.category, np.ones(len(features), bool))
         is_attack = by_attacker & on_victim & in_protocol & ~is_malformed(features)
         if not attack.has_twin and attack.kind != "malformed":
-            sorts.append((attack.category, attack.kind, is_attack & reached.get(attack.category, True), 1.0))
+            sorts.append((attack.category, attack.kind, is_attack & is_enough, 1.0))
         involved |= by_attacker & on_victim
         # What is too little for this attack is still no attack of another category.
         if not attack.has_twin:
-            lesser |= by_attacker & on_victim & is_loud & ~reached.get(attack.category, is_loud)
+            lesser |= by_attacker & on_victim & is_loud & ~is_enough
         if attack.category == "dos":
             # A client that fails among a flood's packets cannot be told from them, and need not be.
             involved |= on_victim & in_protocol & reached["dos"] & _is_like(features, is_attack)
