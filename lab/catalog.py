@@ -7,7 +7,7 @@ from typing import Any
 
 from lab.stage import Stage, Take
 
-TAKES = {"train": 4, "test": 3, "sample": 1}
+TAKES = {"train": 8, "test": 3, "sample": 1}
 Play = Callable[..., None]
 
 
@@ -27,7 +27,7 @@ class Scenario:
     def takes(self, set_name: str) -> Iterator[Take]:
         """An attack comes alone, mixed, outbound, and outbound and mixed. Harmless work changes sides."""
         for number in range(min(TAKES[set_name], self.most_takes) if set_name in self.sets else 0):
-            second_half, odd = map(bool, divmod(number, 2))
+            second_half, odd = map(bool, divmod(number % 4, 2))
             outbound = self.outbound and (second_half if self.hostile else odd)
             yield Take(self.name, set_name, number, outbound, mixed=self.hostile and self.mixable and odd)
 
