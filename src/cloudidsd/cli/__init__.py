@@ -13,6 +13,7 @@ from cloudidsd.cli import (
     doctor,
     evaluate,
     extract,
+    learn,
     model,
     replay,
     report,
@@ -36,6 +37,7 @@ app.command()(run.run)
 app.command()(doctor.doctor)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
+app.command()(learn.learn)
 app.command()(reproduce.reproduce)
 app.add_typer(model.app, name="model")
 app.add_typer(config.app, name="config")

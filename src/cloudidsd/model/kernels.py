@@ -88,6 +88,17 @@ def add_squared_distances(values: Array, centres: Array, out: Array) -> None:
 
 
 @kernel
+def add_squared_excess(values: Array, ceilings: Array, out: Array) -> None:
+    for index in range(ceilings.shape[0]):
+        total = out[index]
+        for source in range(ceilings.shape[1]):
+            ceiling, column = ceilings[index, source], values[source]
+            for row in range(len(total)):
+                excess = max(column[row] - ceiling, np.float32(0))
+                total[row] += excess * excess
+
+
+@kernel
 def find_bins(values: Array, edges: Array, out: Array) -> None:
     """Count, into zeroed `out`, the edges of its column that each value exceeds."""
     for source in range(edges.shape[0]):

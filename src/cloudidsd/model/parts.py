@@ -37,7 +37,7 @@ class Part(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     role: Literal["detect", "veto"] = "detect"
     """`detect` raises its classes to its outputs. `veto` lowers them to one minus its outputs."""
     site: bool = False
-    """Whether it was learned from a site's traffic, so that the next round of learning replaces it."""
+    """Whether `learn` made or changed it."""
 
     def widths(self) -> list[int]:
         """How many numbers a row has before and after each stage. Raises ValueError if they do not fit."""

@@ -96,6 +96,21 @@ class Distances(_Stage, frozen=True):
         return out
 
 
+class Excess(_Stage, frozen=True):
+    """For each row of ceilings, the sum of squares of what goes above them."""
+
+    ceilings: Array
+
+    def outputs(self, inputs: int) -> int:
+        require_array(self.ceilings, np.float32, None, inputs)
+        return len(self.ceilings)
+
+    def __call__(self, values: Array) -> Array:
+        out = np.zeros((len(self.ceilings), values.shape[1]), np.float32)
+        kernels.add_squared_excess(values, self.ceilings, out)
+        return out
+
+
 class Trees(_Stage, frozen=True):
     """`base` plus the leaf of every tree. Nodes are numbered through the splits and on through the leaves."""
 
@@ -235,4 +250,4 @@ class Apply(_Stage, frozen=True):
         return _FUNCTIONS[self.function](values)
 
 
-Stage: TypeAlias = Rescale | Dense | Distances | Trees | Bayes | Gaussians | Apply
+Stage: TypeAlias = Rescale | Dense | Distances | Excess | Trees | Bayes | Gaussians | Apply

@@ -1,0 +1,105 @@
+"""A base bundle plus a site's lessons.
+
+Only the operator's marks can take a detection away. Unmarked rows, which an attacker can supply, set the
+baseline for anomalies and add to Bayes tables, and only where the base bundle itself sees no attack.
+"""
+
+import msgspec
+import numpy as np
+
+from cloudidsd.detect.judge import Judge
+from cloudidsd.features.catalog import COLUMN, FEATURES
+from cloudidsd.jit import Array
+from cloudidsd.model.bundle import DEFAULT_THRESHOLD, Bundle
+from cloudidsd.model.parts import Part
+from cloudidsd.model.scorer import ANOMALY, ATTACK, CLASSES, NORMAL
+from cloudidsd.model.stages import Bayes
+from cloudidsd.training.encoding import Encoder, standardised
+from cloudidsd.training.export import dense
+from cloudidsd.training.site.baseline import baseline, would_excuse
+from cloudidsd.training.site.lessons import Lessons, Origin, sample_rows
+from cloudidsd.training.site.likeness import likeness
+
+# The most that each sort of row may add to a class's Bayes tables, as a share of what they hold.
+_BAYES_SHARES = {Origin.SITE: 0.5, Origin.FALSE: 0.1, Origin.TRUE: 0.1}
+
+
+def adapt(base: Bundle, lessons: Lessons, *, anomalies: bool, seed: int) -> tuple[Bundle, Array]:
+    """The bundle, and which of the site's rows were set aside because they look like attacks."""
+    random = np.random.RandomState(seed)
+    veto = _veto(base, lessons, random)
+    suspect = _suspect(_assemble(base, (*base.parts, *veto)), lessons)
+    lessons = lessons.take(~suspect)
+    parts = [*(_with_more_counts(part, base, lessons) for part in base.parts), *veto]
+    if anomalies and len(usual := lessons.of(Origin.SITE, Origin.FALSE).X):
+        parts.append(baseline(usual, random))
+    return _assemble(base, tuple(parts)), suspect
+
+
+def _assemble(base: Bundle, parts: tuple[Part, ...]) -> Bundle:
+    used = [*base.features, *(column.feature for part in parts for column in part.columns)]
+    classes = tuple(c for c in CLASSES if c in base.classes or any(c in part.classes for part in parts))
+    thresholds = dict(zip(base.classes, base.thresholds, strict=True))
+    return base.replace(
+        features=tuple(dict.fromkeys(used)),
+        vocabularies={feature.name: feature.values for feature in FEATURES if feature.values},
+        classes=classes,
+        thresholds=[thresholds.get(name, DEFAULT_THRESHOLD) for name in classes],
+        parts=parts,
+        sample=None,
+    )
+
+
+def _veto(base: Bundle, lessons: Lessons, random: np.random.RandomState) -> tuple[Part, ...]:
+    false = lessons.of(Origin.FALSE).X
+    false = false[base.bind().judge(false)[0] != 0]
+    if not len(false):
+        return ()
+    # The base's own rows set the scales, so that no row of the site can stretch them.
+    used = [COLUMN[name] for name in base.features]
+    rows = np.vstack([sample_rows(base), false])[:, used]
+    scales = standardised(
+        rows, [FEATURES[index] for index in used], 1.0 * (np.arange(len(rows)) < len(rows) - len(false))
+    )
+    like = likeness(
+        Encoder(FEATURES, scales.columns, scales.stages),
+        false,
+        lessons.of(Origin.KNOWN, Origin.TRUE).X,
+        random,
+    )
+    # For every class: a false scan must not come back as a flood.
+    classes = base.classes[1:]
+    for_each = dense(np.ones((len(classes), 1)), np.zeros(len(classes)))
+    return (Part(like.columns, (*like.stages, for_each), classes, "veto", site=True),)
+
+
+def _suspect(bundle: Bundle, lessons: Lessons) -> Array:
+    """Unmarked rows that are attacks by the bundle's verdict, or would excuse a confirmed anomaly."""
+    suspect = Judge(bundle).verdicts(lessons.X)[0] != 0
+    confirmed = lessons.of(Origin.TRUE)
+    if len(odd := confirmed.X[confirmed.labels == ANOMALY]):
+        suspect |= would_excuse(lessons.X, odd)
+    unmarked: Array = suspect & (lessons.origins == Origin.SITE)
+    return unmarked
+
+
+def _with_more_counts(part: Part, base: Bundle, lessons: Lessons) -> Part:
+    """A Bayes part with the site's rows counted in. Any other part is returned as it is."""
+    at = next((index for index, stage in enumerate(part.stages) if isinstance(stage, Bayes)), None)
+    if at is None or NORMAL not in part.classes:
+        return part
+    tables, encoder = part.stages[at], Encoder(FEATURES, part.columns, part.stages[:at])
+    assert isinstance(tables, Bayes)
+    held = tables.counts[:, 0].sum(axis=1)
+    doubted = (lessons.origins == Origin.SITE) & (base.bind().judge(lessons.X)[0] != 0)
+    labels = np.where(
+        lessons.origins == Origin.TRUE, ATTACK if ATTACK in part.classes else lessons.labels, NORMAL
+    )
+    for origin, share in _BAYES_SHARES.items():
+        for index, name in enumerate(part.classes):
+            if len(X := lessons.X[(lessons.origins == origin) & (labels == name) & ~doubted]):
+                weight = min(1, share * held[index] / len(X))
+                tables = tables.updated(encoder(X).T, np.full(len(X), index), np.full(len(X), weight))
+    return msgspec.structs.replace(
+        part, stages=(*part.stages[:at], tables, *part.stages[at + 1 :]), site=True
+    )
