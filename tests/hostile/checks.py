@@ -15,13 +15,14 @@ from tests.traffic import default_bundle
 
 def check_decoding(batches):
     """No byte outside a frame is read, and evidence would be taken from within it."""
-    decoders = {filling: Decoder(EVERYWHERE) for filling in (0x00, 0xFF)}
+    # As a length, only the middle one is both valid and small enough to change anything.
+    decoders = {filling: Decoder(EVERYWHERE) for filling in (0x00, 0x09, 0xFF)}
     for frames in batches:
-        first, second = (
+        first, *others = (
             np.concatenate([packets.copy() for packets in decoder.decode(apart(frames, filling))])
             for filling, decoder in decoders.items()
         )
-        assert np.array_equal(first, second)
+        assert all(np.array_equal(first, other) for other in others)
         assert (first["payload"] >= 0).all() and (first["header_length"] >= 0).all()
         kept = first[first["header_length"] > 0]
         number, at = np.divmod(kept["header_at"], WIDTH)
