@@ -25,6 +25,7 @@ _LOW_HALF = 0xFFFFFFFF
 _SPREAD = 0x2545F4914F6CDD1D
 _EVICTION_CANDIDATES = 16
 _CACHE_LINE = 64
+_SMALL = 1 << 16
 _IN_USE = MINUTE  # to forget a key that has been idle for longer is housekeeping, not overload
 
 _KEY = np.dtype([("fingerprint", "i8"), ("keep_until", "i8"), ("used_at", "i8")])
@@ -37,7 +38,9 @@ def new_seed() -> int:
 
 def new_index(capacity: int) -> Array:
     """Each entry is a fingerprint's upper half beside 1 + its slot. At least half of them stay 0."""
-    return np.zeros(2 << (capacity - 1).bit_length(), np.int64)
+    # The emptier it is, the more often the first entry settles a search. A small index can afford that.
+    spread = 4 if capacity <= _SMALL else 2
+    return np.zeros(spread << (capacity - 1).bit_length(), np.int64)
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
@@ -159,6 +162,16 @@ def new_cache(capacity: int) -> Cache:
 
 
 @helper
+def fetch(cache: Cache, rows: Array, fingerprint: int) -> int:
+    """The second round of looking ahead, for a cache and its owner's array. Returns the likely slot."""
+    slot = likely_slot(cache.lookup, fingerprint)
+    if slot != ABSENT:
+        prefetch(cache.keys, slot)
+        prefetch(rows, slot)
+    return slot
+
+
+@helper
 def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bool]:
     """The key's slot, and whether it is new.
 
@@ -176,6 +189,9 @@ def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bo
     else:
         slot = cursor.hand
         for _ in range(_EVICTION_CANDIDATES):
+            coming = cache.keys[min(cursor.hand + _EVICTION_CANDIDATES, len(cache.keys) - 1)]
+            if coming.keep_until <= now:
+                expect(cache.lookup, coming.fingerprint)
             if cache.keys[cursor.hand].keep_until < cache.keys[slot].keep_until:
                 slot = cursor.hand
             cursor.hand = cursor.hand + 1 if cursor.hand + 1 < len(cache.keys) else 0

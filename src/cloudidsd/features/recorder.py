@@ -12,7 +12,7 @@ from cloudidsd.features import kdd
 from cloudidsd.features.catalog import FEATURES
 from cloudidsd.features.rows import KDD_WINDOWS, write_connection, write_context, write_kdd
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
-from cloudidsd.features.views import Views, count_report, new_views
+from cloudidsd.features.views import Views, count_report, look_ahead, new_views
 from cloudidsd.jit import Array, kernel
 
 
@@ -32,6 +32,7 @@ class Recorder:
 def _record(views: Views, kept: Array, reports: Array, subjects: Array, features: Array) -> int:
     count = 0
     for number in range(len(reports)):
+        look_ahead(views, reports, number)
         report = reports[number]
         if report.occasion == r.TICK:
             continue

@@ -15,7 +15,7 @@ from cloudidsd.features.catalog import FEATURES
 from cloudidsd.features.rows import write_connection, write_context, write_kdd
 from cloudidsd.features.services import IS_WEB_PORT
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
-from cloudidsd.features.views import Views, count_report, new_views
+from cloudidsd.features.views import Views, count_report, look_ahead, new_views
 from cloudidsd.features.windows import HOURS, LANES, SECONDS, held_open
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.tables import ABSENT
@@ -28,6 +28,7 @@ _FOR_SOURCES, _FOR_TARGETS = range(2)
 _SUSPECT_COUNT = 4
 _QUIET_TARGETS_PER_SOURCE = 4
 _BUSY_TARGET = 16
+_MANY_HOSTS, _STANDS_OUT = 16, 8
 _HOARD = 16
 _WEB_SAMPLING = 16
 _MAX_REPORTS = 2100
@@ -69,6 +70,7 @@ class Sampler:
 def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, features: Array) -> int:
     count = 0
     for number in range(len(reports)):
+        look_ahead(views, reports, number)
         report = reports[number]
         if report.occasion == r.TICK:
             count = _describe_waiting(views, queue, report, subjects, features, count)
@@ -127,7 +129,7 @@ def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
 def _deserves_a_look(source: Record, target: Record, report: Record) -> bool:
     """One source that touches many quiet targets is judged by a few of them."""
     activity = target.totals[SECONDS, targets.CONNECTIONS] + target.totals[SECONDS, targets.PACKETS]
-    if activity >= _BUSY_TARGET or report.wrong_fragments:
+    if report.wrong_fragments or (activity >= _BUSY_TARGET and not _is_one_of_many(source, target, report)):
         return True
     tick = report.clock // r.TICK_LENGTH
     if source.quiet_tick != tick or source.totals[HOURS, sources.CONNECTIONS] <= 1:
@@ -136,6 +138,18 @@ def _deserves_a_look(source: Record, target: Record, report: Record) -> bool:
         return False
     source.quiet_targets += 1
     return True
+
+
+@helper
+def _is_one_of_many(source: Record, target: Record, report: Record) -> bool:
+    """Whether the target is busy only with its even share of a wide scan."""
+    hosts = source.totals[SECONDS, sources.HOSTS]
+    if report.outcome == r.ANSWERED or hosts < _MANY_HOSTS:
+        return False
+    return bool(
+        target.totals[SECONDS, targets.PACKETS] * hosts
+        < _STANDS_OUT * source.totals[SECONDS, sources.PACKETS]
+    )
 
 
 @helper

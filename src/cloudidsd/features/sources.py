@@ -10,7 +10,7 @@ from cloudidsd.features import traits
 from cloudidsd.features.snapshots import ANSWERED_PORTS
 from cloudidsd.features.windows import HOURS, LANES, add, add_distinct, advance, take_back, window_fields
 from cloudidsd.jit import Array, Record, helper, widened
-from cloudidsd.tables import Cache, claim, find, mix, new_cache
+from cloudidsd.tables import Cache, claim, expect, fetch, find, mix, new_cache
 from cloudidsd.units import HOUR, MINUTE, NEVER
 
 MAX_SOURCES = 16_384
@@ -75,6 +75,34 @@ def find_source(sources: Sources, seed: int, report: Record) -> int:
 
 
 @helper
+def send_for_contacts(
+    sources: Sources, seed: int, source: Record, report: Record, is_second_round: bool
+) -> None:
+    """Look ahead to the contacts that counting this report is likely to touch."""
+    key = source_key(seed, report) + source.born
+    for counter in range(ENDPOINTS if report.outcome == r.ANSWERED else _TROUBLED, SUBNETS + 1):
+        contact = _contact_key(key, counter, report.dst_high, report.dst_low, _port(report))
+        if is_second_round:
+            fetch(sources.contacts, sources.contact_times, contact)
+        else:
+            expect(sources.contacts.lookup, contact)
+    if not (source.has_many or is_second_round):
+        for counter in range(_TROUBLED, SUBNETS + 1):
+            contact = _contact_key(key, counter, source.dst_high, source.dst_low, source.dst_port)
+            expect(sources.contacts.lookup, contact)
+
+
+@helper
+def _has_ports(report: Record) -> bool:
+    return bool(traits.traffic_class(report) <= traits.UDP_CLASS or report.protocol == SCTP)
+
+
+@helper
+def _port(report: Record) -> int:
+    return widened(report.dst_port if _has_ports(report) else report.protocol)
+
+
+@helper
 def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> tuple[int, int]:
     """Returns the source's slot, and when it last troubled this host.
 
@@ -84,8 +112,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     slot, is_new = claim(sources.cache, key, report.clock, _CLIENT_WORTH)
     source = sources.rows[slot]
     advance(source, report, is_new, MISSES)
-    has_ports = traits.traffic_class(report) <= traits.UDP_CLASS or report.protocol == SCTP
-    port = widened(report.dst_port if has_ports else report.protocol)
+    port = _port(report)
     if is_new:
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
         source.tried_at = source.missed_at = source.troubled_at = NEVER
@@ -128,7 +155,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     if report.occasion & r.CLOSING:
         add(source, EMPTY, 1 if report.src_bytes == 0 else 0)
         add(source, LOGINS, 1 if report.src_bytes and traits.is_login(report) else 0)
-    is_open_port = has_ports and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream
+    is_open_port = _has_ports(report) and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream
     if tries and is_open_port and (same_host or report.src_bytes == 0):
         _note_answer(source, port)
     if source.totals[HOURS, MISSES] > 1 or source.totals[HOURS, LOGINS] > 1:
@@ -139,14 +166,19 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
 
 
 @helper
-def _contact_slot(sources: Sources, key: int, counter: int, high: int, low: int, port: int, now: int) -> int:
+def _contact_key(key: int, counter: int, high: int, low: int, port: int) -> int:
     if counter == PORTS:
         high = low = 0
     elif counter in (HOSTS, _TROUBLED):
         port = 0
     elif counter == SUBNETS:  # a /24, or a /64
         low, port = (low >> 8 if high == 0 else 0), 0
-    slot, is_new = claim(sources.contacts, mix(key + (port << 4 | counter), high, low), now, _SUSPECT_WORTH)
+    return mix(key + (port << 4 | counter), high, low)
+
+
+@helper
+def _contact_slot(sources: Sources, contact: int, now: int) -> int:
+    slot, is_new = claim(sources.contacts, contact, now, _SUSPECT_WORTH)
     if is_new:
         sources.contact_times[slot] = NEVER
     return slot
@@ -160,7 +192,8 @@ def _swap_time(
     before = _only_time(source, counter)
     if source.has_many:
         key += source.born  # what an earlier owner of this address did is forgotten with its windows
-        slot = _contact_slot(sources, key, counter, report.dst_high, report.dst_low, port, report.clock)
+        contact = _contact_key(key, counter, report.dst_high, report.dst_low, port)
+        slot = _contact_slot(sources, contact, report.clock)
         before = sources.contact_times[slot]
         sources.contact_times[slot] = time
     return before
@@ -170,15 +203,8 @@ def _swap_time(
 def _spill(sources: Sources, key: int, source: Record, now: int) -> None:
     source.has_many = True
     for counter in (_TROUBLED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS):
-        slot = _contact_slot(
-            sources,
-            key + source.born,
-            counter,
-            source.dst_high,
-            source.dst_low,
-            source.dst_port,
-            now,
-        )
+        contact = _contact_key(key + source.born, counter, source.dst_high, source.dst_low, source.dst_port)
+        slot = _contact_slot(sources, contact, now)
         sources.contact_times[slot] = _only_time(source, counter)
 
 

@@ -8,15 +8,26 @@ from cloudidsd.connections import records as r
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import channels, targets, traits
 from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
-from cloudidsd.features.sources import Sources, count_source, new_sources
+from cloudidsd.features.sources import Sources, count_source, new_sources, send_for_contacts, source_key
 from cloudidsd.features.windows import SECONDS, add_distinct, advance
 from cloudidsd.jit import Array, Record, helper
-from cloudidsd.tables import ABSENT, Cache, claim, new_cache, new_seed
+from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, new_cache, new_seed
 from cloudidsd.units import HOUR, NEVER
 
 _CALM_FAILURES = 20
+_REPORTS_AHEAD = 16
 _WORTH = 4 * HOUR
-_STATE = np.dtype([("seed", "i8"), ("two_way_at", "i8")])
+_STATE = np.dtype(
+    [
+        ("seed", "i8"),
+        ("two_way_at", "i8"),
+        (
+            "returning",
+            "i8",
+            (_REPORTS_AHEAD, 2),
+        ),  # for `look_ahead`: reports from known sources, with their slots
+    ]
+)
 
 
 class Views(NamedTuple):
@@ -41,7 +52,7 @@ class Views(NamedTuple):
 def new_views() -> Views:
     # The last row of each table stays blank, and stands for an owner that is absent.
     return Views(
-        np.array([(new_seed(), NEVER)], _STATE),
+        np.array([(new_seed(), NEVER, 0)], _STATE),
         new_sources(),
         new_cache(targets.MAX_TARGETS),
         np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
@@ -49,6 +60,31 @@ def new_views() -> Views:
         np.zeros(channels.MAX_CHANNELS + 1, channels.CHANNEL),
         new_kdd_windows(),
     )
+
+
+@helper
+def look_ahead(views: Views, reports: Array, number: int) -> None:
+    """Call this before each report. Now and then it sends for the windows that the next ones will need."""
+    if number % _REPORTS_AHEAD:
+        return
+    coming, state = reports[number : number + _REPORTS_AHEAD], views.state[0]
+    seed, returning = state.seed, 0
+    for ahead in range(len(coming)):
+        expect(views.sources.cache.lookup, source_key(seed, coming[ahead]))
+        if traits.is_session(coming[ahead]):
+            expect(views.channel_cache.lookup, channels.channel_key(seed, coming[ahead]))
+    for ahead in range(len(coming)):
+        report = coming[ahead]
+        slot = fetch(views.sources.cache, views.sources.rows, source_key(seed, report))
+        if slot != ABSENT and report.occasion & r.FIRST:
+            state.returning[returning, 0], state.returning[returning, 1] = ahead, slot
+            returning += 1
+        if traits.is_session(report):
+            fetch(views.channel_cache, views.channels, channels.channel_key(seed, report))
+    for round_number in range(2):
+        for place in range(returning):
+            report, source = coming[state.returning[place, 0]], views.sources.rows[state.returning[place, 1]]
+            send_for_contacts(views.sources, seed, source, report, round_number == 1)
 
 
 @helper
