@@ -64,6 +64,27 @@ def test_only_an_exact_untunnelled_answer_to_our_syn_ack_proves_an_address(packe
 
 
 @pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        ("> S, < RA, > A", r.REFUSED),
+        ("> S, > A, < RA, < R", r.REFUSED),
+        ("> S, > PA 10, < RA", r.REFUSED),
+        ("> S, < RA, > PA 10, > FA", r.REFUSED),
+        ("> PA 1, > PA 1, < R, < R", r.REFUSED),
+        ("> S, > A, < SA", r.HALF_OPEN),
+        ("> S, > A, < SA, < R", r.HALF_OPEN),
+        ("> S, < SA lost, > A, > PA 10", r.ANSWERED),
+        ("> S, < SA lost, > A, < SA again, > PA 10", r.ANSWERED),
+        ("> S, < SA lost, > A, > PA 10, wait 1, < R", r.ANSWERED),
+        (f"{HANDSHAKE}, < SA again", r.ANSWERED),
+        (f"{HANDSHAKE}, < R", r.ANSWERED),
+    ],
+)
+def test_blind_packets_do_not_turn_a_probe_into_a_session(script, outcome):
+    assert finals(reports_of(Traffic().dialogue(script, port=999).frames()))["outcome"].tolist() == [outcome]
+
+
+@pytest.mark.parametrize(
     "packet",
     [
         ip(ATTACKER, SERVER, tcp(1, 80, "S")),

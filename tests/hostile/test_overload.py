@@ -181,3 +181,10 @@ def test_a_strangers_tunnel_frames_nobody():
 def test_what_a_trusted_tunnel_says_is_reported_but_never_proven():
     incidents = closed(run(framing("10.0.0.1"))[0])
     assert {(each.attacker, each.proven) for each in incidents} == {(BYSTANDER, False)}
+
+
+def test_a_scan_cannot_hide_behind_blind_acks():
+    traffic = Traffic()
+    for port in range(1, 1001):
+        traffic.dialogue("> S, > A, < RA, < R", SCANNER, port=port, at=port / 200)
+    assert [(each.kind, each.attacker) for each in closed(run(traffic)[0])] == [("port_scan", SCANNER)]

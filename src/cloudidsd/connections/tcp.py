@@ -86,6 +86,8 @@ def _note_control(connection: Record, side: int, flags: int) -> int:
     if flags & RST:
         # A reset after both FINs changes nothing.
         return own if own & other & r.SENT_FIN else own | r.SENT_RST | r.OPENED
+    if flags & SYN and side and not (own & r.TALKED or _is_judged_a_session(connection)):
+        connection.marks &= ~r.COMPLETED  # an ACK that came before the SYN-ACK was sent blind
     if flags & SYN:
         own |= r.SENT_SYN if flags & ACK else r.SENT_SYN | r.SENT_PLAIN_SYN
     if flags & FIN:
@@ -194,10 +196,17 @@ def state(connection: Record) -> int:
 
 
 @helper
+def _is_judged_a_session(connection: Record) -> bool:
+    return bool(connection.marks & r.REPORTED and connection.outcome == r.ANSWERED)
+
+
+@helper
 def outcome(connection: Record) -> int:
-    if connection.marks & r.COMPLETED:
-        return r.ANSWERED
     first, second = connection.sides[0], connection.sides[1]
+    # One side can feign a session by itself, but not against a peer that has only ever said no.
+    is_rebuffed = second & (r.SENT_RST | r.TALKED) == r.SENT_RST and not _is_judged_a_session(connection)
+    if connection.marks & r.COMPLETED and not is_rebuffed:
+        return r.ANSWERED
     if first & r.SENT_PLAIN_SYN:
         if second & r.SENT_SYN:
             return r.HALF_OPEN
@@ -213,7 +222,7 @@ def outcome(connection: Record) -> int:
         orderly = connection.marks & r.MOVED and connection.oddities < min(
             connection.packets[0] // 4 + 1, _MAX_COUNT
         )
-        if first & second & r.TALKED or orderly:
+        if first & second & r.TALKED or (orderly and not is_rebuffed):
             return r.ANSWERED
         if first & r.SENT_SYN or not first & r.TALKED:
             return r.STRAY
