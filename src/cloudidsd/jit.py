@@ -14,7 +14,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, event
+from numba.core import event
+
+from cloudidsd.shortcuts import HelperCompiler, LeanCache, share_among_constants
 
 # NumPy's types cannot express the fields of a structured array.
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -43,16 +45,20 @@ def checked_kernel(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """Compile a function that only other compiled functions call. It becomes a part of each caller."""
-    return _internal(function, boundscheck=False, forceinline=True)
+    return _internal(function, boundscheck=False)
 
 
 def checked_helper(function: _Function) -> _Function:
     """A helper that reads hostile bytes, so that every index is checked."""
-    return _internal(function, boundscheck=True, forceinline=True)
+    return _internal(function, boundscheck=True)
 
 
-def _internal(function: _Function, **options: bool) -> _Function:
-    return cast(_Function, numba.njit(function, no_cpython_wrapper=True, **options, **_OPTIONS))
+def _internal(function: _Function, *, boundscheck: bool) -> _Function:
+    options = {"no_cpython_wrapper": True, "forceinline": True, "pipeline_class": HelperCompiler}
+    compiled = numba.njit(function, boundscheck=boundscheck, **options, **_OPTIONS)
+    if not numba.config.DISABLE_JIT:
+        share_among_constants(compiled)
+    return cast(_Function, compiled)
 
 
 def _cached(function: _Function, *, boundscheck: bool) -> _Function:
@@ -61,24 +67,8 @@ def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     function.__qualname__ += "_" + source_digest(function.__module__)
     dispatcher = numba.njit(function, boundscheck=boundscheck, **_OPTIONS)
     if not numba.config.DISABLE_JIT:
-        dispatcher._cache = _LeanCache(function)
+        dispatcher._cache = LeanCache(function)
     return cast(_Function, dispatcher)
-
-
-class _LeanCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba readies its whole compiler, and SciPy with it, before it looks on disk: 0.25 s and 60 MB.
-
-    Machine code that does not allocate needs none of that. On a miss, compiling readies it anyway.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if re.search(r"^declare .*@NRT_", compiled.library.get_llvm_str(), re.MULTILINE):
-            _log.warning("%s needs Numba's allocator, so it is compiled at every start", self._name)
-        else:
-            super().save_overload(signature, compiled)
 
 
 @functools.cache

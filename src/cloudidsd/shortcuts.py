@@ -1,0 +1,55 @@
+"""Work that Numba would do at our start and that no kernel needs. All use of its internals is here."""
+
+import logging
+import re
+from typing import Any
+
+from numba import types
+from numba.core import caching, codegen, compiler
+
+_log = logging.getLogger(__name__)
+
+
+class LeanCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba readies its whole compiler, and SciPy with it, before it looks on disk: 0.25 s and 60 MB.
+
+    Machine code that does not allocate needs none of that. On a miss, compiling readies it anyway.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if re.search(r"^declare .*@NRT_", compiled.library.get_llvm_str(), re.MULTILINE):
+            _log.warning("%s needs Numba's allocator, so it is compiled at every start", self._name)
+        else:
+            super().save_overload(signature, compiled)
+
+
+class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    """A helper runs only as part of a kernel, so it is optimised and made into machine code only there."""
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # takes the copy that callers get
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+def share_among_constants(dispatcher: Any) -> None:
+    """Numba would compile a helper again for each constant that is passed to it."""
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template_for(
+        tuple(map(types.unliteral, given)), named
+    )
