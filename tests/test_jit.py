@@ -41,7 +41,8 @@ ASK = "from cloudidsd.outer import answer; print(answer(), len(answer.stats.cach
 def test_an_edit_two_imports_away_is_compiled_anew_and_nothing_else_is(tmp_path):
     package = tmp_path / "cloudidsd"
     (package / "stage").mkdir(parents=True)
-    shutil.copy(PACKAGE / "jit.py", package)
+    for name in ("jit.py", "shortcuts.py"):
+        shutil.copy(PACKAGE / name, package)
     for name, source in MODULES.items():
         (package / name).write_text(source)
 
@@ -92,3 +93,15 @@ def test_a_kernels_digest_covers_everything_that_its_file_imports(path, monkeypa
 def test_nothing_is_cached_except_through_jit():
     assert len(KERNEL_FILES) > 5
     assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == []
+
+
+def test_a_warm_start_loads_neither_the_compiler_nor_scipy():
+    code = """
+import sys
+from cloudidsd.model.bundle import load_bundle
+from cloudidsd.pipeline import Pipeline
+Pipeline(load_bundle("default"), keep_evidence=True).warm_up()
+print(sorted({"numba.np.linalg", "scipy.linalg"} & set(sys.modules)))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -105,10 +105,6 @@ class Tracker:
     def clock(self) -> int:
         return int(self.counters["clock"])
 
-    @property
-    def time(self) -> int:
-        return self.clock + int(self.counters["time_offset"])
-
     def share_used(self) -> float:
         return float(self.counters["lengths"].sum() / len(self._table.connections))
 

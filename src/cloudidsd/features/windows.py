@@ -49,7 +49,15 @@ def advance(owner: Record, report: Record, is_new: bool, main_counter: int) -> N
 @helper
 def add(owner: Record, counter: int, amount: int) -> None:
     for window in range(_WINDOWS):
-        owner.totals[window, counter] += amount
+        _raise(owner, window, counter, amount)
+
+
+@helper
+def _raise(owner: Record, window: int, counter: int, amount: int) -> None:
+    """Hours of flood can fill a counter. Then it stays full."""
+    before = owner.totals[window, counter]
+    owner.totals[window, counter] = before + amount
+    owner.totals[window, counter] = max(owner.totals[window, counter], before)
 
 
 @helper
@@ -60,7 +68,7 @@ def add_distinct(owner: Record, counter: int, seen_before: int) -> None:
             if seen_before >= owner.begins[window] - PERIODS[window] and owner.older[window, counter] > 0:
                 owner.older[window, counter] -= 1
             else:
-                owner.totals[window, counter] += 1
+                _raise(owner, window, counter, 1)
 
 
 @helper
