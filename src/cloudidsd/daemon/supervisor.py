@@ -90,6 +90,7 @@ class _Daemon:
         compile_kernels()
         self._overload = OverloadLog(time.monotonic())
         self._reload_failed = self._stalled = False
+        self._obstacle = ""
         self._sensor = Sensor(self._capture, self._pipeline, self._consumers)
 
     def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
@@ -142,9 +143,11 @@ class _Daemon:
             if learned != self._learned and not self._config.model:
                 choice = self._choose(self._config)
             self._retune(choice, self._present_site(self._config))
-            self._learned = learned
+            self._learned, self._obstacle = learned, ""
         except InputError as error:
-            log.debug("a change must wait: %s", error)
+            if str(error) != self._obstacle:
+                self._obstacle = str(error)
+                log.error("a new bundle, silence or address must wait: %s", printable(self._obstacle))
 
     def _reload(self) -> None:
         notify("RELOADING=1")
