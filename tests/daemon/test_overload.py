@@ -5,7 +5,7 @@ from cloudidsd.daemon.overload import OverloadLog
 
 def test_overload_is_told_at_once_then_each_minute_and_so_is_its_end(caplog):
     caplog.set_level(logging.INFO, "cloudidsd")
-    overload = OverloadLog(0)
+    overload = OverloadLog()
     for second in range(200):
         overload.observe(second, 1000 * min(max(second - 9, 0), 30), {"connections": 5 * (second > 20)})
     assert caplog.messages == [
@@ -13,12 +13,3 @@ def test_overload_is_told_at_once_then_each_minute_and_so_is_its_end(caplog):
         "overloaded: 29,000 packets dropped by the kernel, 5 entries shed from connections",
         "no longer overloaded",
     ]
-
-
-def test_a_cache_that_replaces_stale_entries_is_no_overload(caplog):
-    overload = OverloadLog(0)
-    for second in range(100):
-        overload.observe(second, 0, {"sources": 50 * second})
-    assert not caplog.messages
-    overload.observe(100, 0, {"sources": 50 * 99 + 20_000})
-    assert caplog.messages == ["overloaded: 20,000 entries shed from sources"]

@@ -88,7 +88,7 @@ class _Daemon:
         )
         self._pipeline.warm_up()
         compile_kernels()
-        self._overload = OverloadLog(time.monotonic())
+        self._overload = OverloadLog()
         self._reload_failed = self._stalled = False
         self._obstacle = ""
         self._sensor = Sensor(self._capture, self._pipeline, self._consumers)
