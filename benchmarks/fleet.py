@@ -132,6 +132,9 @@ def measure(options: argparse.Namespace) -> None:
         "CPU microseconds for each:",
         ", ".join(f"{name} {1e6 * cpu / rows:.0f}" for name, cpu in used.items()),
     )
+    reports = len(planned) - total // options.per_message
+    spent = ", ".join(f"{name} {cpu:.1f}" for name, cpu in used.items())
+    print(f"with {reports:,} heartbeats and {reports * options.sightings:,} sightings; CPU seconds: {spent}")
     print(f"collector {memory / 1e6:.0f} MB; log {size / rows:,.0f} bytes an incident")
 
 
