@@ -1,20 +1,25 @@
 """The long fuzzing runs, which the tests only sample.
 
-    python -m tests.hostile.fuzz guided CORPUS [--seconds 300]      # needs `pip install atheris`
+    python -m tests.hostile.fuzz guided TARGET CORPUS [--seconds 300]      # needs `pip install atheris`
     python -m tests.hostile.fuzz mutated [--packets 10000000] [--seed 0] [--corpus CORPUS]
 
-`guided` explores the decoder's branches, as plain Python, and keeps what it finds in the folder CORPUS.
-`mutated` feeds the whole compiled pipeline, with every index of every kernel checked.
+`guided` explores the branches of the decoder or of a reader of files, and keeps its finds in CORPUS.
+`mutated` feeds the whole compiled pipeline, with every index of every kernel checked. It can start from the
+decoder's corpus.
 """
 
 import argparse
 import faulthandler
+import functools
+import importlib
+import logging
 import os
 import tempfile
 import time
 from pathlib import Path
 
 _HANG_SECONDS = 600  # for one batch, or for compiling
+_KERNEL_MODULES = ("cloudidsd.capture.records", "cloudidsd.model.kernels", "cloudidsd.features.text")
 
 
 def _watched(batches):
@@ -29,7 +34,7 @@ def run_mutated(arguments):
         from tests.hostile.checks import check_decoding, check_pipeline
         from tests.hostile.mutation import mutated, unpack, valid_frames
 
-        found = sorted(arguments.corpus.iterdir()) if arguments.corpus else []
+        found = sorted(arguments.corpus.glob("inputs/*")) if arguments.corpus else []
         frames = valid_frames() + [frame for path in found for frame in unpack(path.read_bytes())]
         supply = (arguments.packets, arguments.seed, frames)
         check_decoding(_watched(mutated(*supply)))
@@ -37,26 +42,50 @@ def run_mutated(arguments):
     print(f"{arguments.packets:,} mutated packets without a fault, in {time.process_time():.0f} CPU seconds")
 
 
-def run_guided(arguments):
+def _decoder(instrumented, scratch):
     os.environ["NUMBA_DISABLE_JIT"] = "1"
-    import atheris
-
-    with atheris.instrument_imports(include=["cloudidsd"]):
+    with instrumented:
         import cloudidsd.decode.decoder  # noqa: F401
     from tests.hostile.interpreted import decode_strictly
     from tests.hostile.mutation import pack, unpack, valid_frames
 
-    arguments.corpus.mkdir(parents=True, exist_ok=True)
     frames = list(dict.fromkeys(valid_frames()))
-    for number in range(0, len(frames), 2):
-        (arguments.corpus / f"valid-{number}").write_bytes(pack(frames[number : number + 3]))
-    options = [f"-max_total_time={arguments.seconds}", "-max_len=1024", "-timeout=30"]
-    options += [f"-artifact_prefix={arguments.corpus}/", "-print_final_stats=1"]
+    valid = [pack(frames[number : number + 3]) for number in range(0, len(frames), 2)]
+    return valid, lambda data: decode_strictly(unpack(data))
+
+
+def _reader(name, instrumented, scratch):
+    # Numba cannot compile instrumented code, so the modules that hold kernels come first.
+    for module in _KERNEL_MODULES:
+        importlib.import_module(module)
+    with instrumented:
+        from tests.hostile.files import READERS, is_read
+    return READERS[name][0](scratch), lambda data: is_read(name, scratch, data)
+
+
+TARGETS = {"decoder": _decoder} | {
+    name: functools.partial(_reader, name) for name in ("capture", "bundle", "dataset", "manifest", "config")
+}
+
+
+def run_guided(arguments):
+    import atheris
+
+    logging.disable()
+    (arguments.corpus / "scratch").mkdir(parents=True, exist_ok=True)
+    inputs = arguments.corpus / "inputs"
+    inputs.mkdir(exist_ok=True)
+    instrumented = atheris.instrument_imports(include=["cloudidsd"])
+    valid, read = TARGETS[arguments.target](instrumented, arguments.corpus / "scratch/input")
+    for number, content in enumerate(valid):
+        (inputs / f"valid-{number}").write_bytes(content)
+        read(content)  # compiles, outside the time limit
 
     def try_one(data):
-        decode_strictly(unpack(data))
+        read(data)
 
-    atheris.Setup(["fuzz", str(arguments.corpus), *options], try_one)
+    options = [f"-max_total_time={arguments.seconds}", f"-max_len={2 * max(map(len, valid))}", "-timeout=120"]
+    atheris.Setup(["fuzz", str(inputs), f"-artifact_prefix={arguments.corpus}/", *options], try_one)
     atheris.Fuzz()
 
 
@@ -64,6 +93,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(required=True)
     guided, mutated = commands.add_parser("guided"), commands.add_parser("mutated")
+    guided.add_argument("target", choices=TARGETS)
     guided.add_argument("corpus", type=Path)
     guided.add_argument("--seconds", type=int, default=300)
     guided.set_defaults(run=run_guided)
