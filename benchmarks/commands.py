@@ -24,13 +24,13 @@ _Job = tuple[str, str, Callable[[], Cost]]
 def extract(bench: Bench) -> str:
     tiny, capture = bench.library.capture(ONE_CONNECTION), bench.library.capture(DNS)
     output, rows = bench.scratch / "rows", []
-    for layout, header_lines in (("csv", 1), ("kdd", 0), ("zeek", 1)):
-        command = partial(measure, CLOUDIDSD, "extract", "--format", layout, output=output)
-        command(tiny.path)  # it may have to compile
+    for layout in ("csv", "kdd", "zeek"):
+        command = partial(measure, CLOUDIDSD, "extract", "--format", layout)
+        command(capture.path, output=output)  # the timed runs write to /dev/null, so as not to time a disk
+        with output.open("rb") as file:
+            count = sum(1 for _ in file) - 1
         start_up = bench.median(partial(command, tiny.path))
         cost = bench.median(partial(command, capture.path))
-        with output.open("rb") as file:
-            count = sum(1 for _ in file) - header_lines
         rate = count / (cost.cpu - start_up.cpu)
         speed = against(f"{round(rate, -3):,.0f}", rate >= _ROWS_A_SECOND)
         rows.append([layout, f"{count:,}", megabytes(output.stat().st_size), speed, megabytes(cost.resident)])

@@ -136,6 +136,8 @@ def watch(bench: Bench) -> str:
         sensor.own(str(SERVERS))
         sender.own(str(TEST_CLIENTS))
         sensor.firewall(f"iifname {sensor.interface} drop", hook="prerouting")  # a load has both sides
+        with running(bench, sensor):
+            pass  # it may have to compile
         for phase in _PHASES:
             say(f"  {phase.title}")
             with running(bench, sensor) as daemon:

@@ -49,4 +49,4 @@ class Extractor:
 
 def connection_records(batches: Iterable[Frames], layout: str = "csv") -> Iterator[Snapshots]:
     """One row for each connection, as that format of `extract` defines one."""
-    return Extractor(Recorder(MAX_CONNECTIONS), Tracker(layout=layout)).all_rows(batches)
+    return Extractor(Recorder(MAX_CONNECTIONS, layout), Tracker(layout=layout)).all_rows(batches)

@@ -22,6 +22,7 @@ NO_ERROR, SYN_ERROR, RESET_ERROR = range(3)
 _SPAN = 2 * SECOND
 _MOST_IN_SPAN, _HOST_HISTORY = 511, 255
 _RING_SIZE = 512
+_PEERS, _LAST_STAMP = 1 << 16, 255
 _MICROSECOND = 1000
 _SERVICE_COUNT = len(SERVICES)
 
@@ -44,14 +45,15 @@ class KddWindows(NamedTuple):
     hosts: Array
     services: Array
     tally: Array
-    """Scratch for counting distinct values. All 0 between calls."""
+    """Scratch for counting distinct services. All 0 between calls."""
+    stamps: Array
+    """For each peer, the last count of distinct peers that met it. At the end is the number of that count."""
 
 
 def new_kdd_windows() -> KddWindows:
     hosts = np.zeros(MAX_HOSTS + 1, _RING)  # the last stands for one that was evicted
-    return KddWindows(
-        new_cache(MAX_HOSTS), hosts, np.zeros(len(SERVICES), _RING), np.zeros(1 << 16, np.uint8)
-    )
+    tally, stamps = np.zeros(_SERVICE_COUNT, np.uint8), np.zeros(_PEERS + 1, np.uint8)
+    return KddWindows(new_cache(MAX_HOSTS), hosts, np.zeros(_SERVICE_COUNT, _RING), tally, stamps)
 
 
 @helper
@@ -152,7 +154,7 @@ def _distinct_services(ring: Record, count: int, tally: Array) -> int:
 
 
 @helper
-def _distinct_peers(ring: Record, count: int, service: int, tally: Array) -> int:
+def _distinct_peers(ring: Record, count: int, service: int, stamps: Array) -> int:
     newest, differ, distinct = ring.peers[(ring.total - 1) % _RING_SIZE], False, 0
     for part in range(2):
         first, stop = _newest(ring, count, part)
@@ -160,16 +162,18 @@ def _distinct_peers(ring: Record, count: int, service: int, tally: Array) -> int
             differ |= ring.peers[at] != newest
     if not differ:
         return 1
+    if stamps[_PEERS] == _LAST_STAMP:
+        for peer in range(len(stamps)):
+            stamps[peer] = 0
+    stamps[_PEERS] += 1
+    stamp = stamps[_PEERS]
     for part in range(2):
         first, stop = _newest(ring, count, part)
         for at in range(first, stop):
-            if ring.services[at] == service:
-                tally[ring.peers[at]] = 1
-    for part in range(2):
-        first, stop = _newest(ring, count, part)
-        for at in range(first, stop):
-            distinct += tally[ring.peers[at]]
-            tally[ring.peers[at]] = 0
+            peer = ring.peers[at]
+            if ring.services[at] == service and stamps[peer] != stamp:
+                stamps[peer] = stamp
+                distinct += 1
     return distinct
 
 
@@ -201,7 +205,7 @@ def write_kdd_windows(windows: KddWindows, seed: int, report: Record, row: Array
     errors, resets, _, _, _, _ = _tallies(ring, recent, service, port)
     row[1] = count = max(recent, 1)
     row[3], row[5] = errors / count, resets / count
-    row[8] = _variety(_distinct_peers(ring, recent, service, tally), count)
+    row[8] = _variety(_distinct_peers(ring, recent, service, windows.stamps), count)
 
     recent = min(host.total, _HOST_HISTORY)
     errors, resets, same, same_errors, same_resets, same_port = _tallies(host, recent, service, port)
@@ -209,7 +213,7 @@ def write_kdd_windows(windows: KddWindows, seed: int, report: Record, row: Array
     row[10] = same = max(same, 1)
     row[11], row[13] = same / count, max(same_port, 1) / count
     row[12] = _variety(_distinct_services(host, recent, tally), count) if same < recent else 0.0
-    row[14] = _variety(_distinct_peers(host, recent, service, tally), same)
+    row[14] = _variety(_distinct_peers(host, recent, service, windows.stamps), same)
     row[15], row[16], row[17], row[18] = (
         errors / count,
         same_errors / same,

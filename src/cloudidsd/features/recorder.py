@@ -9,45 +9,60 @@ import numpy as np
 from cloudidsd.connections import records as r
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import kdd
-from cloudidsd.features.catalog import FEATURES
+from cloudidsd.features.catalog import FEATURES, KDD_FEATURES
 from cloudidsd.features.rows import KDD_WINDOWS, write_connection, write_context, write_kdd
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
 from cloudidsd.features.views import Views, count_report, look_ahead, new_views
 from cloudidsd.jit import Array, kernel
+from cloudidsd.tables import prefetch
+
+_KDD_COLUMNS = len(KDD_FEATURES)
+_COLUMNS_KEPT = {"csv": len(FEATURES), "kdd": _KDD_COLUMNS, "zeek": 0}
+_ROWS_AHEAD, _COLUMNS_IN_A_CACHE_LINE = 4, 16
 
 
 class Recorder:
-    def __init__(self, max_connections: int) -> None:
+    def __init__(self, max_connections: int, layout: str = "csv") -> None:
+        """Windows that this format of `extract` does not show are not kept, and their columns are 0."""
         self.views = new_views()
-        self._kept = np.zeros((max_connections, len(FEATURES)), np.float32)
+        self._kept = np.zeros((max_connections, _COLUMNS_KEPT[layout]), np.float32)
 
     def take(self, reports: Array) -> Snapshots:
         subjects = np.zeros(len(reports), SUBJECT)
-        features = np.empty((len(reports), len(FEATURES)), np.float32)
+        features = np.zeros((len(reports), len(FEATURES)), np.float32)
         count = _record(self.views, self._kept, reports, subjects, features)
         return Snapshots(subjects[:count], features[:count])
 
 
 @kernel
 def _record(views: Views, kept: Array, reports: Array, subjects: Array, features: Array) -> int:
-    count = 0
+    count, columns = 0, kept.shape[1]
+    has_kdd, has_context = columns > 0, columns > _KDD_COLUMNS
     for number in range(len(reports)):
-        look_ahead(views, reports, number)
+        coming = kept[reports[min(number + _ROWS_AHEAD, len(reports) - 1)].slot]
+        for column in range(0, columns, _COLUMNS_IN_A_CACHE_LINE):
+            prefetch(coming, column)
+        if has_context:
+            look_ahead(views, reports, number)
         report = reports[number]
         if report.occasion == r.TICK:
             continue
-        count_report(views, report)
         row, is_piece = kept[report.slot], report.marks & PIECE
-        if report.occasion & r.FIRST:
+        if has_context:
+            count_report(views, report)
+        elif has_kdd and not is_piece:
+            kdd.count_kdd(views.kdd, views.state[0].seed, report)
+        if has_kdd and report.occasion & r.FIRST:
             write_kdd(views, report, row)
             kdd.change_own_error(row[KDD_WINDOWS:], kdd.NO_ERROR if is_piece else kdd.error_of(report), -1)
-        if report.occasion & r.NEWS:
+        if has_context and report.occasion & r.NEWS:
             write_context(views, report, subjects[count], row)
         if report.occasion & r.FINAL and (report.wrong_fragments or not is_piece):
             final = features[count]
-            for column in range(len(row)):
+            for column in range(columns):
                 final[column] = row[column]
-            kdd.change_own_error(final[KDD_WINDOWS:], kdd.error_of(report), 1)
+            if has_kdd:
+                kdd.change_own_error(final[KDD_WINDOWS:], kdd.error_of(report), 1)
             write_connection(report, subjects[count], final)
             count += 1
     return count

@@ -19,11 +19,11 @@ from cloudidsd.units import MILLISECOND, MINUTE, SECOND
 _ICMP_HEADER = 8
 _ONE_WAY_AFTER = 10 * MINUTE
 _COUNTERS = {"source": sources.COUNTERS, "channel": channels.COUNTERS, "target": targets.COUNTERS}
-_WHOLE = -1
+_WHOLE = 0xFFFF
 
 AT: Any = cast(Any, namedtuple)("AT", COLUMN)(**COLUMN)
 KDD_WINDOWS = COLUMN["count"]
-_FRACTIONS = np.array([COLUMN[feature.name] for feature in FEATURES if feature.decimals])
+_FRACTIONS = np.array([COLUMN[feature.name] for feature in FEATURES if feature.decimals], np.uint16)
 
 
 def _recipes(owner: str) -> Array:
@@ -35,7 +35,7 @@ def _recipes(owner: str) -> Array:
             recipes.append(
                 (COLUMN[feature.name], HORIZONS.index(horizon), above, below if declared.ratio_of else _WHOLE)
             )
-    return np.array(recipes)
+    return np.array(recipes, np.uint16)  # unsigned, so that indexing by them needs no test for negatives
 
 
 _SOURCE_RECIPES, _CHANNEL_RECIPES, _TARGET_RECIPES = map(_recipes, _COUNTERS)

@@ -7,7 +7,7 @@ from cloudidsd.decode.packets import CARRIER, PIECE
 from cloudidsd.features import traits
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, FEATURES, KDD_FEATURES
 from cloudidsd.features.snapshots import Snapshots
-from cloudidsd.jit import Array, Record, helper, kernel
+from cloudidsd.jit import Array, Record, helper, kernel, widened
 from cloudidsd.units import SECOND
 
 _IDENTITY = ("start", "src_ip", "src_port", "dest_ip", "dest_port", "proto")
@@ -33,6 +33,7 @@ for _column, _feature in enumerate(FEATURES):
 _LETTERS = np.array(_WORDS, "S").view(np.uint8).reshape(len(_WORDS), -1)
 _IS_FRACTION = np.array([feature.decimals > 0 for feature in FEATURES])
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+_DIGIT_PAIRS = np.array([list(b"%02d" % number) for number in range(100)], np.uint8)
 _KDD_COLUMNS = len(KDD_FEATURES)
 _SRC_BYTES, _DST_BYTES = COLUMN["src_bytes"], COLUMN["dst_bytes"]
 _LONGEST_FIELD = 40
@@ -84,15 +85,22 @@ def _feature_fields(text: Array, at: int, subject: Record, row: Array, columns: 
         if _FIRST_WORD[column] != _NUMBER:
             at = _word(text, at, _FIRST_WORD[column] + int(value))
         elif _IS_FRACTION[column]:
-            whole, hundredths = divmod(int(value * 100.0 + 0.5), 100)
-            at = _put(text, _number(text, at, whole), _DOT)
-            at = _put(text, _put(text, at, _ZERO + hundredths // 10), _ZERO + hundredths % 10)
-        elif column in (_SRC_BYTES, _DST_BYTES) and value >= _FIRST_INEXACT and not is_icmp:
+            at = _fraction(text, at, value)
+        elif value >= _FIRST_INEXACT and column in (_SRC_BYTES, _DST_BYTES) and not is_icmp:
             at = _number(text, at, subject.src_bytes if column == _SRC_BYTES else subject.dst_bytes)
         else:
             at = _number(text, at, int(value))
         at = _put(text, at, _COMMA)
     return at
+
+
+@helper
+def _fraction(text: Array, at: int, value: float) -> int:
+    """With two decimals. Unsigned numbers divide faster."""
+    hundredths, hundred = np.uint64(int(value * 100.0 + 0.5)), np.uint64(100)
+    at = _put(text, _number(text, at, widened(hundredths // hundred)), _DOT)
+    digits = _DIGIT_PAIRS[hundredths % hundred]
+    return _put(text, _put(text, at, digits[0]), digits[1])
 
 
 @helper
