@@ -46,8 +46,7 @@ def test_three_sensors_report_to_one_log_whatever_is_killed(fleet_network, hub, 
     def start(name):
         return Daemon(hosts[name], "-i", "eth0", config=f'[alerts]\nsensor = "{name}"\n{sink}')
 
-    with ThreadPoolExecutor() as pool:
-        daemons = list(pool.map(start, hosts))
+    daemons = list(map(start, hosts))  # in turn, so that only the first may have to compile
     collector.wait_for_metric(3, "fleet_sensors", "up")
 
     def scan(source, ports):
