@@ -1,10 +1,12 @@
-"""How the default bundle is trained.
+"""How the shipped bundles are trained.
 
-Each category's trees see only the features that bear on it, and may only grow more suspicious as its evidence
-grows. That is what carries the bundle from our test network to other people's.
+In the default one, each category's trees see only the features that bear on it, and may only grow more
+suspicious as its evidence grows. That is what carries it from our test network to other people's.
 """
 
 from collections.abc import Sequence
+
+from sklearn.tree import DecisionTreeClassifier
 
 from cloudidsd.features.catalog import FEATURE_NAMES
 from cloudidsd.model.bundle import Bundle
@@ -37,7 +39,7 @@ EVIDENCE = {
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
         "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
         "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER,
-        "target_sources_2s": LESS,
+       
     }),
     "r2l": _expand({
         "failed": LESS, "closed": MORE, "login_port": MORE, "login_sort": EITHER, "web_port": LESS,
@@ -85,7 +87,7 @@ def forest() -> BoostedForest:
 RECIPES = {
     "default": ("none", forest()),
     "alo-nb": ("alo", "nb"),
-    "lvq-dt": ("lvq", "dt"),
+    "lvq-dt": ("lvq", DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=200)),
     "kmeans-elm": ("none", "kmeans-elm"),
 }
 

@@ -12,7 +12,7 @@ from cloudidsd.training.captures import roles
 from lab.bundles.corpus import Example, folds
 
 _FOLDS = 4
-_CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 5, 51))), 3)
+_CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 3, 31))), 3)  # 0.5 to 0.95
 _FALSE_ALARM_COST = 2
 # Other people's networks are what the bundle is for, and there are far fewer captures of them.
 _PUBLIC_WEIGHT = 4

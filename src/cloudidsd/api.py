@@ -36,7 +36,7 @@ def replay(
 
 
 def extract(*captures: CapturePath) -> dict[str, Array]:
-    """The columns of `extract --format csv`, with a row for each connection. `pandas.DataFrame` takes them."""
+    """The columns of `extract --format csv`, a row for each connection. `pandas.DataFrame` takes them."""
     records = join(list(connection_records(read_captures(captures))))
     subjects = records.subjects
     columns = {

@@ -85,6 +85,27 @@ def test_one_source_that_scans_and_floods_is_reported_for_both(scan_at, flood_at
     assert opened == pytest.approx({"port_scan": scan_at + 0.5, "syn_flood": flood_at + 0.5}, abs=0.5)
 
 
+def udp_flood(traffic, at):
+    return traffic.flood(ip(CLIENT, SERVER, udp(1, 4000, 100)), 10_000, at=at, src_port="random")
+
+
+def test_another_flood_after_a_pause_is_another_incident():
+    first, second = udp_flood(Traffic().syn_flood(20_000), at=30).replay().incidents
+    assert (first.kind, first.packets) == ("syn_flood", 20_000)
+    assert (second.kind, second.packets, second.attacker) == ("udp_flood", 10_000, CLIENT)
+
+
+def test_a_flood_that_pulses_is_one_incident():
+    assert only_incident(Traffic().syn_flood(20_000).syn_flood(20_000, at=60)).packets == 40_000
+
+
+def test_two_floods_at_once_are_one_incident_that_tells_of_both():
+    flood = only_incident(udp_flood(Traffic().syn_flood(20_000), at=0.5))
+    assert (flood.kind, flood.packets, flood.target_port) == ("syn_flood", 30_000, 80)
+    assert flood.explanation.startswith("20,000 TCP packets")
+    assert f"Also, 10,000 UDP packets from {CLIENT} reached {SERVER} port 4000" in flood.explanation
+
+
 def test_a_failure_after_a_flood_does_not_prolong_it():
     flood = only_incident(Traffic().syn_flood(20_000).dialogue("> S", CLIENT, at=30))
     assert seconds(flood.last_seen) < 3

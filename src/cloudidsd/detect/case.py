@@ -68,7 +68,8 @@ class Case(ABC):
         self.attackers.add(clue.src, self._share_of_blame(clue))
         self.targets.add(clue.dst)
         self.services.add((clue.protocol, clue.port))
-        self.first_seen = min(self.first_seen, self.own_time(clue, self._weigh(clue)))
+        self.began = self._weigh(clue)
+        self.first_seen = min(self.first_seen, self.own_time(clue, self.began))
         self.touch(clue)
 
     def own_time(self, clue: Clue, moment: int) -> int:
@@ -103,6 +104,11 @@ class Case(ABC):
     @property
     def attacker(self) -> str:
         return address_text(*self.attackers.winner())
+
+    @property
+    def service(self) -> tuple[int, int]:
+        """The commonest protocol and port."""
+        return self.services.winner()
 
     @property
     def target(self) -> str:

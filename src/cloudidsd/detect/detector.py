@@ -17,13 +17,14 @@ from cloudidsd.detect.case import Case
 from cloudidsd.detect.clue import Address, Clue
 from cloudidsd.detect.evidence import RecentHeaders
 from cloudidsd.detect.findings import Verdicts
-from cloudidsd.detect.floods import Flood, kind_of
+from cloudidsd.detect.floods import Flood
 from cloudidsd.detect.guessing import Guessing
 from cloudidsd.detect.herald import Herald
 from cloudidsd.detect.judge import DOS, NORMAL, VERDICTS
 from cloudidsd.detect.oddities import Crowd, Oddity
 from cloudidsd.detect.scans import Scan
 from cloudidsd.detect.site import within
+from cloudidsd.detect.vectors import kind_of
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.jit import Array
 from cloudidsd.units import FOREVER, SECOND
@@ -112,6 +113,11 @@ class Detector:
             if followed != category and (case := self._open.get((followed, clue.src))):
                 case.follow_up(clue)
                 self._note_growth((followed, clue.src), case, clue)
+        flood = self._open.get(("dos", clue.dst)) if category == "dos" else None
+        if isinstance(flood, Flood) and not (
+            self._raging(("dos", clue.dst), clue) or flood.is_resumed_by(clue)
+        ):
+            self._close(("dos", clue.dst), clue.clock)
         if category == "normal" or self._is_told_already(clue, category):
             return
         key: _Key = (category, clue.dst if category == "dos" else clue.src)

@@ -1,208 +1,96 @@
-"""Floods, hoarded connections and malformed packets, gathered by target."""
+"""Attacks on a target's capacity, gathered by target."""
 
-from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
-from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
-from cloudidsd.detect import wording
+import dataclasses
+
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import FLOOD_SIZE, HOARDED
-from cloudidsd.detect.kinds import protocol_name
-from cloudidsd.detect.tally import Votes
-from cloudidsd.units import MINUTE, SECOND
+from cloudidsd.detect.vectors import Malformed, Packets, Sessions, Vector, kind_of
+from cloudidsd.units import MINUTE
 
-_PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
-_REFLECTORS = 3
-# Reflected datagrams come in fragments, some of which collide, so these kinds say less about a flood.
-# A server that is exhausted leaves SYNs unanswered, so that kind says more.
-_VOTE_WEIGHTS = {"fragment_flood": 0.1, "malformed": 0.01, "tcp_flood": 20, "slow_http": 20}
-_ONE_SOURCE_SHARE = 0.9
-_SOME_BLAME = 0.01
+# Which vector names the flood. Reflected datagrams come in fragments, some of which collide, so those say
+# less. A server that is exhausted leaves SYNs unanswered, so sessions say more.
+_WEIGHTS = {"fragments": 0.1, "malformed": 0.01, "sessions": 20}
 _STANDS_APART, _LUCK = 4, 60  # by chance, some forged addresses come up far more often than the rest
-_HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
 
 
-def kind_of(clue: Clue) -> str:
-    if clue["land"] or clue["wrong_fragment"]:
-        return "malformed"
-    if clue["fragments"]:
-        return "fragment_flood"
+def _vector_of(clue: Clue) -> tuple[str, type[Vector]]:
+    if kind_of(clue) == "malformed":
+        return "malformed", Malformed
     if clue.is_session:
-        if clue["closed"]:
-            return "http_flood" if clue["abandoned"] and clue["web_port"] else "tcp_flood"
-        is_slow = clue["held_stalling"] or clue["held_waiting"]
-        return (
-            "slow_http"
-            if is_slow and (clue["web_port"] or not (clue["dst_bytes"] or clue["server_port"]))
-            else "tcp_flood"
-        )
-    is_reflected = clue["stray"] and clue["target_sources_2m"] >= _REFLECTORS
-    if clue.protocol == TCP:
-        if clue["midstream"]:
-            return "ack_flood"
-        return "amplification" if is_reflected else "ack_flood" if clue["stray"] else "syn_flood"
-    if clue.protocol == UDP:
-        return "amplification" if is_reflected else "udp_flood"
-    if clue.protocol in (ICMP, ICMPV6):
-        is_echo = clue.about("src_port") == ICMP_ECHO_REPLIES[clue.protocol]
-        return "amplification" if is_reflected and is_echo else "icmp_flood"
-    return "ip_flood"
+        return "sessions", Sessions
+    return "fragments" if clue["fragments"] else f"protocol class {clue['protocol_type']}", Packets
 
 
 class Flood(Case):
+    """Its parties and its kind are those of its main vector."""
+
     least_patience = 2 * MINUTE
+
+    def __init__(self) -> None:
+        self._vectors: dict[str, Vector] = {}
+        super().__init__()
 
     def restart(self) -> None:
         super().restart()
-        self._kinds: Votes[str] = Votes()
-        self._typical: dict[str, Clue] = {}
-        self._most_held = self._malformed = 0
+        for vector in self._vectors.values():
+            vector.restart()
+
+    def add(self, clue: Clue) -> None:
+        super().add(clue)
+        self._main = self._ranked()[0]
+
+    @property
+    def attacker(self) -> str:
+        return self._main.attacker
+
+    @property
+    def service(self) -> tuple[int, int]:
+        return self._main.service
 
     @property
     def strength(self) -> int:
-        return (
-            self.tally.counts["packets"] + self.tally.counts["sessions"] + self._most_held + self._malformed
-        )
+        return sum(vector.strength for vector in self._vectors.values())
 
     @property
     def is_ripe(self) -> bool:
-        return self.strength >= FLOOD_SIZE or self._most_held >= HOARDED or self._malformed > 0
+        return any(vector.is_ripe for vector in self._ranked())
 
     def _weigh(self, clue: Clue) -> int:
-        kind = kind_of(clue)
-        self._kinds.add(kind, _VOTE_WEIGHTS.get(kind, 1))
-        if clue.is_session and not _habit(clue):
-            if _held(clue) >= self._most_held or kind not in self._typical:
-                self._typical[kind] = clue
-            self._most_held = max(self._most_held, _held(clue))
-            began: int = clue.about("start")
-            return began
-        self._typical[kind] = clue
-        if kind == "malformed":
-            self._malformed += 1
-            return int(clue.about("start"))
-        if clue.is_session:
-            return self.tally.add(clue, _habit(clue), {"sessions": f"target_{_habit(clue)}"}, FLOOD_SIZE)
-        track = "fragments" if clue["fragments"] else clue["protocol_type"]
-        return self.tally.add(clue, track, _PACKET_MEASURES, FLOOD_SIZE)
+        name, new_vector = _vector_of(clue)
+        if name not in self._vectors:
+            self._vectors[name] = new_vector()
+        self._vectors[name].add(clue)
+        return self._vectors[name].began
 
-    def _share_of_blame(self, clue: Clue) -> float:
-        """A real client that is caught up in a flood must not become its face."""
-        if clue.is_session:
-            return 1 + clue["channel_open"] + clue["channel_sessions_2s"]
-        if not clue["failed"] or clue["stray"]:
-            return clue["source_packets_2s"] + _SOME_BLAME
-        return clue["source_packets_2s"] * clue["source_failed_share_2m"] ** 2 * clue.confidence + _SOME_BLAME
+    def _ranked(self) -> list[Vector]:
+        weights = {vector: vector.clues * _WEIGHTS.get(name, 1) for name, vector in self._vectors.items()}
+        return sorted((vector for vector in weights if vector.clues), key=lambda vector: -weights[vector])
 
-    @property
-    def is_aimed(self) -> bool:
-        """Whether it is mostly at one port."""
-        protocol, port = service = self.services.winner()
-        return protocol in (TCP, UDP) and port > 0 and 2 * self.services.weights[service] > self.clues
+    def is_resumed_by(self, clue: Clue) -> bool:
+        """After a pause: whether this is another pulse of the same attack."""
+        vector = self._vectors.get(_vector_of(clue)[0])
+        if not (vector and vector.clues):
+            return False
+        return not vector.has_one_source or clue.src == vector.attackers.winner()
 
     def accounts_for(self, clue: Clue) -> bool:
         """Whether what looks like a scan or a guess is just a part of this flood."""
-        if clue.is_session:
-            return bool(clue["turned_away"]) and (clue.protocol, clue.port) in self.services.weights
-        if self.is_aimed or clue.protocol != self.services.winner()[0]:
+        vector = self._vectors.get(_vector_of(clue)[0])
+        if not (vector and vector.clues):
             return False
+        if clue.is_session:
+            return bool(clue["turned_away"]) and (clue.protocol, clue.port) in vector.services.weights
         usual = clue["target_failed_2m"] / max(clue["target_sources_2m"], 1)
-        return usual / _STANDS_APART < clue["source_connections_2m"] < usual * _STANDS_APART + _LUCK
+        is_usual = usual / _STANDS_APART < clue["source_connections_2m"] < usual * _STANDS_APART + _LUCK
+        return is_usual and not vector.is_aimed
 
     def account(self) -> Account:
-        kind = self._kinds.winner()
-        clue = self._typical[kind]
-        if kind == "malformed":
-            return self._malformed_account(clue)
-        return self._session_account(kind, clue) if clue.is_session else self._packet_account(kind, clue)
-
-    def _from(self, sources: int) -> str:
-        return self.attacker if sources == 1 else wording.counted(sources, "source")
-
-    def _where(self) -> str:
-        return f"{self.target} port {self.services.winner()[1]}" if self.is_aimed else self.target
-
-    def _packet_account(self, kind: str, clue: Clue) -> Account:
-        counts, votes = self.tally.counts, self.attackers.weights
-        is_one = clue.dominates_target and max(votes.values()) >= _ONE_SOURCE_SHARE * sum(votes.values())
-        sources = 1 if is_one else max(counts["sources"], len(votes))
-        connections = counts["failed"] if clue["failed"] else counts["connections"]
-        packets, size = counts["packets"], wording.size(clue["target_packet_size_2s"])
-        rate = packets * SECOND / max(self.duration, SECOND // 100)
-        what = "fragment" if clue["fragments"] else f"{protocol_name(clue.protocol)} packet"
-        if kind == "syn_flood":
-            why = f"{wording.counted(connections, 'handshake')} never completed"
-        elif kind == "fragment_flood":
-            why = "they never make whole datagrams" if clue["failed"] else f"they average {size}"
-        elif kind == "ack_flood":
-            why = "they belong to no connection"
-        elif clue["stray"]:
-            origin = f" from port {clue.about('src_port')}" if clue.protocol in (TCP, UDP) else ""
-            why = f"they are replies{origin} that nothing asked for, of {size} on average"
-        else:
-            unanswered = clue["target_failed_packets_2s"] / max(clue["target_packets_2s"], 1)
-            why = f"they average {size}, and {wording.share(unanswered)} were refused or unanswered"
-        return Account(
-            kind=kind,
-            explanation=f"{wording.counted(packets, what)} from {self._from(sources)} reached "
-            f"{self._where()} in {wording.span(self.duration)} ({rate:,.0f} a second); {why}.",
-            connections=connections,
-            packets=packets,
-            attackers=sources,
-            ports=len(self.services),
+        main, *others = self._ranked()
+        account, rest = main.account(), [vector.account() for vector in others if vector.is_ripe]
+        return dataclasses.replace(
+            account,
+            explanation=" Also, ".join(each.explanation for each in (account, *rest)),
+            connections=sum(each.connections for each in (account, *rest)),
+            packets=sum(each.packets for each in (account, *rest)),
+            attackers=max(each.attackers for each in (account, *rest)),
         )
-
-    def _session_account(self, kind: str, clue: Clue) -> Account:
-        sources = len(self.attackers)
-        if habit := _habit(clue):
-            count = self.tally.counts["sessions"]
-            what = f"made {wording.counted(count, 'connection')} to {self._where()}"
-            what += f" in {wording.span(self.duration)}, and {_HABITS[habit]}"
-        else:
-            count, owner = self._most_held, _holder(clue)
-            what = f"held {wording.counted(count, 'connection')} open to {self._where()}"
-            habits = (
-                ("silent", "sent nothing"),
-                ("waiting", "had no reply"),
-                ("stalling", "trickled or stalled"),
-            )
-            if parts := [
-                f"{held:,.0f} {words}" for name, words in habits if (held := clue[f"{owner}_{name}"])
-            ]:
-                what += f": {', '.join(parts)}"
-            if turned_away := clue["channel_turned_away_2m"]:
-                what += f"; the service turned {turned_away:,.0f} more away"
-        return Account(
-            kind=kind,
-            explanation=f"{self._from(sources)} {what}.",
-            connections=count,
-            packets=int(clue["channel_packets_4h"]),
-            attackers=sources,
-            proven=sources == 1 and _holder(clue) == "channel" and clue.about("proven_sessions") >= count,
-        )
-
-    def _malformed_account(self, clue: Clue) -> Account:
-        if clue["land"]:
-            what = f"TCP packets that claim to come from its own port {clue.port} (a land attack)"
-        else:
-            what = f"fragments from {self.attacker} that overlap or end past 65,535 bytes"
-        return Account(
-            kind="malformed",
-            explanation=f"{self.target} received {what}.",
-            connections=max(int(clue["source_connections_2m"]), 1),
-            packets=int(clue["source_packets_2m"]),
-            attackers=len(self.attackers),
-        )
-
-
-def _habit(clue: Clue) -> str | None:
-    """How a closed session was wasted by its client, if it was."""
-    return None if clue["turned_away"] else next((habit for habit in _HABITS if clue[habit]), None)
-
-
-def _holder(clue: Clue) -> str:
-    """Whose gauges show the hoarding: one source's, or those of all sources together."""
-    return "channel" if clue["channel_open"] >= HOARDED else "target"
-
-
-def _held(clue: Clue) -> int:
-    return int(clue[f"{_holder(clue)}_open"])

@@ -61,7 +61,7 @@ class Guessing(Case):
 
     def account(self) -> Account:
         counts, latest, hosts = self.tally.counts, self.latest, len(self.targets)
-        _, port = self.services.winner()
+        _, port = self.service
         service = f"{LOGIN_SERVICES[port]} (port {port})" if port in LOGIN_SERVICES else f"port {port}"
         where = self.target if hosts == 1 else wording.counted(hosts, "host")
         explanation = (

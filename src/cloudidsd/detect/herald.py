@@ -58,7 +58,7 @@ class Herald:
         account, before, attacker, target = case.account(), case.incident, case.attacker, case.target
         direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
         priority = priority_of(account.kind, direction, got_in=account.got_in, via_proxy=via_proxy)
-        protocol, port = case.services.winner()
+        protocol, port = case.service
         identity = f"{KINDS[account.kind].category} {attacker} {target} {case.first_seen} {time}"
         return Incident(
             id=before.id if before else hashlib.blake2b(identity.encode(), digest_size=8).hexdigest(),

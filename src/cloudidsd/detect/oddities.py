@@ -32,7 +32,7 @@ class Oddity(Case):
         return int(clue.about("start"))
 
     def _explanation(self) -> str:
-        protocol, port = self.services.winner()
+        protocol, port = self.service
         why = "unlike anything that this site has shown" if self._kind == "anomaly" else "like known attacks"
         return (
             f"{self.attacker} was seen {wording.counted(self.clues, 'time')} in "

@@ -64,7 +64,7 @@ class Scan(Case):
         is_port_scan = (
             min(ports, counts["misses"] / hosts) >= _PORTS_PER_HOST_OF_A_SCAN or hosts < SCAN_MISSES / 2
         )
-        protocol, port = self.services.winner()
+        protocol, port = self.service
         if protocol not in (TCP, UDP):
             tried = wording.counted(ports, "IP protocol") if is_port_scan else protocol_name(protocol)
         elif ports == 1:
