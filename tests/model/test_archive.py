@@ -14,9 +14,11 @@ from cloudidsd.errors import InputError
 from cloudidsd.model import archive
 from cloudidsd.model import bundle as bundles
 from cloudidsd.model.bundle import load_bundle
-from cloudidsd.model.stages import SPLIT
+from cloudidsd.model.parts import Column, Part
+from cloudidsd.model.stages import SPLIT, Apply, Excess
 from cloudidsd.training.classifiers.against_rest import BoostedForest
 from cloudidsd.training.classifiers.elm import ExtremeLearningMachine
+from cloudidsd.training.export import beyond
 from cloudidsd.training.train import train
 from tests.training.rows import traffic
 
@@ -27,7 +29,9 @@ def bundle():
     data = traffic(120).select(["service", "flag", "count", "serror_rate"])
     methods = [BoostedForest(3), "nb", "gaussian-nb", "svm", ExtremeLearningMachine(4)]
     trained = [train(data, classifier=method, name="all") for method in methods]
-    return trained[0].replace(parts=tuple(part for each in trained for part in each.parts))
+    stages = (Excess(np.array([[300], [400]], "f4")), Apply("least"), *beyond(9), Apply("sigmoid"))
+    ceiling = Part((Column("count"),), stages, ("dos",))
+    return trained[0].replace(parts=(*(part for each in trained for part in each.parts), ceiling))
 
 
 @pytest.fixture

@@ -8,9 +8,11 @@ from typer.testing import CliRunner
 
 from cloudidsd.cli import app
 from cloudidsd.errors import InputError
+from cloudidsd.features.catalog import FEATURE_NAMES
 from cloudidsd.model import bundle as bundles
 from cloudidsd.model.bundle import load_bundle
 from cloudidsd.training.train import train
+from tests.traffic import ATTACKER, PAGE_LOAD, SERVER, Traffic
 from tests.training.rows import as_csv, traffic
 from tests.training.test_readers import KDD
 
@@ -59,6 +61,37 @@ def test_content_features_only_on_request(folder):
         shown = json.loads(run("model show mine --json"))
         assert (len(shown["features"]), shown["live"]) == (count, live)
     assert "packets do not yield: hot, " in run("model show mine")
+
+
+def test_our_own_extracts_and_manifests_train(folder):
+    web = Traffic()
+    for _ in range(60):
+        web.dialogue(PAGE_LOAD, at=web.now + 1)
+    captures = {
+        "normal": web.write(folder / "web.pcap"),
+        "port_scan": Traffic().scan(range(1, 300), rate=5).write(folder / "scan.pcap"),
+    }
+    for layout in ("csv", "kdd"):
+        for label, path in captures.items():
+            header, *lines = run(f"extract {path} --format {layout}").splitlines()
+            (folder / label).write_text(
+                "\n".join([f"{header},label", *(f"{line},{label}" for line in lines)])
+            )
+        run("train normal port_scan --classifier dt -o mine")
+        assert load_bundle("mine").features == tuple(
+            name for name in header.split(",") if name in FEATURE_NAMES
+        )
+        assert "port_scan" in run("replay scan.pcap --model mine")
+
+    rows = [
+        "File;Label;Category;Kind;Attacker;Victim",
+        "web.pcap;benign",
+        f"scan.pcap;attack;probe;port_scan;{ATTACKER};{SERVER}",
+    ]
+    (folder / "captures.csv").write_text("\n".join(rows))
+    run("train captures.csv --classifier dt -o mine")
+    assert load_bundle("mine").provenance["data"] == ["captures.csv"]
+    assert json.loads(run("evaluate captures.csv --model mine --json"))["accuracy"] == 1
 
 
 def test_training_without_labels():

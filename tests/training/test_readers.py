@@ -53,6 +53,7 @@ SAVINGS = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,,\n  \n"),
     "a title": lambda text: "Traffic, count of 2024, week 3\n# exported\n\n" + text,
     "a trailing separator": lambda text: each_line(text, lambda line: line + ","),
+    "typed values": lambda text: text.replace("tcp", "tcp.").replace("udp", "\uff55dp"),
     "no last newline": str.rstrip,
 }
 
@@ -121,9 +122,11 @@ def test_a_bad_file_gets_one_line(read, text, message):
     assert str(caught.value).isprintable()
 
 
-def test_unknown_services_and_flags_are_no_error(read):
+def test_unknown_services_and_flags_are_no_error(read, caplog):
+    caplog.set_level(logging.INFO)
     found = read(CLEAN.replace("ssh", "quic").replace("REJ", "XX"))
     assert (found.vocabularies["service"][-1], found.vocabularies["flag"][-1]) == ("quic", "xx")
+    assert "values of service that packets never yield: 'quic'" in caplog.text
     assert (
         len(read("service,label\n" + "".join(f"s{n},normal\n" for n in range(3000))).vocabularies["service"])
         == 1024

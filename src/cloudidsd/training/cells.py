@@ -90,7 +90,7 @@ def fine_labels(cells: Sequence[str]) -> Array:
     """Keys of CLASS_OF_LABEL."""
     meanings = {}
     for cell in dict.fromkeys(cells):
-        name = _unwrapped(cell).removesuffix(".")
+        name = _unwrapped(cell)
         meanings[cell] = _SYNONYMS.get(name, name)
         if meanings[cell] not in CLASS_OF_LABEL:
             choices = f"normal, attack, {', '.join(CATEGORIES)}, a kind such as syn_flood, or a KDD attack"
@@ -100,4 +100,4 @@ def fine_labels(cells: Sequence[str]) -> Array:
 
 def _unwrapped(cell: str) -> str:
     # scikit-learn's copy of KDD holds bytes, which pandas writes as b'tcp'.
-    return plain_name(cell.strip().removeprefix("b'"))
+    return plain_name(cell.strip().removeprefix("b'")).removesuffix(".")

@@ -7,20 +7,28 @@ from cloudidsd.jit import Array
 from cloudidsd.training.sampling import distinct_rows, subsample
 
 _FIRST_K = 8
-_ROWS_PER_CLUSTER = 10
 _MAX_ROWS = 20_000
 _ITERATIONS = 30
 
 
 def cluster(
-    values: Array, weights: Array, *, unexplained: float, most: int, random: np.random.RandomState
+    values: Array,
+    weights: Array,
+    *,
+    unexplained: float,
+    most: int,
+    rows_each: int = 10,
+    random: np.random.RandomState,
 ) -> Array:
-    """Centres. k doubles, up to `most`, until they leave only the share `unexplained` of the variance."""
+    """Centres. k doubles, up to `most`, until they leave only the share `unexplained` of the variance.
+
+    Past the first few clusters, each needs `rows_each` rows on average.
+    """
     rows, weights = subsample(np.zeros(len(values)), weights, _MAX_ROWS, random)
     first, inverse = distinct_rows(values[rows])
     points, weights = values[rows[first]].astype(float), np.bincount(inverse, weights)
     variance = weights @ ((points - np.average(points, axis=0, weights=weights)) ** 2).sum(axis=1)
-    most = min(most, len(points), max(_FIRST_K, len(rows) // _ROWS_PER_CLUSTER))
+    most = min(most, len(points), max(_FIRST_K, len(rows) // rows_each))
     k = min(_FIRST_K, most)
     while True:
         model = KMeans(k, n_init=1, max_iter=_ITERATIONS, random_state=random).fit(

@@ -121,6 +121,11 @@ def _read_table(table: Table, source: str, labelled: bool) -> Dataset:
         _log.warning(
             "%s: ignoring columns that are not features: %s", quote(source), ", ".join(map(quote, unknown))
         )
+    for name, vocabulary in vocabularies.items():
+        if new := vocabulary.values[len(KNOWN_FEATURES[name].values) :]:
+            _log.info(
+                "%s: values of %s that packets never yield: %s", quote(source), name, quote(", ".join(new))
+            )
     labels, kinds = _merge_labels([columns[name] for name in label_columns], lines)
     if labelled and UNLABELLED in labels:
         raise InputError(f"row {lines[np.argmax(labels == UNLABELLED)]} has no label")

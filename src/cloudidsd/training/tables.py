@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ class Table:
 
 def plain_name(cell: str) -> str:
     """`Src Bytes`, `src-bytes` and `'src_bytes'` are all src_bytes."""
-    return re.sub(r"[\s_-]+", "_", cell.strip(" \t'\"#\ufeff\xa0").lower())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", cell).strip(" \t'\"#\ufeff\0").lower())
 
 
 def quote(cell: str) -> str:

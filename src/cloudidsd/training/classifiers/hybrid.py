@@ -50,7 +50,10 @@ class Hybrid(Classifier):
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         self.known_ = self._forest().fit(X, self.classes_[y], weights)
         normal = (y == self._normal) & (weights > 0)
-        X, weights = X[normal], weights[normal]
+        self.fit_novelty(X[normal], weights[normal])
+
+    def fit_novelty(self, X: Array, weights: Array) -> None:
+        """Fit the novelty score again, on normal rows, and leave the forest as it is."""
         encoder = standardised(X, self.columns_, weights)
         components = principal_components(encoder(X), weights)
         minor = components.axes[min(components.leading(self.variance), len(components.axes) - 1) :]

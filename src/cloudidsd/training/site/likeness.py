@@ -30,15 +30,17 @@ def likeness(
     """
     reach = _REACH * len({column.feature for column in encoder.columns})
     positive, negative = encoder(examples), encoder(counter_examples)
-    units, weights = _units(positive, reach, random)
-    negative = negative[_activity(units, negative).max(axis=1, initial=0) > _RELEVANT]
-    if len(negative):
-        counter, _ = _units(negative, _NARROW * reach, random)
-        units = Distances(
-            np.vstack([units.centres, counter.centres]), np.concatenate([units.scale, counter.scale])
-        )
+    wide = _units(positive, reach, random)
+    negative = negative[_activity(wide, negative).max(axis=1, initial=0) > _RELEVANT]
+    # Wide units carry the examples' lesson to their neighbours, and narrow ones draw the border.
+    narrow = [
+        _units(side, _NARROW * reach, random) for side in (positive, negative) if len(side) and len(negative)
+    ]
+    units = Distances(
+        *(np.concatenate([getattr(u, name) for u in (wide, *narrow)]) for name in ("centres", "scale"))
+    )
     hidden = _activity(units, np.vstack([positive, negative]))
-    weights = np.concatenate([weights, np.full(len(negative), _COUNTER_WEIGHT)])
+    weights = np.concatenate([np.ones(len(positive)), np.full(len(negative), _COUNTER_WEIGHT)])
     targets = np.arange(len(hidden)) < len(positive)
     weighted = hidden.T * weights
     outputs = np.linalg.solve(weighted @ hidden + _RIDGE * np.eye(hidden.shape[1]), weighted @ targets)
@@ -47,15 +49,17 @@ def likeness(
     )
 
 
-def _units(values: Array, reach: float, random: np.random.RandomState) -> tuple[Distances, Array]:
-    """A unit for each cluster, and row weights that sum to 1 in each."""
+def _units(values: Array, reach: float, random: np.random.RandomState) -> Distances:
+    """A unit for each cluster."""
     variance = float(values.var(axis=0).sum())
     tight = _NARROW * reach / max(variance, reach)
-    centres = cluster(values, np.ones(len(values)), unexplained=tight, most=_MOST_UNITS, random=random)
+    centres = cluster(
+        values, np.ones(len(values)), unexplained=tight, most=_MOST_UNITS, rows_each=1, random=random
+    )
     home, distances = nearest(values, centres)
     reaches = np.full(len(centres), reach)
     np.maximum.at(reaches, home, np.minimum(2 * distances, _WIDEST * reach))
-    return Distances(centres, floats(np.log(2) / reaches)), 1 / np.bincount(home)[home]
+    return Distances(centres, floats(np.log(2) / reaches))
 
 
 def _activity(units: Distances, values: Array) -> Array:
