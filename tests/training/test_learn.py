@@ -25,7 +25,7 @@ from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Mark
 from cloudidsd.training.captures import snapshots_of
 from cloudidsd.training.dataset import Dataset
-from cloudidsd.training.site import likeness, promotion
+from cloudidsd.training.site import promotion
 from cloudidsd.training.site.learn import learn
 from cloudidsd.training.site.lessons import Origin, gather, sample_rows
 from cloudidsd.training.train import train
@@ -216,7 +216,9 @@ def test_a_bayes_bundle_updates_its_tables(state, alarm, bayes):
     assert growth == pytest.approx({"normal": 1.5, "probe": 1.1, "dos": 1, "r2l": 1})
 
 
-def test_a_mark_cannot_hide_known_attacks(state, alarm, monkeypatch):
+def test_a_mark_that_would_hide_known_attacks_is_not_promoted(state, alarm):
+    command(state)
+    standing = promoted_path(state.path).read_bytes()
     base = default_bundle()
     floods = sample_rows(base)[np.array(base.sample.kinds) == "syn_flood"].repeat(4, axis=0)
     subjects = read_experience(state).subjects[-len(floods) :].copy()
@@ -224,13 +226,9 @@ def test_a_mark_cannot_hide_known_attacks(state, alarm, monkeypatch):
     with Recorder(state.path, live=False) as recorder:
         store(recorder, subjects, floods, category=1, incident=int(alarm.id, 16))
     mark(state, alarm, Mark.FALSE)
-    assert "too like a real attack" in command(state)
-    assert_finds_every_attack(promoted(state))
-
-    # Were the veto ever to override them, the bundle would not be promoted.
-    standing = promoted_path(state.path).read_bytes()
-    monkeypatch.setattr(likeness, "_COUNTER_WEIGHT", 0)
-    assert "rows of the known attack syn_flood are still found" in command(state, status=1)
+    output = command(state, status=1)
+    assert "rows of the known attack syn_flood are still found" in output
+    assert "too like a real attack" in output
     assert promoted_path(state.path).read_bytes() == standing
 
 

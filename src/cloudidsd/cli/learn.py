@@ -96,7 +96,7 @@ def _print_report(report: "Report") -> None:
     for mark, outcomes in (("false", report.false_alarms), ("true", report.confirmed)):
         for incident, outcome in outcomes.items():
             stays = mark == "false" and outcome.flagged > (1 - _SILENCED) * outcome.rows
-            advice = "too like a real attack: use `alerts silence`" if stays else ""
+            advice = "too like a real attack: unmark it, use `alerts silence`" if stays else ""
             lines.append((incident, mark, f"{outcome.flagged} of {outcome.rows}", advice))
     print_section("Marked incidents", ("ID", "MARK", "ROWS STILL FLAGGED", ""), lines)
 

@@ -16,7 +16,8 @@ _NARROW = 0.25
 _RELEVANT = 0.01
 _MOST_UNITS = 256
 _RIDGE = 1e-3
-_COUNTER_WEIGHT = 2.0  # where the two sides cannot be told apart, the counter-examples win
+# A counter-example outweighs all the examples that are its twins, so repeating those gains nothing.
+_COUNTER_WEIGHT, _TWIN = 2.0, 0.05
 _SHARPNESS = 40.0
 
 
@@ -40,7 +41,10 @@ def likeness(
         *(np.concatenate([getattr(u, name) for u in (wide, *narrow)]) for name in ("centres", "scale"))
     )
     hidden = _activity(units, np.vstack([positive, negative]))
-    weights = np.concatenate([np.ones(len(positive)), np.full(len(negative), _COUNTER_WEIGHT)])
+    twins = _activity(
+        Distances(floats(positive), floats(np.full(len(positive), 1 / (_TWIN * reach)))), negative
+    )
+    weights = np.concatenate([np.ones(len(positive)), _COUNTER_WEIGHT * np.maximum(twins.sum(axis=1), 1)])
     targets = np.arange(len(hidden)) < len(positive)
     weighted = hidden.T * weights
     outputs = np.linalg.solve(weighted @ hidden + _RIDGE * np.eye(hidden.shape[1]), weighted @ targets)
