@@ -7,7 +7,7 @@ from typing import Any
 
 from lab.stage import Stage, Take
 
-TAKES = {"train": 8, "test": 3, "sample": 1}
+TAKES = {"train": 6, "test": 3, "sample": 1}
 Play = Callable[..., None]
 
 

@@ -20,13 +20,17 @@ _HEADER = (
 
 
 @app.command()
-def build(lab: Path, public: Path, only: Names = None, out: Path = SHIPPED) -> None:
+def build(
+    lab: Path, public: Path, only: Names = None, selector: Selector = None, out: Path = SHIPPED
+) -> None:
     """Train the shipped bundles."""
     examples = load(lab) + load(public)
     for name in only or RECIPES:
-        bundle = make(name, examples)
+        bundle = make(name, examples, selector)
         bundle.save(out / f"{name}{SUFFIX}")
-        print(f"{name}: {len(bundle.features)} features, thresholds {bundle.thresholds[1:]}")
+        print(
+            f"{name}: {len(bundle.features)} features, thresholds {bundle.thresholds[1:]}, {bundle.metrics}"
+        )
 
 
 @app.command()

@@ -13,6 +13,7 @@ from cloudidsd.model.bundle import Bundle
 from cloudidsd.training.captures import stack
 from cloudidsd.training.classifiers.against_rest import BoostedForest
 from cloudidsd.training.dataset import Dataset
+from cloudidsd.training.selectors.alo import AntLionSelector
 from cloudidsd.training.train import train
 from lab.bundles.corpus import Example
 from lab.bundles.thresholds import choose_thresholds
@@ -39,7 +40,7 @@ EVIDENCE = {
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
         "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
         "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER,
-       
+
     }),
     "r2l": _expand({
         "failed": LESS, "closed": MORE, "login_port": MORE, "login_sort": EITHER, "web_port": LESS,
@@ -96,12 +97,14 @@ def make(name: str, examples: Sequence[Example], selector: str | None = None) ->
     """Everything is learned from `examples` alone: the selection, the classifier and its thresholds."""
     examples = [each for each in examples if "-NC" not in each.capture.cells.get("licence", "")]
     usual_selector, classifier = RECIPES[name]
+    if selector == "alo" and name == "default":
+        selector = AntLionSelector(evaluations=100, max_share=0.9)
     bundle = train(_rows(examples), selector or usual_selector, classifier, name=name, jobs=1)
-    chosen = choose_thresholds(
+    chosen, cost = choose_thresholds(
         examples, lambda seen: train(_rows(seen).select(bundle.features), "none", classifier, jobs=1)
     )
     thresholds = [chosen.get(*pair) for pair in zip(bundle.classes, bundle.thresholds, strict=True)]
-    return bundle.replace(thresholds=thresholds)
+    return bundle.replace(thresholds=thresholds, metrics={"held_out_cost": cost})
 
 
 def _rows(examples: Sequence[Example]) -> Dataset:

@@ -11,7 +11,7 @@ from cloudidsd.model.bundle import Bundle
 from cloudidsd.training.captures import roles
 from lab.bundles.corpus import Example, folds
 
-_FOLDS = 4
+_FOLDS = 3
 _CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 3, 31))), 3)  # 0.5 to 0.95
 _FALSE_ALARM_COST = 2
 # Other people's networks are what the bundle is for, and there are far fewer captures of them.
@@ -21,7 +21,8 @@ _SOFTNESS = 0.3  # in log-odds: a capture that only just passes counts as partly
 
 def choose_thresholds(
     examples: Sequence[Example], train: Callable[[Sequence[Example]], Bundle]
-) -> dict[str, float]:
+) -> tuple[dict[str, float], float]:
+    """Returns them with their cost: about the misses, plus twice the false alarms."""
     costs: dict[str, Array] = defaultdict(lambda: np.zeros(len(_CANDIDATES)))
     for seen, unseen in folds(examples, _FOLDS):
         bundle = train(seen)
@@ -34,7 +35,8 @@ def choose_thresholds(
                     costs[category] += weight * _cost(
                         example, category, probabilities * FLOORS[category](features)
                     )
-    return {category: float(_CANDIDATES[cost.argmin()]) for category, cost in costs.items()}
+    thresholds = {category: float(_CANDIDATES[cost.argmin()]) for category, cost in costs.items()}
+    return thresholds, round(sum(float(cost.min()) for cost in costs.values()), 1)
 
 
 def _cost(example: Example, category: str, probabilities: Array) -> Array:

@@ -22,7 +22,7 @@ from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import Attack, LabelledCapture, read_manifest
 from cloudidsd.training.progress import advance
 
-_ROWS_OF_EACH_SORT = 150
+_ROWS_OF_EACH_SORT = 100
 _WEIGHT_OF_QUIET_ROWS = 0.2
 
 
