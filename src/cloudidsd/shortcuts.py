@@ -1,13 +1,22 @@
 """Work that Numba would do at our start and that no kernel needs. All use of its internals is here."""
 
+import contextlib
+import ctypes
 import logging
+import mmap
 import re
+from pathlib import Path
 from typing import Any
 
 from numba import types
 from numba.core import caching, codegen, compiler
 
 _log = logging.getLogger(__name__)
+
+# In /proc/self/smaps: a read-only part of LLVM's library that is still the same as the file.
+_UNCHANGED_LLVM = re.compile(
+    rb"\n(\w+)-(\w+) r-.p .*/libllvmlite\.so\n(?:(?!Anonymous:).*\n)*Anonymous: +0 kB"
+)
 
 
 class LeanCache(caching.FunctionCache):  # type: ignore[misc]
@@ -17,13 +26,25 @@ class LeanCache(caching.FunctionCache):  # type: ignore[misc]
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._load_overload(signature, context)
+        compiled = self._load_overload(signature, context)
+        _let_go_of_llvm()
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if re.search(r"^declare .*@NRT_", compiled.library.get_llvm_str(), re.MULTILINE):
             _log.warning("%s needs Numba's allocator, so it is compiled at every start", self._name)
         else:
             super().save_overload(signature, compiled)
+
+
+def _let_go_of_llvm() -> None:
+    """Loading leaves 50 MB of LLVM's code resident, which no kernel runs. If needed, it comes back."""
+    with contextlib.suppress(OSError):
+        for bounds in _UNCHANGED_LLVM.findall(Path("/proc/self/smaps").read_bytes()):
+            start, stop = (int(bound, 16) for bound in bounds)
+            ctypes.CDLL(None).madvise(
+                ctypes.c_void_p(start), ctypes.c_size_t(stop - start), mmap.MADV_DONTNEED
+            )
 
 
 class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
