@@ -12,8 +12,6 @@ from benchmarks.measure import CLOUDIDSD, Bench, Cost, measure, say
 from benchmarks.page import against, megabytes, table
 
 _ROWS_A_SECOND = 500_000
-_WORTH_REPEATING = 4.0
-"""Seconds. What takes longer is run once."""
 _DEMO = Path(__file__).parent.parent / "pcaps" / "demo.pcap.gz"
 _KDD_FILES = {"KDDTest+.txt.gz": "NSL-KDD, 22,544 rows", "KDDTrain+.txt.gz": "NSL-KDD, 125,973 rows"}
 
@@ -41,8 +39,9 @@ def time_commands(bench: Bench) -> str:
     rows = []
     for command, given, run in (*_on_captures(bench), *_on_states(bench), *_on_rows(bench)):
         say(f"  {command}: {given}")
-        cost = run()  # it may have to compile
-        cost = bench.median(run) if cost.wall < _WORTH_REPEATING else cost
+        if command != "train":
+            run()  # it may have to compile
+        cost = bench.median(run)
         rows.append([f"`{command}`", given, f"{cost.wall:.2f}", f"{cost.cpu:.2f}", megabytes(cost.resident)])
     return table(["Command", "Input", "Seconds", "CPU seconds", "Peak resident MB"], rows)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from benchmarks import programs
 from benchmarks.loads import COMPARED, FLOOD, ONE_CONNECTION, WEB, Capture
-from benchmarks.measure import MEMORY_TARGET, Bench, Cost, median, say
+from benchmarks.measure import MEMORY_TARGET, Bench, Cost, say
 from benchmarks.page import against, megabytes, table
 
 PEERS = {"rules": "Suricata, rules", "bare": "Suricata, bare", "nfstream": "NFStream", "tcpdump": "tcpdump"}
@@ -13,8 +14,8 @@ PUBLIC = "public"
 LOADS = [*(load.name for load in COMPARED), PUBLIC]
 
 _US = "cloudidsd"
-_NFSTREAM_SHARE = 20
-"""NFStream takes minutes on the whole loads, so it gets one run on a part of each."""
+_NFSTREAM_SHARE = 40
+"""NFStream takes minutes on the whole loads, so it gets a part of each."""
 _MAIN_LOADS = (WEB.title, FLOOD.title)
 _MAIN_TARGETS, _OTHER_TARGETS = {"rules": 5, "bare": 2}, {"rules": 3}
 _NANOSECONDS = 1e9
@@ -40,13 +41,13 @@ def compare(bench: Bench) -> str:
     rivals = [name for name in _MAIN_TARGETS if name in readers]
 
     tiny = bench.library.capture(ONE_CONNECTION)
-    start_up = {name: median(read(tiny) for _ in range(bench.runs)).cpu for name, read in readers.items()}
+    start_up = bench.in_turn({name: partial(read, tiny) for name, read in readers.items()})
     cpu_rows, memory_rows = [], []
     for whole, part in _captures(bench):
         say(f"  {whole.title}")
         given = {name: part if name == "nfstream" else whole for name in readers}
-        costs = _in_turn(readers, given, bench.runs)
-        each = {name: (costs[name].cpu - start_up[name]) / given[name].packets for name in readers}
+        costs = bench.in_turn({name: partial(read, given[name]) for name, read in readers.items()})
+        each = {name: (costs[name].cpu - start_up[name].cpu) / given[name].packets for name in readers}
         targets = _MAIN_TARGETS if whole.title in _MAIN_LOADS else _OTHER_TARGETS
         cpu_rows.append(
             [
@@ -83,16 +84,6 @@ def _captures(bench: Bench) -> list[tuple[Capture, Capture]]:
     elif PUBLIC in bench.loads:
         say(f"  The public captures are left out: there is no {folder}")
     return captures
-
-
-def _in_turn(readers: dict[str, _Reader], given: dict[str, Capture], runs: int) -> dict[str, Cost]:
-    """Taking turns spreads a passing disturbance over all of them."""
-    costs: dict[str, list[Cost]] = {name: [] for name in readers}
-    for run in range(runs):
-        for name, read in readers.items():
-            if name != "nfstream" or run == 0:
-                costs[name].append(read(given[name]))
-    return {name: median(taken) for name, taken in costs.items()}
 
 
 def _ratio(theirs: float, ours: float, target: float) -> str:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from benchmarks.loads import FLOOD, ONE_CONNECTION, Capture
-from benchmarks.measure import MEMORY_TARGET, Bench, Cost
+from benchmarks.loads import COMPARED, FLOOD, MANY_ATTACKS, ONE_CONNECTION, Capture
+from benchmarks.measure import CLOUDIDSD, MEMORY_TARGET, Bench, Cost, measure
 from benchmarks.page import against, megabytes, table
 from benchmarks.programs import replay
 
@@ -23,4 +23,13 @@ def grow(bench: Bench) -> str:
         rows.append(
             [f"{capture.packets:,}", f"{seconds:.2f}", f"{seconds / capture.packets * 1e9:.0f}", resident]
         )
-    return table(["Packets of SYN flood", "CPU seconds", "ns for each", "Peak resident MB"], rows)
+    figures = table(["Packets of SYN flood", "CPU seconds", "ns for each", "Peak resident MB"], rows)
+    worst = _with_full_tables(bench).resident
+    peak = against(f"{megabytes(worst)} MB", worst <= MEMORY_TARGET)
+    return f"{figures}\n\nPeak with the tables full and about a thousand incidents: {peak}."
+
+
+def _with_full_tables(bench: Bench) -> Cost:
+    loads = [*(load for load in COMPARED if load.name in ("scan", "million")), MANY_ATTACKS]
+    paths = [bench.library.capture(load).path for load in loads]
+    return measure(CLOUDIDSD, "replay", *paths, "--json", "--state-dir", bench.new_folder() / "state")

@@ -18,6 +18,8 @@ MEGABYTE = 1_000_000
 MEMORY_TARGET = 250 * MEGABYTE
 KIBIBYTE = 1024
 _PATIENCE = 600
+_LONG_RUN = 5.0
+"""CPU seconds. Noise matters little to a run as long as this, so it is not repeated."""
 
 
 class BenchmarkError(Exception):
@@ -40,7 +42,16 @@ class Bench:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def median(self, run: Callable[[], "Cost"]) -> "Cost":
-        return median(run() for _ in range(self.runs))
+        return self.in_turn({"": run})[""]
+
+    def in_turn(self, programs: Mapping[str, Callable[[], "Cost"]]) -> dict[str, "Cost"]:
+        """The median of each. Taking turns spreads a passing disturbance over all of them."""
+        costs: dict[str, list[Cost]] = {name: [] for name in programs}
+        for _ in range(self.runs):
+            for name, run in programs.items():
+                if not costs[name] or costs[name][0].cpu < _LONG_RUN:
+                    costs[name].append(run())
+        return {name: _median(taken) for name, taken in costs.items()}
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Cost:
     """The peak, in bytes."""
 
 
-def median(costs: Iterable[Cost]) -> Cost:
+def _median(costs: Iterable[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*((c.cpu, c.wall, c.resident) for c in costs), strict=True)))
 
 
