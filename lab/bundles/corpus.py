@@ -20,6 +20,7 @@ from cloudidsd.jit import source_digest
 from cloudidsd.training.captures import labelled_rows, snapshots_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
+from lab.bundles.variations import with_variations
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
 
@@ -35,7 +36,7 @@ class Example:
 
     @functools.cached_property
     def rows(self) -> Dataset:
-        rows = labelled_rows(self.capture, self.snapshots)
+        rows = with_variations(labelled_rows(self.capture, self.snapshots))
         return dataclasses.replace(rows, groups=np.full(len(rows), self.fold_key))
 
     @property

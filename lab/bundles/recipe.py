@@ -17,7 +17,6 @@ from cloudidsd.training.selectors.alo import AntLionSelector
 from cloudidsd.training.train import train
 from lab.bundles.corpus import Example
 from lab.bundles.thresholds import choose_thresholds
-from lab.bundles.variations import with_variations
 
 MORE, LESS, EITHER = 1, -1, 0
 
@@ -115,4 +114,4 @@ def _rows(examples: Sequence[Example]) -> Dataset:
         sources=(f"{recordings} lab recordings", f"{len(examples) - recordings} public captures"),
         credits=tuple(f"captures published at github.com/{repository}" for repository in publishers),
     )
-    return with_variations(rows).select(CANDIDATES)
+    return rows.select(CANDIDATES)

@@ -26,10 +26,11 @@ _VOLUMES = [COLUMN[name] for name in (*_COUNTS, *_GAUGES) if not name.startswith
 
 
 def with_variations(rows: Dataset) -> Dataset:
-    is_flood = FLOORS["dos"](rows.X)
-    busier = _scaled(rows.take((rows.labels == "normal") & (is_flood | FLOORS["r2l"](rows.X))), _BUSIER)
-    gentler = _scaled(rows.take(rows.labels == "dos"), _GENTLER)
-    return stack([rows, busier, gentler.take(FLOORS["dos"](gentler.X))], rows.sources, rows.credits)
+    """The rows of one capture, and their variations."""
+    if (rows.labels != "normal").any():
+        gentler = _scaled(rows.take(rows.labels == "dos"), _GENTLER)
+        return stack([rows, gentler.take(FLOORS["dos"](gentler.X))])
+    return stack([rows, _scaled(rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X)), _BUSIER)])
 
 
 def _scaled(rows: Dataset, factor: float) -> Dataset:

@@ -19,7 +19,7 @@ _TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
 _STILL_FAILING = 10
 TURNED_AWAY = 5
-_LEAST_REQUEST = 32
+_LEAST_REQUEST, _LARGEST_QUERY = 32, 256
 WASTED_SESSIONS = 750
 HOARDED, _IDLE = 30, 100
 
@@ -70,6 +70,15 @@ def explores(features: Array) -> Array:
     return exploring
 
 
+def _is_unheard_query(features: Array) -> Array:
+    """On a mirror of one direction, a request to a UDP service lacks an answer whether or not it got one."""
+    one_way, server_port, stray, size = _columns(
+        features, "link_one_way", "server_port", "stray", "try_bytes"
+    )
+    unheard: Array = (one_way * server_port > stray) & (size > 0) & (size <= _LARGEST_QUERY)
+    return unheard
+
+
 def could_be_scan(features: Array) -> Array:
     failed, stray, multicast, misses = _columns(features, "failed", "stray", "multicast", "source_misses_4h")
     per_host, per_port, per_subnet = (
@@ -81,6 +90,7 @@ def could_be_scan(features: Array) -> Array:
     is_sweep = (per_port >= _HOSTS_FOR_EACH_PORT) & ((per_subnet >= _SEVERAL) | (misses >= SCATTERED_MISSES))
     is_systematic = (per_host >= _SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
     is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
+    is_try &= ~_is_unheard_query(features) | (per_subnet >= _SEVERAL)
     scan: Array = is_try & (misses >= SCAN_MISSES) & is_systematic
     return scan
 
@@ -114,7 +124,7 @@ def _pours(features: Array) -> Array:
         features, "failed", "target_packets_2s", "target_failed_2s", "target_failed_2m"
     )
     drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
-    pours: Array = ~is_session(features) & ((packets >= FLOOD_SIZE) | drips)
+    pours: Array = ~is_session(features) & ~_is_unheard_query(features) & ((packets >= FLOOD_SIZE) | drips)
     return pours
 
 

@@ -4,7 +4,7 @@ from cloudidsd.decode.packets import TCP, UDP
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import SCAN_MISSES
+from cloudidsd.detect.floors import FLOOD_SIZE, SCAN_MISSES
 from cloudidsd.detect.kinds import protocol_name
 
 _MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
@@ -38,6 +38,9 @@ class Scan(Case):
 
     def _weigh(self, clue: Clue) -> int:
         self._doubts = 0
+        return self._count(clue)
+
+    def _count(self, clue: Clue) -> int:
         self._note_answers(clue)
         self._most_hosts = max(self._most_hosts, int(clue["source_hosts_4h"]))
         began = self.tally.add(clue, (clue["protocol_type"], clue["fragments"]), _MEASURES, SCAN_MISSES)
@@ -48,6 +51,11 @@ class Scan(Case):
         return began
 
     def follow_up(self, clue: Clue) -> None:
+        # More of the same belongs to the scan, even if it would not have opened one.
+        is_alike = clue.dst in self.targets.weights or (clue.protocol, clue.port) in self.services.weights
+        if is_alike and clue["fresh_miss"] and clue["target_packets_2s"] < FLOOD_SIZE:
+            self._count(clue)
+            self.touch(clue)
         if clue.dst in self.targets.weights or not clue["src_bytes"]:
             self._note_answers(clue)
 

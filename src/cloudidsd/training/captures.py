@@ -10,7 +10,7 @@ from cloudidsd.capture.frames import Frames
 from cloudidsd.connections.tracker import Tracker
 from cloudidsd.decode.addresses import Network
 from cloudidsd.decode.trust import address_ranges
-from cloudidsd.detect.floors import FLOORS, is_malformed
+from cloudidsd.detect.floors import FLOORS, is_malformed, is_session
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import Extractor
 from cloudidsd.features.sampler import Sampler
@@ -24,6 +24,7 @@ from cloudidsd.training.progress import advance
 
 _ROWS_OF_EACH_SORT = 100
 _WEIGHT_OF_QUIET_ROWS = 0.2
+_SESSION_KINDS = ("tcp_flood", "http_flood", "slow_http")
 
 
 def read_captures(manifest: Path) -> Dataset:
@@ -106,6 +107,8 @@ def roles(attack: Attack, snapshots: Snapshots) -> tuple[Array, Array, Array]:
     in_protocol = np.full(len(subjects), True)
     if attack.protocol:
         in_protocol = features[:, COLUMN["protocol_type"]] == PROTOCOLS.index(attack.protocol)
+    if attack.kind in _SESSION_KINDS:  # the SYNs that a full server drops are like anyone else's
+        in_protocol &= is_session(features)
     if attack.kind == "amplification":
         in_protocol &= features[:, COLUMN["stray"]] + features[:, COLUMN["fragments"]] > 0
     return by_attacker, on_victim, in_protocol
