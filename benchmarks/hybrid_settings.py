@@ -13,13 +13,14 @@ import numpy as np
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training import kdd
-from cloudidsd.training.classifiers.hybrid import Hybrid, alarm
+from cloudidsd.training.classifiers.hybrid import Hybrid
 from cloudidsd.training.clustering import cluster, nearest
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.encoding import standardised
 from cloudidsd.training.readers import read_datasets
 
-SHARES = (0.0005, 0.001, 0.0025, 0.005, 0.01)
+VARIANCES = (0.95, 0.98, 0.99, 0.995)
+FALSE_ALARMS = (0.001, 0.0025, 0.005, 0.01, 0.02)
 _NORMAL_ROWS, _ROWS_OF_A_TYPE, _RARE_BELOW, _CLUSTERS = 40_000, 3_000, 18, 150
 
 
@@ -54,12 +55,11 @@ def main() -> None:
         model = Hybrid(columns=data.columns, random_state=0).fit(training.X, training.labels)
         known = model.known_.predict(test.X) != NORMAL
         flags = {"the forest alone": known}
-        rare, far = (
-            {share: alarm(score, usual, np.ones(len(usual)), share)(test.X)[:, 0] > 0.5 for share in SHARES}
-            for score in (model.rarity_, model.distance_)
-        )
-        for rare_share, far_share in itertools.product(SHARES, SHARES):
-            flags[f"rare {rare_share}, far {far_share}"] = known | rare[rare_share] | far[far_share]
+        for variance, share in itertools.product(VARIANCES, FALSE_ALARMS):
+            model.set_params(variance=variance, false_alarms=share).fit_novelty(usual, np.ones(len(usual)))
+            flags[f"variance {variance}, false_alarms {share}"] = known | (
+                model.residual_(test.X)[:, 0] > model.limit_
+            )
         for setting, flagged in flags.items():
             found[setting].append(flagged[~normal].mean())
             alarms[setting].append(flagged[normal])
