@@ -14,7 +14,7 @@ from cloudidsd.jit import Array
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
 
-_BUSIER, _GENTLER = 3, 0.5
+_BUSIER, _GENTLER = 3, (0.5, 0.2)
 _WEIGHT = 0.5
 _GAUGES = [
     f"{owner}_{habit}"
@@ -28,7 +28,7 @@ _VOLUMES = [COLUMN[name] for name in (*_COUNTS, *_GAUGES) if not name.startswith
 def with_variations(rows: Dataset) -> Dataset:
     """The rows of one capture, and their variations."""
     if (rows.labels != "normal").any():
-        gentler = _scaled(rows.take(rows.labels == "dos"), _GENTLER)
+        gentler = stack([_scaled(rows.take(rows.labels == "dos"), factor) for factor in _GENTLER])
         return stack([rows, gentler.take(FLOORS["dos"](gentler.X))])
     return stack([rows, _scaled(rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X)), _BUSIER)])
 

@@ -7,6 +7,7 @@ and training takes no snapshot as an example of an attack.
 import numpy as np
 
 from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.services import SERVICES
 from cloudidsd.features.traits import TCP_CLASS
 from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
@@ -19,6 +20,7 @@ _TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
 _STILL_FAILING = 10
 TURNED_AWAY = 5
+_DNS = SERVICES.index("domain_u")
 _LEAST_REQUEST, _LARGEST_QUERY = 32, 256
 WASTED_SESSIONS = 750
 HOARDED, _IDLE = 30, 100
@@ -71,11 +73,11 @@ def explores(features: Array) -> Array:
 
 
 def _is_unheard_query(features: Array) -> Array:
-    """On a mirror of one direction, a request to a UDP service lacks an answer whether or not it got one."""
-    one_way, server_port, stray, size = _columns(
-        features, "link_one_way", "server_port", "stray", "try_bytes"
+    """On a mirror of one direction, a DNS query lacks an answer whether or not it got one."""
+    one_way, service, refusals, size = _columns(
+        features, "link_one_way", "service", "target_refused_2m", "try_bytes"
     )
-    unheard: Array = (one_way * server_port > stray) & (size > 0) & (size <= _LARGEST_QUERY)
+    unheard: Array = (one_way > refusals) & (service == _DNS) & (size > 0) & (size <= _LARGEST_QUERY)
     return unheard
 
 
