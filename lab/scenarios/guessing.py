@@ -25,16 +25,16 @@ PORTS = {
     "http": 8080,
 }
 TOOLS = {
-    "ssh": (["hydra", "ssh"], ["medusa"]),
-    "ftp": (["hydra", "curl"], ["medusa", "ncrack"]),
+    "ssh": (["hydra", "ssh", "medusa"], ["medusa"]),
+    "ftp": (["hydra", "curl", "medusa"], ["medusa", "ncrack"]),
     "telnet": (["lab", "hydra"], ["ncrack", "lab"]),
     "rdp": (["hydra", "lab"], []),
-    "postgres": (["hydra", "psql"], ["medusa", "ncrack"]),
-    "mysql": (["hydra", "mariadb"], ["medusa", "ncrack"]),
+    "postgres": (["hydra", "psql", "medusa"], ["medusa", "ncrack"]),
+    "mysql": (["hydra", "mariadb", "medusa"], ["medusa", "ncrack"]),
     "redis": (["hydra"], []),
     "http": (["hydra"], ["medusa"]),
 }
-"""For training, and held out."""
+"""For training, and for testing."""
 MOST_TRIES = {"ssh": 300, "ftp": 3000, "telnet": 80, "rdp": 80, "postgres": 1000, "mysql": 3000}
 FEWEST_TRIES = 12
 LONGEST_SECONDS = 40

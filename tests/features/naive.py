@@ -100,7 +100,7 @@ def _source(events, _):
     counts = {
         "connections": len(events),
         "packets": sum(each.packets for each in events),
-        "misses": len({(each.dst, each.dst_port) for each in failed}),
+        "misses": len({(each.dst, each.dst_port) for each in failed if each.outcome != "half_open"}),
         "hosts": len({each.dst for each in events}),
         "ports": len({each.dst_port for each in events}),
         "logins": sum(each.is_session and each.sent > 0 and each.dst_port == 22 for each in events),

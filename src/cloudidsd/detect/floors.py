@@ -23,7 +23,7 @@ TURNED_AWAY = 5
 _DNS = SERVICES.index("domain_u")
 _LEAST_REQUEST, _LARGEST_QUERY = 32, 256
 WASTED_SESSIONS = 750
-HOARDED, _IDLE = 30, 100
+HOARDED, _IDLE, _IDLE_SECONDS = 30, 100, 2
 
 
 def _columns(features: Array, *names: str) -> list[Array]:
@@ -140,6 +140,8 @@ def _hoards(features: Array) -> Array:
         )
         if habit == "waiting":  # a whole request that waits is the server's fault
             this = this * (features[:, COLUMN["src_bytes"]] < _LEAST_REQUEST)
+        if habit != "stalling":  # any client of a loaded machine is idle for a moment
+            this = this * (features[:, COLUMN["age"]] >= _IDLE_SECONDS)
         hoards |= (this > 0) & ((by_one >= least) | (by_all >= 2 * least))
     return hoards
 

@@ -122,7 +122,7 @@ _SHORT, _LONG = HORIZONS[:2], HORIZONS[1:]
 WINDOWED = (
     Windowed("source", "connections", "connections that this source began", HORIZONS),
     Windowed("source", "packets", "packets that it sent in them", HORIZONS),
-    Windowed("source", "misses", "distinct pairs of host and port at which it failed", HORIZONS),
+    Windowed("source", "misses", "distinct pairs of host and port that refused or ignored it", HORIZONS),
     Windowed("source", "hosts", "distinct hosts that it tried", HORIZONS),
     Windowed("source", "ports", "distinct ports that it tried", HORIZONS),
     Windowed("source", "logins", "its closed sessions, with data, to login ports", _LONG),

@@ -142,6 +142,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
         if tries and report.outcome != r.ANSWERED:
             add(source, FAILED, 1)
             add(source, REFUSED, 1 if report.outcome == r.REFUSED else 0)
+        if tries and report.outcome in (r.UNANSWERED, r.REFUSED):  # a half-open port is there, so no miss
             missed_at = _swap_time(sources, key, source, MISSES, report, port, report.clock)
             add_distinct(source, MISSES, missed_at)
             if report.clock - missed_at > MINUTE:
@@ -151,7 +152,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     elif tries and report.outcome == r.ANSWERED and report.outcome_before not in (r.ANSWERED, r.STRAY):
         # A late answer: the host is far away, not absent.
         missed_at = _swap_time(sources, key, source, MISSES, report, port, NEVER)
-        take_back(source, FAILED, max(missed_at, report.start))
+        take_back(source, FAILED, max(missed_at, report.start + r.OPENING_TIME))
         take_back(source, MISSES, missed_at)
         source.missed_at = NEVER
 
