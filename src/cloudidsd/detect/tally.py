@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from cloudidsd.connections.records import OPENING_TIME
@@ -77,7 +78,7 @@ class Votes(Generic[_Choice]):
 
     def add(self, choice: _Choice, weight: float = 1) -> None:
         if choice not in self.weights and len(self.weights) == _MOST_VOTERS:
-            ranking = sorted(self.weights.items(), key=lambda item: -item[1])
+            ranking = sorted(self.weights.items(), key=itemgetter(1), reverse=True)
             self.weights = dict(ranking[: _MOST_VOTERS // 2])
             self.has_overflowed = True
         self.weights[choice] = self.weights.get(choice, 0) + weight
