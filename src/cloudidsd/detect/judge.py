@@ -62,8 +62,8 @@ class Judge:
             columns = [COLUMN[name] for name in ("land", "wrong_fragment") if row[COLUMN[name]]]
         else:
             verdict = self.verdicts(row[None])[0][0]
-            weights = self._scorer.explain(row, self._class_of[VERDICTS[verdict]])
-            columns = [
-                column for column in np.argsort(-weights, kind="stable")[:_DRIVERS] if weights[column] > 0
-            ]
+            # That a count is 0 tells an operator little.
+            weights = self._scorer.explain(row, self._class_of[VERDICTS[verdict]]) * (row != 0)
+            strongest = np.argsort(-weights, kind="stable")[:_DRIVERS]
+            columns = [column for column in strongest if weights[column] > 0]
         return {FEATURE_NAMES[column]: round(float(row[column]), 2) for column in columns}
