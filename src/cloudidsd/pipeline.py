@@ -1,6 +1,6 @@
 """Frames in, incidents out. It does no I/O and runs on packet time, for live capture and replay alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from cloudidsd.features.extractor import Extractor
 from cloudidsd.features.sampler import Sampler
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.model.bundle import Bundle
+
+_BATCHES_IN_A_PART = 4
 
 
 class Pipeline:
@@ -49,13 +51,23 @@ class Pipeline:
         self._extractor.decoder.open_tunnels_from(site.tunnel_sources)
 
     def feed(self, frames: Frames) -> Findings:
+        parts = list(self.feed_in_parts(frames))
+        updates = [update for part in parts for update in part.updates]
+        return Findings(updates, [verdicts for part in parts for verdicts in part.verdicts])
+
+    def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
+        """For files, where one batch can span minutes and so bring reports on every open connection."""
         verdicts: list[Verdicts] = []
         for packets in self._extractor.decoder.decode(frames):
             if self._recent:
                 self._recent.keep(frames.data, packets)
-            verdicts += self._judge(self._extractor.rows_of(packets))
+            for snapshots in self._extractor.rows_of(packets):
+                verdicts.append(self._detector.judge(snapshots))
+                if len(verdicts) == _BATCHES_IN_A_PART:
+                    yield Findings(self._herald.take_updates(), verdicts)
+                    verdicts = []
         self._detector.pass_time(self._extractor.tracker.clock)
-        return Findings(self._herald.take_updates(), verdicts)
+        yield Findings(self._herald.take_updates(), verdicts)
 
     def finish(self) -> Findings:
         """The end of input: what is still open is judged, and every incident is closed."""

@@ -40,7 +40,8 @@ def replay_frames(
 
         try:
             for frames in batches:
-                take(pipeline.feed(frames))
+                for findings in pipeline.feed_in_parts(frames):
+                    take(findings)
         finally:
             # Also after Ctrl-C or a bad file, so that what was found is stored whole.
             take(pipeline.finish())
