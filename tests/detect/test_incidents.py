@@ -69,6 +69,22 @@ def test_a_forged_flood_is_one_incident_with_its_own_counts():
     assert not flood.proven
 
 
+def test_a_few_failures_after_a_scan_are_no_flood():
+    traffic = Traffic().scan(range(1, 1001)).syn_flood(40, at=20)
+    assert only_incident(traffic).kind == "port_scan"
+
+
+@pytest.mark.parametrize("rate", [400, 20_000])
+def test_a_flood_of_pings_that_are_answered_is_found_on_a_busy_server(rate):
+    traffic = Traffic()
+    for number in range(1000):
+        traffic.dialogue(PAGE_LOAD, f"192.0.2.{number % 200}", at=number / 200)
+    traffic.flood(ip(ATTACKER, SERVER, icmp(8, payload=56)), 3 * rate, at=1, rate=rate)
+    traffic.flood(ip(SERVER, ATTACKER, icmp(0, payload=56)), 3 * rate, at=1.00001, rate=rate)
+    flood = only_incident(traffic)
+    assert (flood.kind, flood.attacker) == ("icmp_flood", ATTACKER)
+
+
 def test_a_scan_during_a_flood_is_reported_too():
     traffic = Traffic().syn_flood(100_000, at=0, rate=20_000).scan(range(1, 201), at=2, rate=200)
     flood, scan = traffic.replay(HOME).incidents

@@ -23,7 +23,7 @@ TURNED_AWAY = 5
 _DNS = SERVICES.index("domain_u")
 _LEAST_REQUEST, _LARGEST_QUERY = 32, 256
 WASTED_SESSIONS = 750
-HOARDED, _IDLE, _IDLE_SECONDS = 30, 100, 2
+HOARDED, _IDLE, _IDLE_SECONDS = 30, 200, 2
 
 
 def _columns(features: Array, *names: str) -> list[Array]:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from cloudidsd.connections.records import OPENING_TIME
 from cloudidsd.detect.clue import Clue
-from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS
+from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS, SECONDS
 
 _MOST_TRACKS = 256
 _MOST_VOTERS = 256
@@ -55,12 +55,16 @@ class Tally:
         since = clue.about(f"{owner}_since").tolist()
         counts = [clue[f"{main}_{horizon}"] for horizon in HORIZONS]
         window = next((window for window, count in enumerate(counts) if count >= floor), HOURS)
-        # A source's earlier doings belong to its attack if they ran on into it and do not dwarf it.
-        # A target's are other people's.
-        while owner != "target" and window < HOURS and since[window] <= clue.time - PERIODS[window]:
-            if counts[window + 1] > _BACKGROUND_FACTOR * counts[window]:
-                break
-            window += 1
+        if owner == "target":
+            # What came before the present run of traffic was other people's doing.
+            is_sudden = since[SECONDS] > clue.time - 2 * PERIODS[SECONDS]
+            window, since = SECONDS if is_sudden else window, [since[SECONDS]] * len(since)
+        else:
+            # A source's earlier doings belong to its attack if they ran on into it and do not dwarf it.
+            while window < HOURS and since[window] <= clue.time - PERIODS[window]:
+                if counts[window + 1] > _BACKGROUND_FACTOR * counts[window]:
+                    break
+                window += 1
         for name, feature in measures.items():
             amount = int(clue[f"{feature}_{HORIZONS[window]}"])
             is_rise = before and levels[name] >= before[name]
