@@ -35,7 +35,7 @@ EVIDENCE = {
     "probe": _expand({
         "failed": MORE, "refused": EITHER, "stray": LESS, "multicast": LESS, "fragments": LESS,
         "protocol_type": EITHER, "midstream": EITHER, "bare": EITHER, "odd_flags": MORE, "link_one_way": LESS,
-        "tries": LESS, "try_bytes": LESS, "dst_host_same_src_port_rate": EITHER, "server_port": EITHER,
+        "tries": LESS, "try_bytes": LESS, "source_same_port_share_2s": EITHER, "server_port": EITHER,
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
         "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
         "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER,
@@ -64,8 +64,8 @@ EVIDENCE = {
         "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
         "target_packet_size_2s": EITHER, "source_failed_share_4h": MORE,
         "source_retries_2s": EITHER, "source_retries_2m": EITHER, "fresh_miss": EITHER,
-        "source_misses_per_host_2m": EITHER, "dst_host_same_src_port_rate": EITHER,
-        "dst_host_same_srv_rate": EITHER,
+        "source_misses_per_host_2m": EITHER, "source_same_port_share_2s": EITHER,
+
     }),
 }  # fmt: skip
 CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))

@@ -24,7 +24,6 @@ _GAUGES = [
 ]
 _COUNTS = [feature.name for one in WINDOWED if not one.ratio_of for feature in one.features()]
 _VOLUMES = [COLUMN[name] for name in (*_COUNTS, *_GAUGES) if not name.startswith("source_")]
-_HOST_SHARES = [COLUMN[name] for name in ("dst_host_same_srv_rate", "dst_host_same_src_port_rate")]
 _FAILURES = [
     column
     for name, column in COLUMN.items()
@@ -37,7 +36,7 @@ def with_variations(rows: Dataset) -> Dataset:
     if (rows.labels != "normal").any():
         gentler = stack([_scaled(rows.take(rows.labels == "dos"), factor) for factor in _GENTLER])
         floods = stack([gentler, _answered(rows), _answered(gentler)])
-        return stack([rows, _amid_other_traffic(floods.take(FLOORS["dos"](floods.X)))])
+        return stack([rows, floods.take(FLOORS["dos"](floods.X))])
     return stack([rows, _scaled(rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X)), _BUSIER)])
 
 
@@ -47,12 +46,6 @@ def _answered(rows: Dataset) -> Dataset:
     rows = rows.take((rows.labels == "dos") & is_ping & (rows.X[:, COLUMN["fragments"]] == 0))
     rows.X[:, _FAILURES] = 0
     rows.X[:, COLUMN["link_one_way"]] = 0
-    return rows
-
-
-def _amid_other_traffic(rows: Dataset) -> Dataset:
-    """KDD's host window mixes all protocols, so on a busy server a flood makes up any share of it."""
-    rows.X[:, _HOST_SHARES] *= np.random.RandomState(len(rows)).uniform(0, 1, (len(rows), 1))
     return rows
 
 

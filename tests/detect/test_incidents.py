@@ -69,6 +69,11 @@ def test_a_forged_flood_is_one_incident_with_its_own_counts():
     assert not flood.proven
 
 
+def test_a_lone_probe_during_a_scan_is_no_flood():
+    traffic = Traffic().scan(range(1, 3001)).add(ip(CLIENT, SERVER, tcp(4000, 80, "S")), at=1.0999)
+    assert only_incident(traffic).kind == "port_scan"
+
+
 def test_a_few_failures_after_a_scan_are_no_flood():
     traffic = Traffic().scan(range(1, 1001)).syn_flood(40, at=20)
     assert only_incident(traffic).kind == "port_scan"
@@ -89,6 +94,7 @@ def test_a_scan_during_a_flood_is_reported_too():
     traffic = Traffic().syn_flood(100_000, at=0, rate=20_000).scan(range(1, 201), at=2, rate=200)
     flood, scan = traffic.replay(HOME).incidents
     assert (flood.kind, scan.kind, scan.attacker) == ("syn_flood", "port_scan", ATTACKER)
+    assert flood.attacker != ATTACKER
 
 
 @pytest.mark.parametrize(

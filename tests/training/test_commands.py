@@ -60,7 +60,7 @@ def test_content_features_only_on_request(folder):
         run(f"train kdd.txt --classifier dt {option} -o mine")
         shown = json.loads(run("model show mine --json"))
         assert (len(shown["features"]), shown["live"]) == (count, live)
-    assert "packets do not yield: hot, " in run("model show mine")
+    assert "packets do not yield: hot, " in " ".join(run("model show mine").split())
 
 
 def test_our_own_extracts_and_manifests_train(folder):

@@ -18,7 +18,7 @@ GUESSES, GUESSES_AT_ONCE, SPRAYED_LOGINS = 6, 4, 20
 _MOST_TRIES = 4
 _TURNS_OF_A_LOGIN = 3
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
-_STILL_FAILING = 10
+_STILL_FAILING = _CROWD = 10
 TURNED_AWAY = 5
 _DNS = SERVICES.index("domain_u")
 _LEAST_REQUEST, _LARGEST_QUERY = 32, 256
@@ -125,8 +125,12 @@ def _pours(features: Array) -> Array:
     failed, packets, lately, in_all = _columns(
         features, "failed", "target_packets_2s", "target_failed_2s", "target_failed_2m"
     )
+    sent, sources = _columns(features, "source_packets_2s", "target_sources_2s")
+    # A bystander's one packet says nothing about what a few others are sending.
+    takes_part = (sources >= _CROWD) | (sent * _CROWD >= packets)
     drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
     pours: Array = ~is_session(features) & ~_is_unheard_query(features) & ((packets >= FLOOD_SIZE) | drips)
+    pours &= takes_part
     return pours
 
 

@@ -96,7 +96,9 @@ class Packets(Vector):
         return self.tally.add(clue, None, _PACKET_MEASURES, FLOOD_SIZE)
 
     def _share_of_blame(self, clue: Clue) -> float:
-        """A real client that is caught up in a flood must not become its face."""
+        """A real client or a scanner that is caught up in a flood must not become its face."""
+        if clue["source_misses_2s"] > 1 and not clue.dominates_target:
+            return _SOME_BLAME
         if not clue["failed"] or clue["stray"]:
             return clue["source_packets_2s"] + _SOME_BLAME
         return clue["source_packets_2s"] * clue["source_failed_share_2m"] ** 2 * clue.confidence + _SOME_BLAME

@@ -136,6 +136,13 @@ WINDOWED = (
     Windowed(
         "source", "miss_share", "share of the pairs tried that failed", HORIZONS, ("misses", "endpoints")
     ),
+    Windowed(
+        "source",
+        "same_port_share",
+        "share from the same port as the one before",
+        _SHORT,
+        ("same_port", "connections"),
+    ),
     Windowed("source", "retries", "failed connections for each miss", HORIZONS, ("failed", "misses")),
     Windowed("source", "misses_per_host", "misses for each host", HORIZONS, ("misses", "hosts")),
     Windowed("source", "misses_per_port", "misses for each port", HORIZONS, ("misses", "ports")),

@@ -18,9 +18,10 @@ MAX_CONTACTS = 1 << 18
 
 COUNTERS = (
     "connections", "failed", "refused", "misses", "endpoints", "hosts", "ports", "subnets", "empty", "logins",
-    "packets",
+    "packets", "same_port",
 )  # fmt: skip
-CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, EMPTY, LOGINS, PACKETS = range(11)
+CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, EMPTY, LOGINS = range(10)
+PACKETS, SAME_PORT = range(10, len(COUNTERS))
 
 FRESH_MISS = 1 << 30
 """A mark on a report: its source had not failed at this endpoint in the last minute."""
@@ -41,6 +42,7 @@ SOURCE = np.dtype(
         ("missed_at", "i8"),
         ("troubled_at", "i8"),
         ("dst_port", "i4"),
+        ("src_port", "u2"),  # of its latest connection
         ("has_many", "?"),
         ("answers", "u1"),
         ("answered_ports", "u2", (ANSWERED_PORTS,)),
@@ -129,6 +131,8 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
 
     if report.occasion & r.FIRST:
         add(source, CONNECTIONS, 1)
+        add(source, SAME_PORT, 1 if not is_new and source.src_port == report.src_port else 0)
+        source.src_port = report.src_port
         if not source.has_many and not (same_host and port == source.dst_port):
             _spill(sources, key, source, report.clock)
         if tries:
