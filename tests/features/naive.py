@@ -1,5 +1,6 @@
 """The windows as their definitions read: every answer is worked out anew from a list of all that happened."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -95,7 +96,8 @@ def _window(events, period):
     return [event for event in events if event.judged >= floor]
 
 
-def _source(events, _):
+def _source(events, ever):
+    repeats = [a.src_port == b.src_port for a, b in itertools.pairwise(ever)][-len(events) :]
     failed = [each for each in events if each.failed]
     counts = {
         "connections": len(events),
@@ -111,6 +113,7 @@ def _source(events, _):
         "refused_share": _share(events, lambda each: each.outcome == "refused"),
         "empty_share": _share(events, lambda each: each.is_session and not each.sent),
         "miss_share": counts["misses"] / len({(each.dst, each.dst_port) for each in events}),
+        "same_port_share": sum(repeats) / len(events),
         "retries": len(failed) / max(counts["misses"], 1),
         "misses_per_host": counts["misses"] / counts["hosts"],
         "misses_per_port": counts["misses"] / counts["ports"],

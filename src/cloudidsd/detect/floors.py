@@ -97,6 +97,16 @@ def could_be_scan(features: Array) -> Array:
     return scan
 
 
+def is_no_spray(features: Array) -> Array:
+    """Whether a try at a new port is not part of a flood on random ports.
+
+    Such a flood soon hits some ports twice by chance. A scan repeats none, or its source hammers just one.
+    """
+    size, so_far, lately = _columns(features, "try_bytes", "source_retries_2m", "source_retries_2s")
+    no_spray: Array = could_be_scan(features) & (size == 0) & ((so_far <= 1) | (lately >= _MOST_TRIES))
+    return no_spray
+
+
 def could_be_guessing(features: Array) -> Array:
     closed, sent, short, login_port, logins, web_port, turns = _columns(
         features,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS, dominates_target, is_eventful, is_malformed
+from cloudidsd.detect.floors import FLOORS, dominates_target, is_eventful, is_malformed, is_no_spray
 from cloudidsd.detect.kinds import CATEGORIES
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
 from cloudidsd.jit import Array
@@ -50,6 +50,8 @@ class Judge:
             if probabilities[:, column].any():
                 is_possible = FLOORS[category](features) if category in FLOORS else True
                 merit[VERDICTS.index(category)] = probabilities[:, column] * is_possible
+        if "probe" in self._class_of and merit[DOS].any():
+            merit[PROBE] = np.maximum(merit[PROBE], merit[DOS] * is_no_spray(features))
         # A scanner is a scanner, even while others flood its target.
         merit[DOS, (merit[PROBE] >= merit[DOS]) | ((merit[PROBE] > 0) & ~dominates_target(features))] = 0
         merit[ANOMALY, merit[:ANOMALY].any(axis=0)] = 0

@@ -37,7 +37,18 @@ TRACEROUTE_PORTS = range(33_434, 33_535)
 _SCANNER_TRIES, _SCANNER_PATIENCE = 2, 10 * SECOND
 _CUSTOMER_MISSES = 2
 
-_SUBJECT = ["src_high", "src_low", "dst_high", "dst_low", "protocol", "dst_port", "src_port", "start", "last"]
+_SUBJECT = [
+    "src_high",
+    "src_low",
+    "dst_high",
+    "dst_low",
+    "protocol",
+    "dst_port",
+    "src_port",
+    "start",
+    "last",
+    "answers",
+]
 _COUNTS = ("misses", "hosts", "connections", "packets", "retries")
 _TRAITS = ("tries", "half_open", "bare")
 _COLUMNS = [*(COLUMN[f"source_{name}_4h"] for name in _COUNTS), *(COLUMN[name] for name in _TRAITS)]
@@ -56,6 +67,7 @@ class _Row(NamedTuple):
     src_port: int
     start: int
     last: int
+    answers: int
     incident: int
     misses: float
     hosts: float
@@ -86,7 +98,8 @@ class _Source:
     @property
     def suspicious_misses(self) -> int:
         harmless = self.excused or self.strange <= 0 or (self.customer and self.misses <= _CUSTOMER_MISSES)
-        return 0 if harmless else self.misses
+        # An open port that a stranger only touches is a probe too.
+        return 0 if harmless else self.misses + (0 if self.customer else self.latest.answers)
 
 
 class Lookout:
@@ -167,14 +180,16 @@ class Lookout:
     def _note_miss(self, row: _Row) -> None:
         key = (row.src_high, row.src_low, row.protocol)
         source = self._sources.get(key)
-        if row.incident or not row.misses or (row.protocol == UDP and row.dst_port in TRACEROUTE_PORTS):
+        is_traceroute = row.protocol == UDP and row.dst_port in TRACEROUTE_PORTS
+        if row.incident or is_traceroute or not row.misses + row.half_open:
             return
+        is_new = source is None
         if source is None:
             source = self._sources[key] = _Source(row, row.start)
             if len(self._sources) > MAX_SOURCES:
                 self.shed += self._sources.popitem(last=False)[1].news_since is not None
         self._sources.move_to_end(key)
-        if row.misses > source.misses:
+        if row.misses > source.misses or (row.half_open and (is_new or row.answers > source.latest.answers)):
             served_at = self._served_at.get((row.dst_high, row.dst_low, row.protocol, row.dst_port))
             is_known = served_at is not None and row.start - served_at < SERVICE_REMEMBERED
             source.strange += 1 if row.half_open or row.bare or not is_known else -1
