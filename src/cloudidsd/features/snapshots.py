@@ -1,10 +1,13 @@
 """What the feature stage yields."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cloudidsd.decode.addresses import Network
+from cloudidsd.decode.trust import address_ranges
 from cloudidsd.features.catalog import FEATURES
 from cloudidsd.jit import Array
 
@@ -57,3 +60,14 @@ def join(parts: Sequence[Snapshots]) -> Snapshots:
         np.concatenate([np.zeros(0, SUBJECT), *(part.subjects for part in parts)]),
         np.concatenate([np.zeros((0, len(FEATURES)), np.float32), *(part.features for part in parts)]),
     )
+
+
+_ranges = functools.lru_cache(maxsize=16)(address_ranges)
+
+
+def in_networks(subjects: Array, side: str, networks: tuple[Network, ...]) -> Array:
+    """Which subjects have their "src" or "dst" in these networks. None at all stand for any address."""
+    inside: Array = np.full(len(subjects), not networks)
+    for high, low, high_mask, low_mask, _ in _ranges(networks).tolist():
+        inside |= (subjects[f"{side}_high"] & high_mask == high) & (subjects[f"{side}_low"] & low_mask == low)
+    return inside

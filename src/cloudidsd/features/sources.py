@@ -7,6 +7,7 @@ import numpy as np
 from cloudidsd.connections import records as r
 from cloudidsd.decode.packets import SCTP, UDP
 from cloudidsd.features import traits
+from cloudidsd.features.services import FIRST_TRACEROUTE_PORT, LAST_TRACEROUTE_PORT
 from cloudidsd.features.snapshots import ANSWERED_PORTS
 from cloudidsd.features.windows import HOURS, LANES, add, add_distinct, advance, take_back, window_fields
 from cloudidsd.jit import Array, Record, helper, widened
@@ -27,7 +28,6 @@ FRESH_MISS = 1 << 30
 """A mark on a report: its source had not failed at this endpoint in the last minute."""
 
 _TROUBLED = FAILED  # among contacts: the hosts that have this source among their `sources`
-_FIRST_TRACEROUTE_PORT, _LAST_TRACEROUTE_PORT = 33434, 33534
 _CLIENT_WORTH, _STRANGER_WORTH, _SUSPECT_WORTH = 2 * MINUTE, 15 * MINUTE, 4 * HOUR
 
 SOURCE = np.dtype(
@@ -102,8 +102,8 @@ def _has_ports(report: Record) -> bool:
 
 @helper
 def _port(report: Record) -> int:
-    if report.protocol == UDP and _FIRST_TRACEROUTE_PORT <= report.dst_port <= _LAST_TRACEROUTE_PORT:
-        return _FIRST_TRACEROUTE_PORT  # each hop gets another port, but it is one try
+    if report.protocol == UDP and FIRST_TRACEROUTE_PORT <= report.dst_port <= LAST_TRACEROUTE_PORT:
+        return FIRST_TRACEROUTE_PORT  # each hop gets another port, but it is one try
     return widened(report.dst_port if _has_ports(report) else report.protocol)
 
 

@@ -4,7 +4,6 @@ At its first try, a client whose service is down looks like a scanner. So a sour
 wait, and not at all if it came back to the same place, or asked for a service that we know to exist.
 """
 
-import functools
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -21,6 +20,8 @@ from cloudidsd.detect.incident import Incident
 from cloudidsd.detect.kinds import KINDS
 from cloudidsd.detect.site import Site, within
 from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.services import FIRST_TRACEROUTE_PORT, LAST_TRACEROUTE_PORT
+from cloudidsd.features.snapshots import in_networks
 from cloudidsd.fleet.messages import MOST_SAMPLE_PORTS, Sighting
 from cloudidsd.fleet.scans import SCAN_KINDS, incident_of
 from cloudidsd.jit import Array
@@ -32,7 +33,6 @@ MAX_ROWS = 64
 """Of each sort, from one batch."""
 REMEMBERED = 4 * HOUR
 SERVICE_REMEMBERED = 24 * HOUR
-TRACEROUTE_PORTS = range(33_434, 33_535)
 # A scanner may repeat a probe that got no answer, but once, and promptly.
 _SCANNER_TRIES, _SCANNER_PATIENCE = 2, 10 * SECOND
 _CUSTOMER_MISSES = 2
@@ -124,7 +124,7 @@ class Lookout:
         subjects, features = verdicts.snapshots.subjects, verdicts.snapshots.features
         # The sources of a flood are forged, and a sensor that is the source sees a scan whole by itself.
         calm = features[:, COLUMN["target_failed_2s"]] < FLOOD_SIZE
-        candidate = calm & _aimed_at(subjects, home) & ~subjects["reply_only"]
+        candidate = calm & in_networks(subjects, "dst", home) & ~subjects["reply_only"]
         candidate &= ~features[:, _NO_TRY].any(axis=1)
         # What remains of a connection that one side has forgotten is no try, unless its flags are a probe's.
         stale = features[:, COLUMN["midstream"]] > features[:, COLUMN["odd_flags"]]
@@ -180,7 +180,7 @@ class Lookout:
     def _note_miss(self, row: _Row) -> None:
         key = (row.src_high, row.src_low, row.protocol)
         source = self._sources.get(key)
-        is_traceroute = row.protocol == UDP and row.dst_port in TRACEROUTE_PORTS
+        is_traceroute = row.protocol == UDP and FIRST_TRACEROUTE_PORT <= row.dst_port <= LAST_TRACEROUTE_PORT
         if row.incident or is_traceroute or not row.misses + row.half_open:
             return
         is_new = source is None
@@ -211,21 +211,6 @@ class Lookout:
         if source := self._sources.get((row.src_high, row.src_low, row.protocol)):
             # A late answer takes a miss back.
             source.customer, source.misses = True, min(source.misses, int(row.misses))
-
-
-def _aimed_at(subjects: Array, home: tuple[Network, ...]) -> Array:
-    inside: Array = np.full(len(subjects), not home)
-    for (first_high, first_low), (last_high, last_low) in map(_ends, home):
-        # A prefix is the bits in which its first and last address agree.
-        high = (subjects["dst_high"] ^ first_high) & ~(first_high ^ last_high)
-        low = (subjects["dst_low"] ^ first_low) & ~(first_low ^ last_low)
-        inside |= (high | low) == 0
-    return inside
-
-
-@functools.lru_cache(maxsize=1024)
-def _ends(network: Network) -> tuple[tuple[int, int], tuple[int, int]]:
-    return address_halves(str(network.network_address)), address_halves(str(network.broadcast_address))
 
 
 def _sighting(site: Site, row: _Row, first_seen: int, misses: int, ports: list[int]) -> Sighting:

@@ -8,13 +8,11 @@ import numpy as np
 from cloudidsd.capture import files
 from cloudidsd.capture.frames import Frames
 from cloudidsd.connections.tracker import Tracker
-from cloudidsd.decode.addresses import Network
-from cloudidsd.decode.trust import address_ranges
 from cloudidsd.detect.floors import FLOORS, is_malformed, is_session
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import Extractor
 from cloudidsd.features.sampler import Sampler
-from cloudidsd.features.snapshots import Snapshots, join
+from cloudidsd.features.snapshots import Snapshots, in_networks, join
 from cloudidsd.features.traits import PROTOCOLS
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import NORMAL
@@ -72,7 +70,7 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
             involved |= on_victim & in_protocol & reached["dos"] & _is_like(features, is_attack)
         if attack.victims and attack.attackers != attack.victims:
             harmless |= (
-                _within(snapshots.subjects, "src", attack.victims) & ~by_attacker
+                in_networks(snapshots.subjects, "src", attack.victims) & ~by_attacker
             )  # the victim's replies
     for _, _, is_attack, _ in sorts:
         lesser &= ~is_attack
@@ -97,13 +95,13 @@ def roles(attack: Attack, snapshots: Snapshots) -> tuple[Array, Array, Array]:
     """Which rows come from the attacker, go to the victim, and use the attack's protocol."""
     subjects, features = snapshots.subjects, snapshots.features
     by_attacker, on_victim = (
-        _within(subjects, "src", attack.attackers),
-        _within(subjects, "dst", attack.victims),
+        in_networks(subjects, "src", attack.attackers),
+        in_networks(subjects, "dst", attack.victims),
     )
     if not attack.attackers:
         by_attacker &= features[:, COLUMN["failed"]] > 0  # "many" does not include the victim's real clients
         if attack.victims:
-            by_attacker &= ~_within(subjects, "src", attack.victims)
+            by_attacker &= ~in_networks(subjects, "src", attack.victims)
     in_protocol = np.full(len(subjects), True)
     if attack.protocol:
         in_protocol = features[:, COLUMN["protocol_type"]] == PROTOCOLS.index(attack.protocol)
@@ -121,11 +119,3 @@ def _is_like(features: Array, is_attack: Array) -> Array:
     )
     alike: Array = sorts == np.bincount(sorts[is_attack].astype(int), minlength=1).argmax()
     return alike
-
-
-def _within(subjects: Array, side: str, networks: Sequence[Network]) -> Array:
-    """No networks at all stand for any address."""
-    inside = np.full(len(subjects), not networks)
-    for high, low, high_mask, low_mask, _ in address_ranges(networks).tolist():
-        inside |= (subjects[f"{side}_high"] & high_mask == high) & (subjects[f"{side}_low"] & low_mask == low)
-    return inside
