@@ -1,14 +1,12 @@
 """python -m benchmarks.hybrid_settings KDDTrain+.txt
 
 Compares settings of the `hybrid` classifier on the training file alone. Each fold holds out one type of
-attack, and some whole clusters of normal rows, which stand for harmless traffic that is new. The best
-setting finds most, among those that add no more false alarms than the goal leaves above the forest's own.
+attack, and some whole clusters of normal rows, which stand for harmless traffic that is new.
 """
 
 import argparse
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,15 +17,11 @@ from cloudidsd.training.classifiers.hybrid import Hybrid
 from cloudidsd.training.clustering import cluster, nearest
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.encoding import standardised
-from cloudidsd.training.novelty import far_from_usual, odd_for_service
 from cloudidsd.training.readers import read_datasets
 
-RARE = (0, 0.0001, 0.0003, 0.001, 0.003)
-VARIANCES = (0.9, 0.95, 0.98)
-FAR = (0.001, 0.0025, 0.005, 0.01)
-ADDED_FALSE_ALARMS = 0.011
-_ROWS_OF_A_TYPE, _RARE_BELOW, _CLUSTERS, _ROWS_OF_A_SERVICE = 3_000, 18, 150, 100
-_FOREST = "the forest alone"
+VARIANCES = (0.95, 0.98, 0.99, 0.995)
+FALSE_ALARMS = (0.001, 0.0025, 0.005, 0.01, 0.02)
+_NORMAL_ROWS, _ROWS_OF_A_TYPE, _RARE_BELOW, _CLUSTERS = 40_000, 3_000, 18, 150
 
 
 def folds(data: Dataset, random: np.random.RandomState) -> Array:
@@ -44,50 +38,34 @@ def folds(data: Dataset, random: np.random.RandomState) -> Array:
     return fold
 
 
-def verdicts(training: Dataset, X: Array) -> Iterator[tuple[str, Array]]:
-    """Which rows each setting flags."""
-    model = Hybrid(columns=training.columns, random_state=0).fit(training.X, training.labels)
-    known = model.known_.predict(X) != NORMAL
-    yield _FOREST, known
-    normal = training.X[training.labels == NORMAL]
-    usual = normal, training.columns, np.ones(len(normal))
-    odd = {rare: odd_for_service(*usual, rare)(X)[:, 0] > 0.5 for rare in RARE}
-    for variance, far in itertools.product(VARIANCES, FAR):
-        is_far = far_from_usual(*usual, variance, far)(X)[:, 0] > 0.5
-        for rare in RARE:
-            yield f"rare {rare}, far {far}, variance {variance}", known | is_far | odd[rare]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("training_file")
     data = read_datasets([parser.parse_args().training_file]).select(kdd.HEADER_FEATURES).binary()
     random = np.random.RandomState(0)
-    most = {kind: None if kind == NORMAL else _ROWS_OF_A_TYPE for kind in np.unique(data.kinds)}
+    most = {kind: _NORMAL_ROWS if kind == NORMAL else _ROWS_OF_A_TYPE for kind in np.unique(data.kinds)}
     data = data.take(
         np.concatenate([random.permutation(np.flatnonzero(data.kinds == k))[:n] for k, n in most.items()])
     )
-    fold, normal = folds(data, random), data.labels == NORMAL
-    flags = defaultdict(lambda: np.zeros(len(data), bool))
+    fold = folds(data, random)
+    found, alarms = defaultdict(list), defaultdict(list)
     for held in np.unique(fold):
-        for setting, flagged in verdicts(data.take(fold != held), data.X[fold == held]):
-            flags[setting][fold == held] = flagged
-
-    service = data.X[:, kdd.HEADER_FEATURES.index("service")]
-    services = [
-        rows for code in set(service) if (rows := normal & (service == code)).sum() >= _ROWS_OF_A_SERVICE
-    ]
-    types = [~normal & (fold == held) for held in np.unique(fold)]
-    found, alarms = {}, {}
-    print("| Setting | Attack types found | Normal rows flagged | Mean over services |\n|---|---|---|---|")
-    for setting, flagged in flags.items():
-        found[setting], by_service = (
-            np.mean([flagged[rows].mean() for rows in each]) for each in (types, services)
-        )
-        alarms[setting] = flagged[normal].mean()
-        print(f"| {setting} | {found[setting]:.1%} | {alarms[setting]:.2%} | {by_service:.2%} |")
-    allowed = [setting for setting in flags if alarms[setting] <= alarms[_FOREST] + ADDED_FALSE_ALARMS]
-    print(f"\nBest: {max(allowed, key=found.get)}")
+        training, test = data.take(fold != held), data.take(fold == held)
+        usual, normal = training.X[training.labels == NORMAL], test.labels == NORMAL
+        model = Hybrid(columns=data.columns, random_state=0).fit(training.X, training.labels)
+        known = model.known_.predict(test.X) != NORMAL
+        flags = {"the forest alone": known}
+        for variance, share in itertools.product(VARIANCES, FALSE_ALARMS):
+            model.set_params(variance=variance, false_alarms=share).fit_novelty(usual, np.ones(len(usual)))
+            flags[f"variance {variance}, false_alarms {share}"] = known | (
+                model.residual_(test.X)[:, 0] > model.limit_
+            )
+        for setting, flagged in flags.items():
+            found[setting].append(flagged[~normal].mean())
+            alarms[setting].append(flagged[normal])
+    print("| Setting | Held-out attack types found | Held-out normal rows flagged |\n|---|---|---|")
+    for setting, shares in found.items():
+        print(f"| {setting} | {np.mean(shares):.1%} | {np.concatenate(alarms[setting]).mean():.2%} |")
 
 
 if __name__ == "__main__":

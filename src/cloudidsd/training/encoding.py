@@ -73,12 +73,3 @@ def standardised(X: Array, features: Sequence[Feature], weights: Array) -> Encod
             spread = np.sqrt(np.average((values - centre[index]) ** 2, weights=weights))
             scale[index] = 1 / max(spread, _LEAST_SPREAD)
     return encoder.then(Rescale(logged, floats(centre), floats(scale)))
-
-
-def within_range(X: Array, features: Sequence[Feature]) -> Encoder:
-    """Logarithms of counts, then every column shrunk to span at most 1, as a share or a category does."""
-    encoder = one_hot(X, features)
-    logged = np.abs(encoder(X)).max(axis=0) > _HEAVY_TAIL
-    centre, scale = floats(np.zeros(len(logged))), floats(np.ones(len(logged)))
-    span = np.ptp(encoder.then(Rescale(logged, centre, scale))(X), axis=0)
-    return encoder.then(Rescale(logged, centre, floats(1 / np.maximum(span, 1))))

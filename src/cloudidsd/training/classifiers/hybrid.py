@@ -1,4 +1,4 @@
-"""Known attacks by a supervised forest, and unknown ones by tests of novelty fitted on normal rows alone."""
+"""Known attacks by a supervised forest, and unknown ones by a novelty score fitted on normal rows alone."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,33 +9,34 @@ from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import Part
 from cloudidsd.model.scorer import ANOMALY, ATTACK
-from cloudidsd.model.stages import sigmoid
+from cloudidsd.model.stages import Apply, Stage, sigmoid
 from cloudidsd.training.base import Classifier
 from cloudidsd.training.classifiers.against_rest import BoostedForest
-from cloudidsd.training.novelty import far_from_usual, odd_for_service
+from cloudidsd.training.encoding import standardised
+from cloudidsd.training.export import beyond, dense
+from cloudidsd.training.sampling import upper_quantile
+from cloudidsd.training.selectors.pca import principal_components
 
 _TREES, _DEPTH = 60, 6
+_LEAST_RESIDUAL = 1e-3  # below this it is rounding
 
 
 class Hybrid(Classifier):
-    """A row is novel if it has a trait that at most the share `rare` of its service's normal rows have, or if
-    it lies further than all but the share `far` of the normal rows from the principal components that explain
-    `variance` of them.
+    """The novelty score is what is left of a row beyond the principal components that explain the share
+    `variance` of the normal rows. Its limit is what the share `false_alarms` of those rows exceed.
 
     In a bundle, a novel row's class is "anomaly", or "attack" if the bundle is binary.
     """
 
     def __init__(
         self,
-        rare: float = 0.0001,
-        far: float = 0.005,
+        false_alarms: float = 0.005,
         *,
-        variance: float = 0.9,
+        variance: float = 0.99,
         columns: Sequence[Feature] | None = None,
         random_state: int | None = None,
     ) -> None:
-        self.rare = rare
-        self.far = far
+        self.false_alarms = false_alarms
         self.variance = variance
         self.columns = columns
         self.random_state = random_state
@@ -49,18 +50,30 @@ class Hybrid(Classifier):
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         self.known_ = self._forest().fit(X, self.classes_[y], weights)
         normal = (y == self._normal) & (weights > 0)
-        usual = X[normal], self.columns_, weights[normal]
-        tests = far_from_usual(*usual, self.variance, self.far), odd_for_service(*usual, self.rare)
-        self.novelty_ = [test for test in tests if test]
+        self.fit_novelty(X[normal], weights[normal])
+
+    def fit_novelty(self, X: Array, weights: Array) -> None:
+        """Fit the novelty score again, on normal rows, and leave the forest as it is."""
+        encoder = standardised(X, self.columns_, weights)
+        components = principal_components(encoder(X), weights)
+        minor = components.axes[min(components.leading(self.variance), len(components.axes) - 1) :]
+        total = dense(np.ones((1, len(minor))), [0])
+        self.residual_ = encoder.then(dense(minor, -minor @ components.mean), Apply("square"), total)
+        self.limit_ = max(
+            upper_quantile(self.residual_(X)[:, 0], weights, self.false_alarms), _LEAST_RESIDUAL
+        )
+
+    def _novelty(self) -> tuple[Stage, ...]:
+        return *beyond(self.limit_), Apply("sigmoid")
 
     def _probabilities(self, X: Array) -> Array:
         """scikit-learn allows no class that y lacked, so here a novel row goes to its likeliest attack."""
         attacks = sigmoid(self.known_.log_odds(X))
         likeliest = np.arange(len(X)), attacks.argmax(axis=1)
-        attacks[likeliest] = np.max([attacks[likeliest], *(test(X)[:, 0] for test in self.novelty_)], axis=0)
+        attacks[likeliest] = np.maximum(attacks[likeliest], self.residual_.then(*self._novelty())(X)[:, 0])
         return np.insert(attacks, self._normal, np.maximum(1 - attacks.sum(axis=1), 0), axis=1)
 
     def export(self) -> tuple[Part, ...]:
         (known,) = self.known_.export()
         novel = ATTACK if ATTACK in known.classes else ANOMALY
-        return known, *(Part(test.columns, test.stages, (novel,)) for test in self.novelty_)
+        return known, Part(self.residual_.columns, (*self.residual_.stages, *self._novelty()), (novel,))
