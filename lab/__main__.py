@@ -34,13 +34,14 @@ def record(
     set_name: Annotated[Set, typer.Option("--set")],
     only: Only = None,
     jobs: Annotated[int, typer.Option(min=1, help="Recordings made at once.")] = 16,
+    first_take: Annotated[int, typer.Option(min=0, help="A take's number is its seed.")] = 0,
 ) -> None:
     """Record the takes that OUT/manifest.tsv does not have yet. Needs root."""
     from lab.record import record
     from lab.scenarios import SCENARIOS
 
     scenarios = [scenario for name, scenario in SCENARIOS.items() if _chosen(name, only)]
-    takes = [take for scenario in scenarios for take in scenario.takes(set_name.value)]
+    takes = [take for scenario in scenarios for take in scenario.takes(set_name.value, first_take)]
     if not takes:
         raise typer.BadParameter(f"the {set_name} set has no such scenario", param_hint="--only")
     if os.geteuid():

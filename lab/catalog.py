@@ -7,7 +7,7 @@ from typing import Any
 
 from lab.stage import Stage, Take
 
-TAKES = {"train": 6, "test": 3, "sample": 1}
+TAKES = {"train": 10, "test": 4, "sample": 1}
 Play = Callable[..., None]
 
 
@@ -24,9 +24,10 @@ class Scenario:
     sets: tuple[str, ...] = ("train", "test")
     most_takes: int = max(TAKES.values())
 
-    def takes(self, set_name: str) -> Iterator[Take]:
+    def takes(self, set_name: str, first: int = 0) -> Iterator[Take]:
         """An attack comes alone, mixed, outbound, and outbound and mixed. Harmless work changes sides."""
-        for number in range(min(TAKES[set_name], self.most_takes) if set_name in self.sets else 0):
+        count = min(TAKES[set_name], self.most_takes) if set_name in self.sets else 0
+        for number in range(first, first + count):
             second_half, odd = map(bool, divmod(number % 4, 2))
             outbound = self.outbound and (second_half if self.hostile else odd)
             yield Take(self.name, set_name, number, outbound, mixed=self.hostile and self.mixable and odd)

@@ -19,6 +19,7 @@ class Row:
     protocol: str = NOT_APPLICABLE
     port: str = NOT_APPLICABLE
     start: str = NOT_APPLICABLE
+    pace: str = NOT_APPLICABLE
     background: str = "harmless"
     home: str
     scenario: str

@@ -121,6 +121,7 @@ def _rows(stage: Stage, title: str, packets: Packets) -> Iterator[Row]:
     if not stage.attacks:
         yield row
     for attack in stage.attacks:
+        start, pace = attack.confirm(packets)
         yield replace(
             row,
             label="attack",
@@ -130,7 +131,8 @@ def _rows(stage: Stage, title: str, packets: Packets) -> Iterator[Row]:
             victim=attack.victim,
             protocol=attack.protocol,
             port=str(attack.port or NOT_APPLICABLE),
-            start=f"{attack.confirm(packets):.6f}",
+            start=f"{start:.6f}",
+            pace=str(pace),
             tool=attack.tool,
-            expect=attack.expect,
+            expect=attack.expectation(packets),
         )

@@ -1,9 +1,11 @@
-"""The score as text: a table of attacks, a table of harmless traffic, what went wrong, and totals."""
+"""The score as text: tables of attacks, their delays and harmless traffic, what went wrong, and totals."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
 
+from lab.manifest import NOT_APPLICABLE
 from lab.score import Finding, Result
 
 ATTACK_COLUMNS = (
@@ -17,12 +19,24 @@ ATTACK_COLUMNS = (
     "slowest s",
     "priority",
 )
+PACES = (0, 20, 100, 300)
+DEADLINE = 1.0
+FAMILIES = {
+    "brute_force": None,
+    "malformed": None,
+    "port_scan": "scans",
+    "host_sweep": "sweeps",
+    "tcp_flood": "exhaustion",
+    "slow_http": "slow HTTP",
+}
+"""Every other kind is a flood."""
 
 
 def report(results: list[Result]) -> str:
     findings = [finding for result in results for finding in result.findings]
     harmless = [result for result in results if not result.findings]
-    parts = _attacks(findings), _harmless(harmless), _faults(results), _totals(results, findings, harmless)
+    tables = _attacks(findings), _delays(findings), _harmless(harmless)
+    parts = *tables, _faults(results), _totals(results, findings, harmless)
     return "\n\n".join(text for part in parts if (text := "\n".join(part)))
 
 
@@ -42,10 +56,31 @@ def _attacks(findings: list[Finding]) -> Iterator[str]:
         delays = [finding.delay for finding in group if finding.alerts]
         priorities = Counter(alert.priority for finding in group for alert in finding.alerts)
         shares = f"{len(delays)}/{len(group)}", f"{sum(finding.right for finding in group)}/{len(group)}"
-        seconds = (f"{median(delays):.2f}", f"{max(delays):.2f}") if delays else ("-", "-")
         ranks = ", ".join(f"{count} {priority}" for priority, count in sorted(priorities.items()))
-        rows.append((*names, *shares, priorities.total(), *seconds, ranks or "-"))
+        rows.append((*names, *shares, priorities.total(), *_seconds(delays), ranks or "-"))
     return _table(ATTACK_COLUMNS, rows)
+
+
+def _delays(findings: list[Finding]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for finding in findings:
+        row = finding.row
+        if (
+            (family := FAMILIES.get(row.kind, "floods"))
+            and row.pace != NOT_APPLICABLE
+            and row.expect != "twin"
+        ):
+            groups[family, bisect(PACES, int(row.pace)) - 1].append(finding)
+    rows: list[tuple[object, ...]] = []
+    for (family, band), group in sorted(groups.items()):
+        delays = [finding.delay for finding in group if finding.alerts]
+        in_time = f"{sum(delay <= DEADLINE for delay in delays)}/{len(group)}"
+        rows.append((family, f"from {PACES[band]}", in_time, *_seconds(delays)))
+    return _table(("family", "tries a second", f"within {DEADLINE:g} s", "median s", "slowest s"), rows)
+
+
+def _seconds(delays: list[float]) -> tuple[str, str]:
+    return (f"{median(delays):.2f}", f"{max(delays):.2f}") if delays else ("-", "-")
 
 
 def _harmless(results: list[Result]) -> Iterator[str]:

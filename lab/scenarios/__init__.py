@@ -18,6 +18,7 @@ from lab.scenarios import (  # noqa: F401
     samples,
     scans,
     sweeps,
+    waste,
     web,
 )
 

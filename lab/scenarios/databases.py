@@ -71,6 +71,28 @@ def redis(stage: Stage, variant: str) -> None:
     swarm(client, visit, evenly(500, round(rate / 2)) if pooled else arrivals(stage.random, rate, 6))
 
 
+@harmless(mirrored=True)
+def polling_protocol(stage: Stage) -> None:
+    """Clients of a service of the site's own each ask the same few small things, and leave."""
+    client, server = stage.sides()
+    port, program = stage.random.randrange(1100, 30_000), servers.workplace(server, "polled") / "server"
+    answer = stage.in_turn('echo "$line"', f"echo {'v' * stage.count(1, 200)}")
+    program.write_text(f"#!/bin/sh\nwhile read -r line; do {answer}; done\n")
+    program.chmod(0o755)
+    servers.socat(server, port, f"EXEC:{program}")
+    questions, size, pause = round(stage.spread(2, 80)), stage.count(1, 60), stage.pick(0, 0.02, 0.1)
+
+    async def poll() -> None:
+        async with connect(stage.at(server), port) as (reader, writer):
+            for _ in range(questions):
+                writer.write(b"q" * (size - 1) + b"\n")
+                await reader.readline()
+                await asyncio.sleep(pause)
+
+    sessions = stage.count(20, 300)
+    swarm(client, poll, evenly(sessions / stage.scale(2, 15), sessions))
+
+
 @harmless(outbound=False, mirrored=True)
 def mqtt_devices(stage: Stage) -> None:
     """Devices stay connected to a broker and say little, while a script publishes now and then."""

@@ -166,4 +166,6 @@ def exhaustion(stage: Stage, variant: str) -> None:
 
     swarm(client, hold, evenly(many / stage.scale(2, 10), many), least=0.7)
     require(turned_away, "the server never filled up")
-    stage.label(Attack("tcp_flood", attacker, stage.at(server), "tcp", port, flows=many // 2))
+    # nginx turns nobody away. It closes its oldest idle connections, just as it does on a timeout.
+    expect = "twin" if variant == "nginx" else "alert"
+    stage.label(Attack("tcp_flood", attacker, stage.at(server), "tcp", port, expect, flows=many // 2))

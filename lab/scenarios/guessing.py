@@ -25,16 +25,17 @@ PORTS = {
     "http": 8080,
 }
 TOOLS = {
-    "ssh": (["hydra", "ssh", "medusa"], ["medusa"]),
-    "ftp": (["hydra", "curl", "medusa"], ["medusa", "ncrack"]),
-    "telnet": (["lab", "hydra"], ["ncrack", "lab"]),
+    "ssh": (["hydra", "ssh", "medusa"], ["patator"]),
+    "ftp": (["hydra", "curl", "medusa"], ["patator"]),
+    "telnet": (["lab", "hydra"], ["patator"]),
     "rdp": (["hydra", "lab"], []),
-    "postgres": (["hydra", "psql", "medusa"], ["medusa", "ncrack"]),
-    "mysql": (["hydra", "mariadb", "medusa"], ["medusa", "ncrack"]),
+    "postgres": (["hydra", "psql", "medusa"], ["patator"]),
+    "mysql": (["hydra", "mariadb", "medusa"], ["patator"]),
     "redis": (["hydra"], []),
     "http": (["hydra"], ["medusa"]),
 }
 """For training, and for testing."""
+CRACKERS = ("hydra", "medusa", "ncrack", "nmap", "patator")
 MOST_TRIES = {"ssh": 300, "ftp": 3000, "telnet": 80, "rdp": 80, "postgres": 1000, "mysql": 3000}
 FEWEST_TRIES = 12
 LONGEST_SECONDS = 40
@@ -51,13 +52,15 @@ TPKT = b"\x03\x00"
 RDP_ASKS_FOR_TLS = bytes.fromhex("03000013 0ee00000000000 0100080001000000")
 
 
-def serve(stage: Stage, victim: Host, service: str, port: int) -> None:
+def serve(stage: Stage, victim: Host, service: str, port: int, tool: str) -> None:
     if service == "ssh":
         servers.sshd(victim, port, tries=stage.pick(3, 6, 6), failure_delay=stage.chance(0.6))
     elif service == "ftp":
         servers.vsftpd(victim, port, tries=stage.pick(1, 3, 3, 10), failure_delay=stage.chance(0.5))
     elif service == "postgres":
-        servers.postgres(victim, port, method="md5" if stage.held_out else stage.pick("md5", "scram-sha-256"))
+        servers.postgres(
+            victim, port, method="md5" if tool in ("ncrack", "nmap") else stage.pick("md5", "scram-sha-256")
+        )
     elif service == "http":
         (victim.folder / "users").write_text(f"{USER}:{{PLAIN}}{PASSWORD}\n")
         servers.nginx(victim, port, settings=f"auth_basic lab; auth_basic_user_file {victim.folder}/users;")
@@ -99,6 +102,17 @@ def crack(
         ]
     elif tool == "medusa":
         options = ["-b", "-h", target, "-n", port, "-u", USER, "-P", wordlist, "-t", tasks, "-M", service]
+    elif tool == "nmap":
+        (users := wordlist.with_name("users")).write_text(f"{USER}\n")
+        script = f"+{service.replace('postgres', 'pgsql')}-brute"
+        settings = f"userdb={users},passdb={wordlist},brute.threads={tasks},brute.start={tasks}"
+        options = ["-n", "-Pn", "-p", port, "--script", script, "--script-args", settings, target]
+    elif tool == "patator":
+        login = [f"user={USER}", "password=FILE0"]
+        if service == "telnet":
+            login = [f"inputs={USER}\\nFILE0", "prompt_re=login:|Password:", "timeout=5", "persistent=0"]
+        module = f"{service.replace('postgres', 'pgsql')}_login"
+        options = [module, f"host={target}", f"port={port}", *login, f"0={wordlist}", "-t", tasks]
     else:
         place = (
             f"{service.replace('postgres', 'psql')}://{target}:{port},CL={tasks},to={LONGEST_SECONDS - 10}s"
@@ -161,26 +175,28 @@ def _bot(stage: Stage, host: Host, service: str, target: str, port: int, words: 
     return connections * each
 
 
-def guess(stage: Stage, host: Host, victim: Host, service: str, tries: int, *, slow: bool = False) -> int:
+def guess(
+    stage: Stage, host: Host, victim: Host, service: str, tries: int, *, slow: bool = False, tool: str = ""
+) -> int:
     """Starts the service, guesses, states the label, and returns the port."""
-    tool = stage.tool(*TOOLS[service])
+    tool = tool or stage.tool(*TOOLS[service])
     if (tool, service) == ("hydra", "telnet") and not stage.longest_delay:
         tool = "lab"  # Over a link without delay, hydra's passwords do not reach the prompt.
-    if tool in ("medusa", "ncrack") or (
+    if tool in ("medusa", "ncrack", "nmap") or (
         tool == "hydra" and service in ("postgres", "mysql", "rdp", "telnet")
     ):
         stage.version = 4
     port, target = stage.port(PORTS[service]), stage.at(victim)
     if service == "postgres" and tool in ("hydra", "medusa"):
         port = PORTS[service]  # hydra would guess at the usual port whatever it is told.
-    serve(stage, victim, service, port)
+    serve(stage, victim, service, port, tool)
     words, tasks = wrong_passwords(stage, tries), stage.pick(1, 2, 4) if tries < 25 else stage.pick(4, 8, 16)
     if tool == "lab":
         made = _bot(stage, host, service, target, port, words)
     elif (tool, service) == ("hydra", "rdp"):
         # xrdp refuses a password only on its login screen, so hydra stops at its first try for each run.
         made = sum(crack(stage, host, tool, service, target, port, [word], 1) for word in words[:25])
-    elif tool in ("hydra", "medusa", "ncrack"):
+    elif tool in CRACKERS:
         made = crack(stage, host, tool, service, target, port, words, 8 if slow else max(tasks, 4))
     else:
         made = _script(stage, host, tool, target, port, words, 4 if slow else min(tasks, 8))
@@ -197,6 +213,13 @@ def guess(stage: Stage, host: Host, victim: Host, service: str, tries: int, *, s
 @attack(*PORTS)
 def guessing(stage: Stage, variant: str) -> None:
     guess(stage, *stage.sides(), variant, round(stage.spread(FEWEST_TRIES, MOST_TRIES.get(variant, 500))))
+
+
+@attack("ftp", "telnet", "postgres", "mysql", sets=("train",))
+def guessing_otherwise(stage: Stage, variant: str) -> None:
+    """Tools differ in how they end a session, and in how many tries they put into one."""
+    tries = round(stage.spread(2 * FEWEST_TRIES, MOST_TRIES[variant]))
+    guess(stage, *stage.sides(), variant, tries, tool=stage.in_turn("ncrack", "nmap", "ncrack"))
 
 
 @attack("few", "many", mirrored=True)
@@ -224,7 +247,7 @@ def spraying_ssh(stage: Stage) -> None:
     world = stage.peer()
     cidr, count = stage.give(world, STRANGERS), stage.count(10, 25)
     servers.sshd(world, failure_delay=stage.chance(0.5))
-    tool, words = stage.tool(["hydra"], ["medusa"]), wrong_passwords(stage, stage.count(6, 12))
+    tool, words = stage.tool(["hydra"], ["patator"]), wrong_passwords(stage, stage.count(6, 12))
     with ThreadPoolExecutor(6) as runs:
         list(
             runs.map(

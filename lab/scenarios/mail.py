@@ -82,7 +82,9 @@ def quick_guessing(stage: Stage, variant: str) -> None:
         lambda: _session(stage, target, port, variant, next(words), []),
         evenly(tries / stage.scale(5, 20), tries),
     )
-    stage.label(Attack("brute_force", stage.at(host), target, "tcp", port, flows=tries // 2))
+    # One message and its answer are a login only where the port says so.
+    expect = "twin" if variant == "mqtt" and port != PORTS[variant] else "alert"
+    stage.label(Attack("brute_force", stage.at(host), target, "tcp", port, expect, flows=tries // 2))
 
 
 @harmless("pop3", "imap", "smtp")

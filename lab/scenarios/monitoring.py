@@ -115,6 +115,26 @@ def monitoring(stage: Stage, variant: str) -> None:
         stage.skip(period)
 
 
+@harmless("host", "fleet", outbound=False)
+def monitored_outage(stage: Stage, variant: str) -> None:
+    """Many ports of a host, or one port of a fleet, answer for some rounds and then no more."""
+    poller, fleet = stage.watched, stage.peer(far=stage.chance(0.3))
+    hosts, ports = [stage.at(fleet)], stage.random.sample(SERVICE_PORTS, stage.pick(10, 12, 14))
+    if variant == "fleet":
+        hosts = stage.addresses(stage.give(fleet, FLEET), round(stage.spread(15, 200)), adjacent=True)
+        ports = ports[:1]
+    listen(fleet, ports)
+
+    async def check() -> None:
+        await asyncio.gather(*(knock(host, port, wait=2) for host in hosts for port in ports))
+
+    for number in range(6):
+        if number == 3:
+            fleet.firewall(f"meta l4proto tcp {stage.in_turn('drop', 'reject with tcp reset')}")
+        swarm(poller, check, [0])
+        stage.skip(stage.pick(10, 30, 60))
+
+
 @harmless()
 def ping(stage: Stage) -> None:
     """An operator measures a link, also with pings that need fragments."""

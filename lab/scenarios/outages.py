@@ -1,6 +1,7 @@
 """Harmless clients of a service that is down: the twins of SYN floods."""
 
 import asyncio
+import itertools
 import threading
 
 from lab import servers
@@ -95,3 +96,19 @@ def resolver_down(stage: Stage) -> None:
 
     rate = stage.spread(3, 100)
     swarm(client, look_up, evenly(rate, int(15 * rate)))
+
+
+@harmless(outbound=False)
+def uplink_down(stage: Stage) -> None:
+    """The watched host calls services around the world, and then none of them answers."""
+    world = stage.peer()
+    website(world)
+    targets = stage.addresses(stage.give(world, CROWD), round(stage.spread(15, 300)))
+    turns = itertools.cycle(targets)
+    threading.Timer(6, world.firewall, ["meta l4proto tcp drop"]).start()
+
+    async def call() -> None:
+        async with asyncio.timeout(4), connect(next(turns), 80) as link:
+            await fetch(link, "api", stage.random.randrange(500), close=True)
+
+    swarm(stage.watched, call, arrivals(stage.random, len(targets) / stage.scale(1, 4), 16), least=0.1)

@@ -46,24 +46,30 @@ def visitors(
 
 @contextmanager
 def busy_server(stage: Stage, rate: float = 0) -> Iterator[None]:
-    """Keeps the watched host serving visitors from some seconds before the block until after it."""
+    """Keeps the watched host at work from some seconds before the block until after it."""
     rate = rate or (stage.scale(60, 400) if stage.held_out else stage.scale(15, 200))
     website(stage.watched)
     clients, stop = stage.peer(far=rate < 60), threading.Event()
     visit = visitors(
         stage, clients, stage.watched, stage.count(30, 3000), keep_alive=stage.chance(0.5), tls=0.05
     )
-    moments = arrivals(Random(stage.random.random()), rate, 2 * TOOL_SECONDS)
-    with ThreadPoolExecutor(1) as thread:
+    work = [(clients, visit, arrivals(Random(stage.random.random()), rate, 2 * TOOL_SECONDS))]
+    if stage.take.outbound:  # so that the attack is a small part of what its source does
+        backend = stage.peer(far=False)
+        website(backend)
+        call = visitors(stage, stage.watched, backend, 1, keep_alive=False, tls=0)
+        work.append((stage.watched, call, arrivals(Random(stage.random.random()), rate, 2 * TOOL_SECONDS)))
+    with ThreadPoolExecutor(len(work)) as threads:
         # An attack may well turn some of them away.
-        running = thread.submit(swarm, clients, visit, moments, least=0.5, stop=stop)
+        running = [threads.submit(swarm, *each, least=0.5, stop=stop) for each in work]
         try:
             time.sleep(stage.random.uniform(3, 6))
             yield
             time.sleep(2)
         finally:
             stop.set()
-        running.result()
+        for each in running:
+            each.result()
 
 
 @harmless("light", "keepalive", "close", outbound=False, mirrored=True)

@@ -54,7 +54,14 @@ def test_a_mirror_shows_one_side():
 
 def test_a_label_starts_at_the_first_packet_of_its_attack():
     earlier = packet(50, IP(src=SCANNER, dst=VICTIM) / TCP())
-    assert Attack("port_scan", "198.19.0.0/16", VICTIM, "udp", flows=3).confirm([earlier, *udp_scan()]) == 100
+    scan = Attack("port_scan", "198.19.0.0/16", VICTIM, "udp", flows=3)
+    assert scan.confirm([earlier, *udp_scan(80)]) == (100, 100)
+
+
+def test_dns_queries_are_a_twin_only_where_nothing_comes_from_the_victim():
+    flood = Attack("udp_flood", SCANNER, VICTIM, "udp", 53)
+    query = packet(1, IP(src=SCANNER, dst=VICTIM) / UDP(dport=53))
+    assert [flood.expectation(packets) for packets in ([query], [query, *udp_scan()])] == ["twin", "alert"]
 
 
 @pytest.mark.parametrize("claim", [{"flows": 4}, {"packets": 4}, {"rate": 50}, {"port": 80}])

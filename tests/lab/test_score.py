@@ -44,3 +44,11 @@ def test_scoring_replays_the_files_and_names_a_missing_one(tmp_path):
     assert "Attacks: 1 of 1 found, 1 with the right kind and parties" in done.stdout
     assert "FAILED ordinary.pcap.gz" in done.stdout
     assert done.returncode == 1
+
+
+def test_delays_are_counted_by_pace_and_a_miss_is_not_in_time():
+    fast, slow = replace(SCAN, pace="300"), replace(SCAN, pace="299")
+    early = alert(fast, opened_at=float(fast.start) + 0.5)
+    results = [judge([fast], [early], 0), judge([fast], [], 0), judge([slow], [alert(slow)], 0)]
+    lines = [line.split() for line in report(results).splitlines() if line.startswith("scans")]
+    assert [line[2:] for line in lines] == [["100", "0/1", "2.00", "2.00"], ["300", "1/2", "0.50", "0.50"]]
