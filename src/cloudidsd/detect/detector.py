@@ -14,7 +14,7 @@ import numpy as np
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.detect.admission import Admission
 from cloudidsd.detect.case import Case
-from cloudidsd.detect.clue import Address, Clue
+from cloudidsd.detect.clue import Clue
 from cloudidsd.detect.evidence import RecentHeaders
 from cloudidsd.detect.findings import Verdicts
 from cloudidsd.detect.floods import Flood
@@ -22,9 +22,9 @@ from cloudidsd.detect.guessing import Guessing
 from cloudidsd.detect.herald import Herald
 from cloudidsd.detect.judge import DOS, NORMAL, VERDICTS
 from cloudidsd.detect.oddities import Crowd, Oddity
+from cloudidsd.detect.overlap import Key, Overlap, is_another_flood, overlap
 from cloudidsd.detect.scans import Scan
 from cloudidsd.detect.site import within
-from cloudidsd.detect.vectors import kind_of
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.jit import Array
 from cloudidsd.units import FOREVER, SECOND
@@ -44,10 +44,6 @@ _SIZES = {"dos": "target_packets_2m", "probe": "source_misses_4h", "r2l": "chann
 _ODD = 0x2545F4914F6CDD1D
 _FOLLOWED = ("probe", "r2l")
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
-_SAME_TRAFFIC = 10 * SECOND
-
-_Key = tuple[str, Address | None]
-"""A category and the party that its evidence gathers by. None is the category's crowd."""
 
 
 class Detector:
@@ -56,9 +52,9 @@ class Detector:
         self.verdict_counts = np.zeros(len(VERDICTS), np.int64)
         self.crowded_out = 0
         self._recent = recent
-        self._open: OrderedDict[_Key, Case] = OrderedDict()
-        self._remembered: OrderedDict[_Key, Case] = OrderedDict()  # not yet ripe, or closed
-        self._reviews: list[tuple[int, int, _Key]] = []
+        self._open: OrderedDict[Key, Case] = OrderedDict()
+        self._remembered: OrderedDict[Key, Case] = OrderedDict()  # not yet ripe, or closed
+        self._reviews: list[tuple[int, int, Key]] = []
         self._order = itertools.count()
         self._admissions: defaultdict[str, Admission] = defaultdict(Admission)
         self._parties: tuple[Array, Array] | None = None
@@ -113,86 +109,67 @@ class Detector:
             if followed != category and (case := self._open.get((followed, clue.src))):
                 case.follow_up(clue)
                 self._note_growth((followed, clue.src), case, clue)
-        flood = self._open.get(("dos", clue.dst)) if category == "dos" else None
-        if isinstance(flood, Flood) and not (
-            self._raging(("dos", clue.dst), clue) or flood.is_resumed_by(clue)
-        ):
-            self._close(("dos", clue.dst), clue.clock)
-        if category == "normal" or self._is_told_already(clue, category):
+        if category == "normal":
             return
-        key: _Key = (category, clue.dst if category == "dos" else clue.src)
-        if key not in self._open:
-            admission = self._admissions[category]
-            if allowance := admission.allowance_for(
-                clue.clock, _size(clue, category), lambda: self._is_grave(clue)
-            ):
-                case = self._remembered.pop(key, None) or _NEW_CASE[category]()
-                if case.clues and clue.clock - case.active_at > case.patience:
-                    case.restart()
-                case.add(clue)
-                if case.is_ripe:
-                    allowance.spend(clue.clock)
-                    self._begin(key, case, clue)
-                else:
-                    self._remember(key, case)
-                return
-            self.crowded_out += 1
-            key = (category, None)
-            if key not in self._open:
-                case = Crowd(_CROWD_KINDS.get(category, category))
-                case.add(clue)
-                self._begin(key, case, clue)
-                return
+        if category == "dos" and is_another_flood(self._open, clue):
+            self._close(("dos", clue.dst), clue.clock)
+        key: Key = (category, clue.dst if category == "dos" else clue.src)
+        match overlap(self._open, clue, category):
+            case Overlap.WAS_A_FLOOD:
+                self._take_over(("probe", clue.src), key, clue)
+            case Overlap.NONE if key in self._open:
+                self._grow(key, clue)
+            case Overlap.NONE:
+                self._admit(key, clue)
+
+    def _grow(self, key: Key, clue: Clue) -> None:
         case = self._open[key]
         self._open.move_to_end(key)
         case.add(clue)
-        self._gather_evidence(category, case, clue)
+        self._gather_evidence(key[0], case, clue)
         self._note_growth(key, case, clue)
 
-    def _is_told_already(self, clue: Clue, category: str) -> bool:
-        """One attack can look like two: a fast scan like a flood, or a full server like failed logins."""
-        if category == "anomaly":
-            return any(
-                key in self._open for key in (("dos", clue.dst), ("probe", clue.src), ("r2l", clue.src))
-            )
-        if category in _FOLLOWED:
-            flood = self._raging(("dos", clue.dst), clue)
-            return isinstance(flood, Flood) and flood.accounts_for(clue)
-        if category != "dos" or ("dos", clue.dst) in self._open or kind_of(clue) == "malformed":
-            return False
-        if clue.is_session:
-            return bool(clue["turned_away"] and self._raging(("r2l", clue.src), clue))
-        if clue["stray"]:  # late answers to a scanner
-            scan = self._open.get(("probe", clue.dst))
-            return bool(
-                scan and (clue.src in scan.targets.weights or self._raging(("probe", clue.dst), clue))
-            )
-        scan = self._raging(("probe", clue.src), clue)
-        if not (isinstance(scan, Scan) and clue.is_probe and clue.dominates_target):
-            return False
-        if clue["fragments"] or not scan.doubt():
-            return True
-        if scan.is_young:
-            self._take_over(("probe", clue.src), ("dos", clue.dst), clue)
-        return scan.is_young
+    def _admit(self, key: Key, clue: Clue) -> None:
+        """Take a clue about a party that has no open incident."""
+        category, _ = key
+        allowance = self._admissions[category].allowance_for(
+            clue.clock, _size(clue, category), lambda: self._is_grave(clue)
+        )
+        if allowance is None:
+            self._add_to_crowd(category, clue)
+            return
+        case = self._remembered.pop(key, None) or _NEW_CASE[category]()
+        if case.clues and clue.clock - case.active_at > case.patience:
+            case.restart()
+        case.add(clue)
+        if case.is_ripe:
+            allowance.spend(clue.clock)
+            self._begin(key, case, clue)
+        else:
+            self._remember(key, case)
 
-    def _take_over(self, old: _Key, new: _Key, clue: Clue) -> None:
+    def _add_to_crowd(self, category: str, clue: Clue) -> None:
+        self.crowded_out += 1
+        if (key := (category, None)) in self._open:
+            self._grow(key, clue)
+        else:
+            crowd = Crowd(_CROWD_KINDS.get(category, category))
+            crowd.add(clue)
+            self._begin(key, crowd, clue)
+
+    def _take_over(self, old: Key, new: Key, clue: Clue) -> None:
         """What began like a scan is a flood on many ports. It stays the same incident."""
         scan, flood = self._open.pop(old), Flood()
         flood.inherit(scan)
         flood.add(clue)
         self._begin(new, flood, clue)
 
-    def _raging(self, key: _Key, clue: Clue) -> Case | None:
-        case = self._open.get(key)
-        return case if case and clue.clock - case.active_at < _SAME_TRAFFIC else None
-
     def _is_grave(self, clue: Clue) -> bool:
         """Whether the source has proved its address, or is one of ours."""
         home = self.herald.site.home_networks
         return clue.about("proven") or (bool(home) and within(address_text(*clue.src), home))
 
-    def _begin(self, key: _Key, case: Case, clue: Clue) -> None:
+    def _begin(self, key: Key, case: Case, clue: Clue) -> None:
         if len(self._open) == MAX_OPEN:
             self._close(next(iter(self._open)), clue.clock)
         self._open[key], self._parties = case, None
@@ -200,25 +177,25 @@ class Detector:
         self.herald.tell(case, clue.clock)
         self._schedule(key, case, clue.clock + case.patience)
 
-    def _note_growth(self, key: _Key, case: Case, clue: Clue) -> None:
+    def _note_growth(self, key: Key, case: Case, clue: Clue) -> None:
         if case.is_urgent:
             self.herald.tell(case, clue.clock)
         elif case.has_grown:
             interval = min(max(_GROWTH_INTERVAL, case.duration // _GROWTH_SLOWDOWN), _SLOWEST_GROWTH)
             self._schedule(key, case, max(case.drawn_up_at + interval, clue.clock))
 
-    def _schedule(self, key: _Key, case: Case, due: int) -> None:
+    def _schedule(self, key: Key, case: Case, due: int) -> None:
         if due < case.review_at:
             case.review_at = due
             heapq.heappush(self._reviews, (due, next(self._order), key))
 
-    def _close(self, key: _Key, clock: int) -> None:
+    def _close(self, key: Key, clock: int) -> None:
         case, self._parties = self._open.pop(key), None
         self.herald.tell(case, clock, is_over=True)
         case.restart()
         self._remember(key, case)
 
-    def _remember(self, key: _Key, case: Case) -> None:
+    def _remember(self, key: Key, case: Case) -> None:
         self._remembered[key] = case
         if len(self._remembered) > MAX_REMEMBERED:
             self._remembered.popitem(last=False)
