@@ -38,8 +38,8 @@ EVIDENCE = {
         "tries": LESS, "try_bytes": LESS, "source_same_port_share_2s": EITHER, "server_port": EITHER,
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
         "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
-        "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER,
-
+        "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER, "source_retries_2m": EITHER,
+        "in_crowd": LESS,
     }),
     "r2l": _expand({
         "failed": LESS, "closed": MORE, "login_port": MORE, "login_sort": EITHER, "web_port": LESS,
@@ -52,9 +52,11 @@ EVIDENCE = {
     "dos": _expand({
         "failed": EITHER, "refused": EITHER, "half_open": MORE, "stray": EITHER, "midstream": EITHER,
         "bare": MORE, "fragments": EITHER, "protocol_type": EITHER, "link_one_way": LESS, "tries": MORE,
-        "try_bytes": EITHER, "server_port": EITHER, "web_port": EITHER, "src_bytes": EITHER, "age": MORE,
+        "try_bytes": EITHER, "server_port": EITHER, "web_port": EITHER, "src_bytes": EITHER, "age": EITHER,
         "empty": MORE, "abandoned": MORE, "turned_away": MORE, "target_empty_2s": MORE,
-        "target_abandoned_2s": MORE, "channel_turned_away_2m": MORE, "held_silent": MORE,
+        "target_abandoned_2s": MORE, "target_empty_share_": MORE, "target_abandoned_share_": MORE,
+        "channel_wasted_share_2m": MORE, "channel_parked": MORE, "target_parked": MORE, "target_surge": MORE,
+        "login_port": EITHER, "channel_turned_away_2m": MORE, "held_silent": MORE,
         "held_waiting": MORE, "held_stalling": MORE, "channel_open": MORE, "channel_silent": MORE,
         "channel_waiting": MORE, "channel_stalling": MORE, "target_silent": MORE, "target_waiting": MORE,
         "target_stalling": MORE, "target_unserved_share": MORE, "target_failed_2s": MORE,
@@ -62,10 +64,9 @@ EVIDENCE = {
         "target_unanswered_": MORE, "target_refused_": MORE, "target_packets_2s": MORE,
         "target_failed_packets_": MORE, "target_bytes_2s": MORE, "target_failed_share_": MORE,
         "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
-        "target_packet_size_2s": EITHER, "source_failed_share_4h": MORE,
+        "target_packet_size_2s": EITHER, "target_tries_2m": EITHER, "source_failed_share_4h": MORE,
         "source_retries_2s": EITHER, "source_retries_2m": EITHER, "fresh_miss": EITHER,
         "source_misses_per_host_2m": EITHER, "source_same_port_share_2s": EITHER,
-
     }),
 }  # fmt: skip
 CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))
@@ -74,7 +75,7 @@ CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for fe
 def forest() -> BoostedForest:
     return BoostedForest(
         trees=120,
-        depth=5,
+        depth=7,
         learning_rate=0.25,
         monotonic=EVIDENCE,
         only={category: list(features) for category, features in EVIDENCE.items()},

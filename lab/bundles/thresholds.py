@@ -13,7 +13,7 @@ from lab.bundles.corpus import Example, folds
 
 _FOLDS = 3
 _CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 3, 31))), 3)  # 0.5 to 0.95
-_FALSE_ALARM_COST = 2
+_FALSE_ALARM_COST = 4
 # Other people's networks are what the bundle is for, and there are far fewer captures of them.
 _PUBLIC_WEIGHT = 4
 _SOFTNESS = 0.3  # in log-odds: a capture that only just passes counts as partly wrong
@@ -22,7 +22,7 @@ _SOFTNESS = 0.3  # in log-odds: a capture that only just passes counts as partly
 def choose_thresholds(
     examples: Sequence[Example], train: Callable[[Sequence[Example]], Bundle]
 ) -> tuple[dict[str, float], float]:
-    """Returns them with their cost: about the misses, plus twice the false alarms."""
+    """Returns them with their cost: about the misses, plus four times the false alarms."""
     costs: dict[str, Array] = defaultdict(lambda: np.zeros(len(_CANDIDATES)))
     for seen, unseen in folds(examples, _FOLDS):
         bundle = train(seen)

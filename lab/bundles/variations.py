@@ -1,57 +1,109 @@
-"""More training rows from the same recordings: harmless work at a busier site, and gentler attacks.
+"""More training rows from the same recordings, as another site or another attacker would have made them.
 
 The lab can record each scenario only a few times, and without these the trees would part a scenario from
-its twin by the rates that happened to be drawn.
+its twin by the rates, ports and options that happened to be drawn.
 """
 
 import dataclasses
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS
+from cloudidsd.detect.floors import FLOORS, is_plain_syn, is_session
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
-from cloudidsd.jit import Array
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
 
-_BUSIER, _GENTLER = 3, (0.5, 0.2)
+_BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
+_AS_USUAL = 4  # the most by which retries multiply a site's usual connections
 _WEIGHT = 0.5
+_BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
+_LARGE_OUTAGE = 1000  # failed connections in 2 s
+
+
+def _named(*words: str) -> list[int]:
+    return [column for name, column in COLUMN.items() if any(word in name for word in words)]
+
+
 _GAUGES = [
     f"{owner}_{habit}"
     for owner in ("channel", "target")
-    for habit in ("open", "silent", "waiting", "stalling")
+    for habit in ("open", "silent", "waiting", "stalling", "parked")
 ]
-_COUNTS = [feature.name for one in WINDOWED if not one.ratio_of for feature in one.features()]
-_VOLUMES = [COLUMN[name] for name in (*_COUNTS, *_GAUGES) if not name.startswith("source_")]
-_FAILURES = [
-    column
-    for name, column in COLUMN.items()
-    if any(word in name for word in ("failed", "refused", "unanswered", "miss", "retries"))
-]
+_COUNTS = [*_GAUGES, *(feature.name for one in WINDOWED if not one.ratio_of for feature in one.features())]
+_VOLUMES = [COLUMN[name] for name in _COUNTS if not name.startswith("source_")]
+_CHANNEL_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith("channel_")]
+_FAILURES = _named("failed", "refused", "unanswered", "miss", "retries", "surge", "target_tries")
+_LONG_SHARES = [COLUMN[f"target_{what}_share_2m"] for what in ("failed", "empty", "abandoned")]
 
 
 def with_variations(rows: Dataset) -> Dataset:
     """The rows of one capture, and their variations."""
-    if (rows.labels != "normal").any():
-        gentler = stack([_scaled(rows.take(rows.labels == "dos"), factor) for factor in _GENTLER])
-        floods = stack([gentler, _answered(rows), _answered(gentler)])
-        return stack([rows, floods.take(FLOORS["dos"](floods.X))])
-    return stack([rows, _scaled(rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X)), _BUSIER)])
+    if (rows.labels == "normal").all():
+        is_outage = is_plain_syn(rows.X)
+        loud = rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X) | is_outage)
+        usual = rows.take(is_outage & (rows.X[:, COLUMN["target_surge"]] < _AS_USUAL))
+        return stack([rows, _on_another_port(rows), _scaled(loud, _BUSIER), _scaled(usual, _FAR_BUSIER)])
+    floods = rows.take(rows.labels == "dos")
+    gentler = stack([_scaled(floods, factor) for factor in _GENTLER])
+    others = stack([gentler, _answered(stack([floods, gentler])), _disguised(floods), _distributed(floods)])
+    is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
+    others = others.take(FLOORS["dos"](others.X) & ~is_like_an_outage)
+    return stack([rows, others, _on_another_port(rows), _after_hours_of_work(floods)])
 
 
-def _answered(rows: Dataset) -> Dataset:
-    """A flood of pings is a flood whether or not its target replies."""
-    is_ping = rows.X[:, COLUMN["service"]] == SERVICES.index("eco_i")
-    rows = rows.take((rows.labels == "dos") & is_ping & (rows.X[:, COLUMN["fragments"]] == 0))
-    rows.X[:, _FAILURES] = 0
-    rows.X[:, COLUMN["link_one_way"]] = 0
+def _answered(floods: Dataset) -> Dataset:
+    """A flood of pings is a flood whether or not its target replies, and however small they are."""
+    is_ping = floods.X[:, COLUMN["service"]] == SERVICES.index("eco_i")
+    rows = floods.take(is_ping & (floods.X[:, COLUMN["fragments"]] == 0))
+    rows.X[:, [*_FAILURES, COLUMN["link_one_way"]]] = 0
+    small = rows.X[::2]
+    small[:, COLUMN["try_bytes"]], small[:, COLUMN["target_packet_size_2s"]] = 0, _EMPTY_PING
+    small[:, COLUMN["target_bytes_2s"]] = small[:, COLUMN["target_packets_2s"]] * _EMPTY_PING
+    small[:, COLUMN["src_bytes"]] = np.minimum(small[:, COLUMN["src_bytes"]], _EMPTY_PING)
     return rows
 
 
+def _disguised(floods: Dataset) -> Dataset:
+    """Any attacker can copy a real stack's TCP options."""
+    rows = _half(floods.take(floods.X[:, COLUMN["bare"]] > 0))
+    rows.X[:, _named("bare")] = 0
+    return rows
+
+
+def _distributed(floods: Dataset) -> Dataset:
+    """The same sessions, from several bots."""
+    rows = _half(floods.take(is_session(floods.X)))
+    rows.X[:, _CHANNEL_VOLUMES] = np.ceil(rows.X[:, _CHANNEL_VOLUMES] / _BOTS)
+    return rows
+
+
+def _after_hours_of_work(floods: Dataset) -> Dataset:
+    """A recording begins seconds before its attack. On a real host, the long windows are full of work."""
+    rows = _half(floods)
+    rows.X[:, _LONG_SHARES] *= _DILUTION
+    return rows
+
+
+def _on_another_port(rows: Dataset) -> Dataset:
+    """Any service may be moved to a port of no usual use, and its logins and its work look the same there."""
+    rows = _half(rows.take(rows.X[:, COLUMN["login_port"]] > 0))
+    rows.X[:, _named("login", "server_port")] = 0
+    return rows.take(FLOORS["r2l"](rows.X))
+
+
 def _scaled(rows: Dataset, factor: float) -> Dataset:
-    """Every second row, with its counts scaled. A count of 1 is the row itself, and stays."""
-    rows = rows.take(np.arange(0, len(rows), 2))
-    X: Array = rows.X.copy()
+    """With their counts scaled. A count of 1 is the row itself, and stays."""
+    rows = _half(rows)
+    X = rows.X
+    # A busier site usually answers more, too, unless the recording shows it answering nothing.
+    is_new = X[:, COLUMN["target_surge"]] == X[:, COLUMN["target_failed_2s"]]
+    X[is_new | (factor < 1), COLUMN["target_surge"]] *= factor
     X[:, _VOLUMES] = np.where(X[:, _VOLUMES] > 1, np.ceil(X[:, _VOLUMES] * factor), X[:, _VOLUMES])
-    return dataclasses.replace(rows, X=X, weights=rows.weights * 2 * _WEIGHT)
+    return rows
+
+
+def _half(rows: Dataset) -> Dataset:
+    """A copy of every second row, with the weight of a variation."""
+    rows = rows.take(np.arange(0, len(rows), 2))
+    return dataclasses.replace(rows, weights=rows.weights * 2 * _WEIGHT)

@@ -96,28 +96,44 @@ def _window(events, period):
     return [event for event in events if event.judged >= floor]
 
 
+def _misses(ever):
+    """The failures at endpoints whose latest try was a miss too, or is not remembered."""
+    tried, missed, misses = {}, {}, set()
+    for each in ever:
+        endpoint = each.dst, each.dst_port
+        is_known = endpoint in tried and each.judged - tried[endpoint] < 2 * HOUR
+        is_down = is_known and missed.get(endpoint, -1) < tried[endpoint]
+        if each.outcome in ("unanswered", "refused") and not is_down:
+            missed[endpoint] = each.judged
+            misses.add(each.start)
+        tried[endpoint] = each.judged
+    return misses
+
+
 def _source(events, ever):
+    misses = _misses(ever)
     repeats = [a.src_port == b.src_port for a, b in itertools.pairwise(ever)][-len(events) :]
     failed = [each for each in events if each.failed]
+    probes = [each for each in events if each.failed or (each.is_session and not each.sent)]
     counts = {
         "connections": len(events),
         "packets": sum(each.packets for each in events),
-        "misses": len({(each.dst, each.dst_port) for each in failed if each.outcome != "half_open"}),
-        "hosts": len({each.dst for each in events}),
-        "ports": len({each.dst_port for each in events}),
+        "misses": len({(each.dst, each.dst_port) for each in failed if each.start in misses}),
+        "endpoints": len({(each.dst, each.dst_port) for each in events}),
+        "hosts": len({each.dst for each in probes}),
+        "ports": len({each.dst_port for each in probes}),
         "logins": sum(each.is_session and each.sent > 0 and each.dst_port == 22 for each in events),
     }
-    subnets = {each.dst.rpartition(":" if ":" in each.dst else ".")[0] for each in events}
+    subnets = {each.dst.rpartition(":" if ":" in each.dst else ".")[0] for each in probes}
     return counts | {
         "failed_share": len(failed) / len(events),
         "refused_share": _share(events, lambda each: each.outcome == "refused"),
-        "empty_share": _share(events, lambda each: each.is_session and not each.sent),
-        "miss_share": counts["misses"] / len({(each.dst, each.dst_port) for each in events}),
+        "miss_share": counts["misses"] / counts["endpoints"],
         "same_port_share": sum(repeats) / len(events),
-        "retries": len(failed) / max(counts["misses"], 1),
-        "misses_per_host": counts["misses"] / counts["hosts"],
-        "misses_per_port": counts["misses"] / counts["ports"],
-        "misses_per_subnet": counts["misses"] / len(subnets),
+        "retries": sum(each.start in misses for each in failed) / max(counts["misses"], 1),
+        "misses_per_host": counts["misses"] / max(counts["hosts"], 1),
+        "misses_per_port": counts["misses"] / max(counts["ports"], 1),
+        "misses_per_subnet": counts["misses"] / max(len(subnets), 1),
     }
 
 
@@ -136,13 +152,15 @@ def _channel(events, ever):
         "short_share": len(short) / len(events),
         "alike_share": alike / max(len(short), 1),
         "cut_off_share": _share(events, lambda each: each.server_closed),
+        "turned_away": sum(each.server_closed and not each.received for each in events),
+        "wasted_share": _share(events, lambda each: not each.sent),
     }
 
 
 def _target(events, _):
     failed, loose = [each for each in events if each.failed], [each for each in events if not each.is_session]
     packets, size = sum(each.packets for each in loose), sum(each.wire_bytes for each in loose)
-    sources = len({each.src for each in failed})
+    sources, sessions = len({each.src for each in failed}), [each for each in events if each.is_session]
     return {
         **{
             name: sum(each.outcome == name for each in events)
@@ -152,12 +170,14 @@ def _target(events, _):
         "failed": len(failed),
         "bare": sum(each.protocol == "tcp" for each in failed),
         "empty": sum(each.is_session and not each.sent for each in events),
+        "empty_share": sum(not each.sent for each in sessions) / max(len(sessions), 1),
         "sources": sources,
         "packets": packets,
         "bytes": size,
         "failed_packets": sum(each.packets for each in failed),
         "failed_share": len(failed) / len(events),
         "source_share": sources / max(len(failed), 1),
+        "tries": sum(each.packets for each in failed) / max(len(failed), 1),
         "packet_size": size / max(packets, 1),
     }
 

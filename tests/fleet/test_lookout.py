@@ -191,3 +191,11 @@ def test_a_forged_trickle_stays_within_the_table(monkeypatch):
     lookout = Lookout()
     reports, _ = watch(Traffic().syn_flood(200, "198.51.100.1", rate=2), "198.51.100.1", lookout)
     assert len(lookout) == len(reports) == 50 and lookout.shed == 150
+
+
+def test_a_balancer_that_checks_with_half_open_connections_is_no_scanner(fleet):
+    def checks(traffic, host):
+        for at in range(0, 300, 5):
+            traffic.scan([22, 80, 443, 3306, 8080], CLIENT, host, at=at, open_ports=range(9000))
+
+    assert fleet(checks) == []

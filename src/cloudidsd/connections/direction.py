@@ -10,6 +10,7 @@ from cloudidsd.jit import Array, Record, helper, widened
 
 _BROADCAST = IPV4_MAPPED | 0xFFFFFFFF
 UNPAIRED = -1
+DNS_PORT, FIRST_UNPRIVILEGED_PORT = 53, 1024
 
 
 def port_set(ports: Iterable[int]) -> Array:

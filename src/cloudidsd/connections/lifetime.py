@@ -1,6 +1,7 @@
 """When a connection ends, by Zeek's timers."""
 
 from cloudidsd.connections import records as r
+from cloudidsd.connections.direction import DNS_PORT
 from cloudidsd.connections.tcp import is_closed
 from cloudidsd.decode.packets import PIECE, TCP, UDP
 from cloudidsd.jit import Record, helper
@@ -9,7 +10,6 @@ from cloudidsd.units import HOUR, MINUTE, SECOND
 _ATTEMPT = _LINGER = 5 * SECOND
 _TCP_IDLE, _TERMINAL_IDLE, _DNS_IDLE, _OTHER_IDLE = 5 * MINUTE, HOUR, 10 * SECOND, MINUTE
 _TERMINAL_PORTS = (21, 22, 23, 513)
-_DNS_PORT = 53
 SHORTEST_LIFE = _ATTEMPT
 
 
@@ -17,7 +17,7 @@ SHORTEST_LIFE = _ATTEMPT
 def deadline(connection: Record) -> int:
     seen: int = connection.seen
     if connection.protocol != TCP or connection.marks & PIECE:
-        is_dns = connection.protocol == UDP and _DNS_PORT in (connection.src_port, connection.dst_port)
+        is_dns = connection.protocol == UDP and DNS_PORT in (connection.src_port, connection.dst_port)
         return seen + (_DNS_IDLE if is_dns else _OTHER_IDLE)
     if is_closed(connection):
         return seen + _LINGER

@@ -13,8 +13,10 @@ from cloudidsd.units import FOREVER, SECOND
 VISITS_APART = 5 * SECOND
 
 # Forged packets can make answered datagrams, and sessions of which only one side is seen.
-NEW, WEAK, FORGEABLE, ESTABLISHED = range(4)
-QUEUES = 4
+# An unsettled session is established, but is looked at again sooner.
+QUEUES = 5
+NEW, WEAK, FORGEABLE, UNSETTLED, ESTABLISHED = range(QUEUES)
+_SECOND_LOOK = 8 * TICK_LENGTH
 
 _ENTRY = np.dtype([("slot", "i4"), ("due", "i2")])  # the tick, modulo 2**16
 QUEUE_FIELDS = [("heads", "i8", (QUEUES,)), ("lengths", "i8", (QUEUES,))]
@@ -35,7 +37,8 @@ def entry_at(state: Record, rings: Array, queue: int, place: int) -> Record:
 def push(state: Record, rings: Array, queue: int, slot: int) -> None:
     entry = entry_at(state, rings, queue, state.lengths[queue])
     entry.slot = slot
-    entry.due = state.tick + 1 + (OPENING_TIME if queue == NEW else VISITS_APART) // TICK_LENGTH
+    wait = OPENING_TIME if queue == NEW else _SECOND_LOOK if queue == UNSETTLED else VISITS_APART
+    entry.due = state.tick + 1 + wait // TICK_LENGTH
     state.lengths[queue] += 1
 
 
@@ -62,8 +65,8 @@ def next_due(state: Record, rings: Array) -> tuple[int, int]:
 @helper
 def weakest(state: Record, capacity: int) -> int:
     """The queue to evict from. A class that fills most of the table gives way, so that none goes unseen."""
-    if state.lengths[ESTABLISHED] > capacity - capacity // 4:
-        return ESTABLISHED
+    if state.lengths[ESTABLISHED] + state.lengths[UNSETTLED] > capacity - capacity // 4:
+        return ESTABLISHED if state.lengths[ESTABLISHED] > state.lengths[UNSETTLED] else UNSETTLED
     if state.lengths[FORGEABLE] > capacity // 8:
         return FORGEABLE
     if state.lengths[WEAK]:

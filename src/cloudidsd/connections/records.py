@@ -3,11 +3,13 @@
 import numpy as np
 
 from cloudidsd.decode.packets import ADDRESSES
-from cloudidsd.units import MILLISECOND
+from cloudidsd.units import MILLISECOND, SECOND
 
 TICK_LENGTH = 100 * MILLISECOND
 OPENING_TIME = 3 * TICK_LENGTH
 """How long an opening has to be answered in before it is judged. A later answer corrects the counts."""
+IDLE_TIME = 2 * SECOND
+"""Any party on a loaded machine may be quiet for less than this."""
 
 # Side 0 sent the first packet and is `src`. It is also the originator, unless the connection is SWAPPED.
 CONNECTION = np.dtype(
@@ -59,7 +61,7 @@ FIRST_SPEAKER = 1 << 19
 CLOSER = 1 << 20  # the side that sent the first FIN or RST
 CUT_OFF = 1 << 21  # ended by the end of input, not by its own course
 TRICKLES = 1 << 22  # the client pauses within its turn, and then says only a little
-ABANDONED = 1 << 23  # the client hung up on its first request before any reply
+ABANDONED = 1 << 23  # the client hung up right after its first request, before any reply
 
 # What a side of a TCP connection has done
 SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))
@@ -72,9 +74,9 @@ SF, S0, S1, S2, S3, SH, SHR, REJ, RSTO, RSTR, RSTOS0, RSTRH, OTH = range(len(STA
 ANSWERED, UNANSWERED, REFUSED, HALF_OPEN, STRAY, RELATED = range(6)
 
 # What an open TCP session is doing: the client has said nothing, has had no reply yet, drags out its
-# request or will not take the reply, or has been served.
-HOLDINGS = 5
-NOT_HELD, SILENT, WAITING, STALLING, SERVED = range(HOLDINGS)
+# request or will not take the reply, has been idle since its first reply, or is being served.
+HOLDINGS = 6
+NOT_HELD, SILENT, WAITING, STALLING, PARKED, SERVED = range(HOLDINGS)
 
 # Occasions for a report. One report may have several.
 FIRST, CLOSING, FINAL, NEWS, TICK = (1 << n for n in range(5))

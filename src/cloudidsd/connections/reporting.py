@@ -2,7 +2,7 @@
 
 from cloudidsd.connections import records as r
 from cloudidsd.connections import tcp
-from cloudidsd.connections.direction import port_set
+from cloudidsd.connections.direction import FIRST_UNPRIVILEGED_PORT, port_set
 from cloudidsd.decode.packets import ICMP, ICMPV6, PIECE, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES, is_icmp_error
 from cloudidsd.jit import Record, helper
@@ -12,7 +12,7 @@ _ICMP_REPLIES, _ICMPV6_ECHO_REPLY = (ICMP_ECHO_REPLIES[ICMP], 14, 16, 18), ICMP_
 _REFLECTORS = port_set(
     (1194, 1434, 1900, 3283, 3478, 3702, 5060, 5353, 5683, 10001, 11211, 27015, 37810, 47808)
 )
-_FIRST_UNPRIVILEGED_PORT = 1024
+_AIMED_AT = (80, 443)  # no client has these ports, but reflections are aimed at them to pass firewalls
 _PAUSE = r.OPENING_TIME // 2  # a session quiet for less is merely between packets
 
 
@@ -33,8 +33,9 @@ def outcome(connection: Record) -> int:
     if connection.packets[1]:
         return r.REFUSED if connection.sides[1] & r.SENT_RST else r.ANSWERED
     if protocol == UDP:
-        from_service = 0 < port < _FIRST_UNPRIVILEGED_PORT or _REFLECTORS[port]
-        if connection.marks & r.SWAPPED or (from_service and connection.dst_port >= _FIRST_UNPRIVILEGED_PORT):
+        from_service = 0 < port < FIRST_UNPRIVILEGED_PORT or _REFLECTORS[port]
+        to_client = connection.dst_port >= FIRST_UNPRIVILEGED_PORT or connection.dst_port in _AIMED_AT
+        if connection.marks & r.SWAPPED or (from_service and to_client):
             return r.STRAY
     elif (protocol == ICMP and port in _ICMP_REPLIES) or (protocol == ICMPV6 and port == _ICMPV6_ECHO_REPLY):
         return r.STRAY
@@ -99,6 +100,15 @@ def has_news(connection: Record) -> bool:
 
 
 @helper
+def is_unsettled(connection: Record, now: int) -> bool:
+    """Whether a young session has yet to show if it will be used."""
+    if now - connection.start >= r.IDLE_TIME:
+        return False
+    holding = connection.holding
+    return bool(holding in (r.SILENT, r.WAITING) or (holding == r.SERVED and connection.turns <= 2))
+
+
+@helper
 def _describe_stream(connection: Record, report: Record, src: int, is_final: bool) -> int:
     report.src_bytes = tcp.payload_bytes(connection, src)
     report.dst_bytes = tcp.payload_bytes(connection, 1 - src)
@@ -115,10 +125,13 @@ def _describe_stream(connection: Record, report: Record, src: int, is_final: boo
     if is_final and connection.marks & r.CUT_OFF and connection.marks & r.REPORTED:
         report.holding = report.holding_before
     elif not (is_final or is_shut or report.reply_only):
+        first_reply = 2 + report.server_first
         if connection.marks & r.TRICKLES or connection.sides[src] & r.DEAF:
             report.holding = r.STALLING
-        elif report.midstream or connection.turns > 1 + report.server_first or report.idle < _PAUSE:
+        elif report.midstream or connection.turns > first_reply or report.idle < _PAUSE:
             report.holding = r.SERVED
+        elif connection.turns == first_reply:
+            report.holding = r.PARKED
         else:
             report.holding = r.WAITING if report.src_bytes else r.SILENT
     return 0

@@ -8,6 +8,7 @@ from cloudidsd.units import MILLISECOND
 SHUT = r.SENT_FIN | r.SENT_RST
 _PLAUSIBLE_STEP = 1 << 25
 _PAUSE_MS, _TRICKLE_BYTES = 800, 512
+_HASTY_MS = 250  # a client that waits longer has timed out, which is the server's fault
 _MAX_COUNT, _MAX_SHORT, _MAX_INT = 255, 65535, (1 << 31) - 1
 
 
@@ -82,7 +83,8 @@ def _note_control(connection: Record, side: int, flags: int) -> int:
     if flags & (FIN | RST) and not (own | other) & SHUT:
         connection.marks |= r.CLOSER * side
         if side == 0 and connection.turns == 1 and not connection.marks & r.SPEAKER:
-            connection.marks |= r.ABANDONED
+            waited = (connection.last - connection.start) // MILLISECOND - connection.spoke_at
+            connection.marks |= r.ABANDONED if waited < _HASTY_MS else 0
     if flags & RST:
         # A reset after both FINs changes nothing.
         return own if own & other & r.SENT_FIN else own | r.SENT_RST | r.OPENED

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.connections import queues, tcp
+from cloudidsd.connections import entry, queues
 from cloudidsd.connections import records as r
-from cloudidsd.connections.direction import far_port, sent_by_responder
-from cloudidsd.connections.lifetime import SHORTEST_LIFE, deadline
+from cloudidsd.connections.lifetime import deadline
 from cloudidsd.connections.records import TICK_LENGTH
-from cloudidsd.connections.reporting import has_news, is_stream, outcome, write_report
+from cloudidsd.connections.reporting import has_news, is_stream, is_unsettled, outcome, write_report
 from cloudidsd.decode import packets as p
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.tables import (
@@ -23,7 +22,6 @@ from cloudidsd.tables import (
     find,
     insert,
     likely_slot,
-    mix,
     new_index,
     new_seed,
     prefetch,
@@ -35,10 +33,7 @@ MAX_CONNECTIONS = 262_144
 _BATCH = 2048
 _PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
 _MOST_FROM_ONE_STEP = 4
-_BUSY_PACKETS, _BUSY_SESSION_PACKETS = 32, 4096
 _SECOND_CHANCES = 4
-_MAX_COUNT = 255
-_OPENING_FLAGS = p.SYN | p.FIN | p.RST | p.ACK
 
 _STATE = np.dtype(
     [
@@ -130,26 +125,26 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
         fingerprint = state.fingerprints[number % _PACKETS_AHEAD]
         slot = find(table.lookup, connections, fingerprint)
         if packet.marks & p.QUOTED:
-            state.quote_matched = slot != ABSENT and _note_complaint(connections[slot])
+            state.quote_matched = slot != ABSENT and entry.note_complaint(connections[slot])
             continue
         side = 0
         if slot != ABSENT:
             connection = connections[slot]
-            side = _side(connection, packet)
-            if _is_over(connection, side, packet, state.split_icmp):
+            side = entry.side_of(connection, packet)
+            if entry.is_over(connection, side, packet, state.split_icmp):
                 _end(table, slot)
                 slot, side = ABSENT, 0
         if slot == ABSENT:
             slot = _allocate(table)
-            _begin(connections[slot], packet, fingerprint)
+            entry.begin(connections[slot], packet, fingerprint)
             insert(table.lookup, fingerprint, slot)
             queues.push(state, table.rings, queues.NEW, slot)
             if not packet.marks & p.PIECE:
                 state.connections += 1
         connection = connections[slot]
-        _update(connection, side, packet, state.quote_matched)
+        entry.update(connection, side, packet, state.quote_matched)
         state.quote_matched = False
-        if connection.marks & r.REPORTED and _cannot_wait(connection, side, packet):
+        if connection.marks & r.REPORTED and entry.cannot_wait(connection, side, packet):
             _report(table, slot, 0)
     if is_last:
         _end_all(table)
@@ -164,95 +159,10 @@ def _look_ahead(table: _Table, packets: Array) -> None:
         packet = packets[number]
         if state.as_zeek and packet.protocol == p.SCTP:
             packet.src_port = packet.dst_port = 0
-        state.fingerprints[number] = _fingerprint(state.seed, packet)
+        state.fingerprints[number] = entry.fingerprint_of(state.seed, packet)
         expect(table.lookup, state.fingerprints[number])
     for number in range(len(packets)):
         prefetch(table.connections, likely_slot(table.lookup, state.fingerprints[number]))
-
-
-@helper
-def _fingerprint(seed: int, packet: Record) -> int:
-    """The same for both directions, except among pieces."""
-    src = mix(seed + packet.src_port, packet.src_high, packet.src_low)
-    dst = mix(seed + far_port(packet), packet.dst_high, packet.dst_low)
-    if packet.marks & p.PIECE:
-        return mix(src, dst, -1 - packet.protocol)
-    return mix(seed + packet.protocol, min(src, dst), max(src, dst))
-
-
-@helper
-def _side(connection: Record, packet: Record) -> int:
-    same_address = packet.src_low == connection.src_low and packet.src_high == connection.src_high
-    return 0 if same_address and packet.src_port == connection.src_port else 1
-
-
-@helper
-def _is_over(connection: Record, side: int, packet: Record, split_icmp: bool) -> bool:
-    if packet.clock - connection.start >= SHORTEST_LIFE and packet.clock >= deadline(connection):
-        return True
-    if is_stream(connection):
-        return tcp.starts_anew(connection, side, packet)
-    return split_icmp and packet.protocol in (p.ICMP, p.ICMPV6) and not packet.marks & p.PIECE
-
-
-@helper
-def _begin(new: Record, packet: Record, fingerprint: int) -> None:
-    new.fingerprint, new.protocol = fingerprint, packet.protocol
-    new.src_high, new.src_low, new.src_port = packet.src_high, packet.src_low, packet.src_port
-    new.dst_high, new.dst_low, new.dst_port = packet.dst_high, packet.dst_low, far_port(packet)
-    new.start = new.last = new.seen = packet.clock
-    new.start_time = packet.time
-    new.marks = packet.marks | r.SOLICITED | (r.SWAPPED if sent_by_responder(packet) else 0)
-    flags = packet.tcp_flags & _OPENING_FLAGS
-    if is_stream(new) and (flags in (0, p.FIN) or (flags & p.SYN and flags & (p.FIN | p.RST))):
-        new.marks |= r.ODD_FLAGS
-    for side in range(2):
-        new.bytes[side] = new.packets[side] = new.top[side] = new.sides[side] = 0
-        new.fresh_packets[side] = new.fresh_bytes[side] = 0
-    new.spoke_at = new.reply_wait = new.turn_bytes = new.reply_bytes = new.turns = new.repeats = 0
-    new.oddities = new.urgent = new.complaints = new.outcome = new.holding = 0
-
-
-@helper
-def _update(connection: Record, side: int, packet: Record, solicited: bool) -> None:
-    if is_stream(connection):
-        tcp.follow(connection, side, packet)
-    else:
-        connection.last = max(connection.last, packet.clock)
-        if packet.marks & p.PIECE:
-            connection.packets[1] += packet.seq
-            if packet.marks & p.WRONG_FRAGMENT:
-                connection.oddities = min(connection.oddities + 1, _MAX_COUNT)
-        connection.bytes[side] += packet.payload
-        if packet.tcp_flags & p.RST and not connection.packets[side]:
-            connection.sides[side] = r.SENT_RST
-        if not solicited:
-            connection.marks &= ~r.SOLICITED
-    connection.seen = max(connection.seen, packet.clock)
-    connection.packets[side] += 1
-    connection.fresh_packets[side] += 1
-    connection.fresh_bytes[side] += packet.length
-    connection.complaints = max(connection.complaints - 1, 0)
-
-
-@helper
-def _note_complaint(connection: Record) -> bool:
-    """An ICMP error quotes this connection. It is called for unless errors outnumber its packets."""
-    connection.marks |= r.COMPLAINED_OF
-    connection.complaints = min(connection.complaints + 1, _MAX_COUNT)
-    return bool(connection.complaints <= min(connection.packets[0] + connection.packets[1], _MAX_COUNT - 1))
-
-
-@helper
-def _cannot_wait(connection: Record, side: int, packet: Record) -> bool:
-    fresh = connection.fresh_packets[side]
-    if connection.outcome == r.ANSWERED and is_stream(connection):
-        closes = packet.tcp_flags & (p.FIN | p.RST) and not connection.marks & r.CLOSE_REPORTED
-        wakes = packet.payload and connection.holding in (r.SILENT, r.WAITING)
-        return bool(fresh >= _BUSY_SESSION_PACKETS or wakes or (closes and tcp.is_closed(connection)))
-    if fresh >= _BUSY_PACKETS or (packet.marks & p.WRONG_FRAGMENT and connection.oddities == 1):
-        return True
-    return bool(connection.outcome != r.ANSWERED and outcome(connection) == r.ANSWERED)
 
 
 @helper
@@ -295,11 +205,16 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
     visits = (state.clock - connection.start) // queues.VISITS_APART
     if is_news or (connection.holding != r.NOT_HELD and visits & (visits - 1) == 0):
         _report(table, slot, r.NEWS)
+    queues.push(state, table.rings, _next_queue(connection, state.clock), slot)
+
+
+@helper
+def _next_queue(connection: Record, now: int) -> int:
     if connection.outcome != r.ANSWERED or connection.marks & r.CLOSE_REPORTED:
-        queue = queues.WEAK
-    else:
-        queue = queues.ESTABLISHED if is_stream(connection) and connection.packets[1] else queues.FORGEABLE
-    queues.push(state, table.rings, queue, slot)
+        return queues.WEAK
+    if not (is_stream(connection) and connection.packets[1]):
+        return queues.FORGEABLE
+    return queues.UNSETTLED if is_unsettled(connection, now) else queues.ESTABLISHED
 
 
 @helper

@@ -4,13 +4,17 @@ from cloudidsd.decode.packets import TCP, UDP
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import FLOOD_SIZE, SCAN_MISSES
+from cloudidsd.detect.floors import BURST_MISSES, FLOOD_SIZE, SCAN_MISSES, is_burst
 from cloudidsd.detect.kinds import protocol_name
 
 _MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
 _PORTS_PER_HOST_OF_A_SCAN = 5
 _MOST_ANSWERED_PORTS = 256
 _DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a second
+
+
+def _floor(clue: Clue) -> int:
+    return BURST_MISSES if is_burst(clue.row) else SCAN_MISSES
 
 
 class Scan(Case):
@@ -25,7 +29,7 @@ class Scan(Case):
 
     @property
     def is_ripe(self) -> bool:
-        return self.strength >= SCAN_MISSES
+        return self.strength >= _floor(self.latest)
 
     @property
     def is_young(self) -> bool:
@@ -43,7 +47,7 @@ class Scan(Case):
     def _count(self, clue: Clue) -> int:
         self._note_answers(clue)
         self._most_hosts = max(self._most_hosts, int(clue["source_hosts_4h"]))
-        began = self.tally.add(clue, (clue["protocol_type"], clue["fragments"]), _MEASURES, SCAN_MISSES)
+        began = self.tally.add(clue, (clue["protocol_type"], clue["fragments"]), _MEASURES, _floor(clue))
         if self.tally.is_return:
             # Trying the same ports again adds nothing to the distinct counts of the last hours.
             for name, feature in _MEASURES.items():

@@ -1,5 +1,6 @@
 """The ways in which a target can be flooded. One flood may use several at once."""
 
+from cloudidsd.connections.records import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect import wording
@@ -12,6 +13,7 @@ from cloudidsd.units import SECOND
 
 _PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
 _REFLECTORS = 3
+_LARGEST_POOL = 2000
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
 _HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
@@ -26,11 +28,7 @@ def kind_of(clue: Clue) -> str:
         if clue["closed"]:
             return "http_flood" if clue["abandoned"] and clue["web_port"] else "tcp_flood"
         is_slow = clue["held_stalling"] or clue["held_waiting"]
-        return (
-            "slow_http"
-            if is_slow and (clue["web_port"] or not (clue["dst_bytes"] or clue["server_port"]))
-            else "tcp_flood"
-        )
+        return "slow_http" if is_slow and not clue["login_port"] else "tcp_flood"
     is_reflected = clue["stray"] and clue["target_sources_2m"] >= _REFLECTORS
     if clue.protocol == TCP:
         if clue["midstream"]:
@@ -84,7 +82,11 @@ class Packets(Vector):
 
     @property
     def is_ripe(self) -> bool:
-        return self.strength >= FLOOD_SIZE
+        # A peer that restarts ends all its idle connections at once, and the table has forgotten those.
+        is_farewell = (
+            self.kind == "ack_flood" and self.duration < TICK_LENGTH and self.strength < _LARGEST_POOL
+        )
+        return self.strength >= FLOOD_SIZE and not is_farewell
 
     @property
     def has_one_source(self) -> bool:
@@ -173,6 +175,7 @@ class Sessions(Vector):
                 ("silent", "sent nothing"),
                 ("waiting", "had no reply"),
                 ("stalling", "trickled or stalled"),
+                ("parked", "lay idle after one reply"),
             )
             if parts := [
                 f"{held:,.0f} {words}" for name, words in habits if (held := clue[f"{owner}_{name}"])

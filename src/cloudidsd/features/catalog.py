@@ -79,6 +79,7 @@ CONNECTION_FEATURES = (
     Feature("refused", "1 if the answer was a reset or an ICMP error"),
     Feature("half_open", "1 if the server's SYN-ACK was not acknowledged"),
     Feature("stray", "1 for a reply to nothing: a SYN-ACK, a reset, or a datagram from a service's port"),
+    Feature("dns_reply", "1 for a stray datagram from port 53 to a client's port"),
     Feature("midstream", "1 for TCP in which no SYN was seen"),
     Feature("bare", "1 for failed TCP whose first packet had no options, unlike any real stack's SYN"),
     Feature("odd_flags", "1 if the first packet had TCP flags that cannot start or continue a connection"),
@@ -96,8 +97,8 @@ CONNECTION_FEATURES = (
     Feature("closed", "1 once it was reset or both sides sent FIN"),
     Feature("server_closed", "1 if the server sent the first FIN or reset"),
     Feature("empty", "1 if it closed and the client never said anything"),
-    Feature("abandoned", "1 if the client hung up on its first request and reset the reply"),
-    Feature("turned_away", "1 if the server dropped it at once, with at most a line of text"),
+    Feature("abandoned", "1 if the client hung up right after its first request, and reset the reply"),
+    Feature("turned_away", "1 if the server dropped it with no reply, or right after a line of text"),
     Feature("held_silent", "1 for an open session in which the client has said nothing"),
     Feature("held_waiting", "1 for an open session in which the client has spoken and had no reply"),
     Feature("held_stalling", "1 for an open session whose client trickles its request or shuts its window"),
@@ -107,32 +108,44 @@ CONNECTION_FEATURES = (
     Feature("last_reply", "bytes in the server's latest turn, at most 65,535"),
     Feature("reply_wait", "the longest time in seconds that the server took to reply", decimals=2),
     Feature("repeats", "replies as long as the one before"),
+    Feature(
+        "in_crowd", "1 if over 16 sources trouble the target, and this one sends under 4 times their mean"
+    ),
     Feature("channel_open", "sessions that this source holds open to this service"),
     Feature("channel_silent", "those in which it has said nothing"),
     Feature("channel_waiting", "those in which it has had no reply"),
     Feature("channel_stalling", "those in which it is stalling"),
+    Feature("channel_parked", "those that have been idle since their first reply"),
     Feature("target_open", "sessions open to this target"),
     Feature("target_silent", "those in which the client has said nothing"),
     Feature("target_waiting", "those in which the client has had no reply"),
     Feature("target_stalling", "those in which the client is stalling"),
+    Feature("target_parked", "those that have been idle since their first reply"),
     _rate("target_unserved_share", "share of `target_open` that is silent, waiting or stalling"),
+    _rate(
+        "target_surge", "`target_failed_2s` over 1 more than the connections that it usually answers in 2 s"
+    ),
 )
 
 _SHORT, _LONG = HORIZONS[:2], HORIZONS[1:]
+_SECONDS, _MINUTES = HORIZONS[:1], HORIZONS[1:2]
 WINDOWED = (
     Windowed("source", "connections", "connections that this source began", HORIZONS),
     Windowed("source", "packets", "packets that it sent in them", HORIZONS),
-    Windowed("source", "misses", "distinct pairs of host and port that refused or ignored it", HORIZONS),
-    Windowed("source", "hosts", "distinct hosts that it tried", HORIZONS),
-    Windowed("source", "ports", "distinct ports that it tried", HORIZONS),
+    Windowed(
+        "source",
+        "misses",
+        "distinct pairs of host and port that refused or ignored it, unless they used to answer it",
+        HORIZONS,
+    ),
+    Windowed("source", "endpoints", "distinct pairs of host and port that it tried", _MINUTES),
+    Windowed("source", "hosts", "distinct hosts that it tried, apart from its work", HORIZONS),
+    Windowed("source", "ports", "distinct ports that it tried, apart from its work", HORIZONS),
     Windowed("source", "logins", "its closed sessions, with data, to login ports", _LONG),
     Windowed(
         "source", "failed_share", "share of its connections that failed", HORIZONS, ("failed", "connections")
     ),
-    Windowed("source", "refused_share", "share that were refused", HORIZONS, ("refused", "connections")),
-    Windowed(
-        "source", "empty_share", "share closed without its sending data", _LONG, ("empty", "connections")
-    ),
+    Windowed("source", "refused_share", "share that were refused", _LONG, ("refused", "connections")),
     Windowed(
         "source", "miss_share", "share of the pairs tried that failed", HORIZONS, ("misses", "endpoints")
     ),
@@ -140,10 +153,10 @@ WINDOWED = (
         "source",
         "same_port_share",
         "share from the same port as the one before",
-        _SHORT,
+        _SECONDS,
         ("same_port", "connections"),
     ),
-    Windowed("source", "retries", "failed connections for each miss", HORIZONS, ("failed", "misses")),
+    Windowed("source", "retries", "tries for each miss", HORIZONS, ("missing", "misses")),
     Windowed("source", "misses_per_host", "misses for each host", HORIZONS, ("misses", "hosts")),
     Windowed("source", "misses_per_port", "misses for each port", HORIZONS, ("misses", "ports")),
     Windowed("source", "misses_per_subnet", "misses for each /24 or /64", HORIZONS, ("misses", "subnets")),
@@ -161,7 +174,8 @@ WINDOWED = (
         ("alike", "short"),
     ),
     Windowed("channel", "cut_off_share", "share that the server closed first", _LONG, ("cut_off", "closed")),
-    Windowed("channel", "turned_away", "those that the server dropped at once", _SHORT),
+    Windowed("channel", "turned_away", "those that the server turned away", _MINUTES),
+    Windowed("channel", "wasted_share", "share that were empty or abandoned", _MINUTES, ("wasted", "closed")),
     Windowed("target", "connections", "connections to this target", HORIZONS),
     Windowed("target", "failed", "those that failed", HORIZONS),
     Windowed("target", "unanswered", "those that had no answer", _SHORT),
@@ -171,9 +185,13 @@ WINDOWED = (
     Windowed("target", "bare", "those that failed and had no TCP options", _SHORT),
     Windowed("target", "empty", "sessions that closed without a word from the client", HORIZONS),
     Windowed("target", "abandoned", "sessions whose client would not take the reply", HORIZONS),
+    Windowed(
+        "target", "empty_share", "share of its closed sessions that were empty", _SHORT, ("empty", "closed")
+    ),
+    Windowed("target", "abandoned_share", "share that were abandoned", _SHORT, ("abandoned", "closed")),
     Windowed("target", "sources", "distinct sources of failed connections, or of any ICMP", HORIZONS),
     Windowed("target", "packets", "packets to it outside TCP sessions", HORIZONS),
-    Windowed("target", "bytes", "their bytes", _SHORT),
+    Windowed("target", "bytes", "their bytes", _SECONDS),
     Windowed("target", "failed_packets", "packets to it in failed connections", _SHORT),
     Windowed(
         "target", "failed_share", "share of its connections that failed", _SHORT, ("failed", "connections")
@@ -181,7 +199,8 @@ WINDOWED = (
     Windowed(
         "target", "source_share", "those sources for each failed connection", _SHORT, ("sources", "failed")
     ),
-    Windowed("target", "packet_size", "mean bytes of a packet", _SHORT, ("bytes", "packets")),
+    Windowed("target", "tries", "packets for each failed connection", _MINUTES, ("failed_packets", "failed")),
+    Windowed("target", "packet_size", "mean bytes of a packet", _SECONDS, ("bytes", "packets")),
 )
 
 FEATURES = (*KDD_FEATURES, *CONNECTION_FEATURES, *(each for one in WINDOWED for each in one.features()))

@@ -3,15 +3,15 @@
 import numpy as np
 
 from cloudidsd.connections import records as r
-from cloudidsd.features.traits import is_turned_away
+from cloudidsd.features.traits import is_abandoned, is_empty, is_turned_away
 from cloudidsd.features.windows import add, move_holding, window_fields
 from cloudidsd.jit import Record, helper
 from cloudidsd.tables import mix
 
 MAX_CHANNELS = 16_384
 
-COUNTERS = ("sessions", "closed", "short", "alike", "cut_off", "turned_away", "proven", "packets")
-SESSIONS, CLOSED, SHORT, ALIKE, CUT_OFF, TURNED_AWAY, PROVEN, PACKETS = range(len(COUNTERS))
+COUNTERS = ("sessions", "closed", "short", "alike", "cut_off", "turned_away", "wasted", "proven", "packets")
+SESSIONS, CLOSED, SHORT, ALIKE, CUT_OFF, TURNED_AWAY, WASTED, PROVEN, PACKETS = range(len(COUNTERS))
 
 SHORT_SESSION_BYTES = 12_000
 """A failed login, with its key exchange or certificates, stays under this."""
@@ -43,6 +43,7 @@ def count_channel(channel: Record, report: Record) -> None:
         add(channel, CLOSED, 1)
         add(channel, CUT_OFF, 1 if report.server_closed else 0)
         add(channel, TURNED_AWAY, 1 if is_turned_away(report) else 0)
+        add(channel, WASTED, 1 if is_empty(report) or is_abandoned(report) else 0)
         if report.src_bytes and report.src_bytes + report.dst_bytes < SHORT_SESSION_BYTES:
             add(channel, SHORT, 1)
             if _near(report.src_bytes, channel.src_bytes) and _near(report.dst_bytes, channel.dst_bytes):

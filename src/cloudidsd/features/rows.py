@@ -20,6 +20,7 @@ _ICMP_HEADER = 8
 _ONE_WAY_AFTER = 10 * MINUTE
 _COUNTERS = {"source": sources.COUNTERS, "channel": channels.COUNTERS, "target": targets.COUNTERS}
 _WHOLE = 0xFFFF
+_MOST_DECOYS, _STANDS_OUT = 16, 4
 
 AT: Any = cast(Any, namedtuple)("AT", COLUMN)(**COLUMN)
 KDD_WINDOWS = COLUMN["count"]
@@ -60,7 +61,12 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     row[AT.channel_open], row[AT.channel_stalling] = held_open(channel), channel.holding[r.STALLING]
     row[AT.target_silent], row[AT.target_waiting] = target.holding[r.SILENT], target.holding[r.WAITING]
     row[AT.target_open], row[AT.target_stalling] = held_open(target), target.holding[r.STALLING]
-    row[AT.target_unserved_share] = (held_open(target) - target.holding[r.SERVED]) / max(held_open(target), 1)
+    row[AT.channel_parked], row[AT.target_parked] = channel.holding[r.PARKED], target.holding[r.PARKED]
+    unserved = held_open(target) - target.holding[r.SERVED] - target.holding[r.PARKED]
+    row[AT.target_unserved_share] = unserved / max(held_open(target), 1)
+    row[AT.target_surge] = targets.surge(target, report.clock)
+    crowd, sent = row[AT.target_sources_2s], row[AT.source_packets_2s]
+    row[AT.in_crowd] = crowd > _MOST_DECOYS and sent * crowd < _STANDS_OUT * row[AT.target_packets_2s]
     row[AT.fresh_miss] = report.marks & sources.FRESH_MISS != 0
     row[AT.link_one_way] = report.clock - views.state[0].two_way_at > _ONE_WAY_AFTER
 
@@ -102,6 +108,7 @@ def write_connection(report: Record, subject: Record, row: Array) -> None:
     row[AT.failed] = subject.failed = report.outcome not in (r.ANSWERED, r.RELATED)
     row[AT.refused], row[AT.half_open] = report.outcome == r.REFUSED, report.outcome == r.HALF_OPEN
     row[AT.stray], row[AT.midstream] = report.outcome == r.STRAY, report.midstream
+    row[AT.dns_reply] = traits.is_dns_reply(report)
     row[AT.bare], row[AT.odd_flags] = traits.is_bare(report), report.marks & r.ODD_FLAGS != 0
     row[AT.fragments], row[AT.multicast] = report.marks & PIECE != 0, traits.is_multicast(report)
     row[AT.login_port], row[AT.web_port] = traits.is_login(report), is_stream and IS_WEB_PORT[report.dst_port]

@@ -84,14 +84,10 @@ def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, featur
         source, target = views.sources.rows[source_slot], views.targets[target_slot]
         lane = _lane(report)
         if _is_suspect(source, views.channels[channel_slot], lane, report.dst_port):
-            # Among sessions the largest is kept, since that may be the one that got in. Among failures it is
-            # one at a new endpoint, since the source may be flooding another.
-            weight = (
-                report.src_bytes + report.dst_bytes if lane >= _OPEN else report.marks & sources.FRESH_MISS
-            )
-            _wait(queue, _FOR_SOURCES, source.waiting, source_slot, lane, weight, report)
+            _wait(queue, _FOR_SOURCES, source.waiting, source_slot, lane, _weight(report, lane), report)
         if _deserves_a_look(source, target, report):
-            _wait(queue, _FOR_TARGETS, target.waiting, target_slot, lane, 0, report)
+            weight = _weight(report, lane) if lane == _UNSERVED else 0
+            _wait(queue, _FOR_TARGETS, target.waiting, target_slot, lane, weight, report)
     return count
 
 
@@ -108,6 +104,16 @@ def _lane(report: Record) -> int:
     if traits.is_empty(report) or traits.is_abandoned(report) or traits.is_turned_away(report):
         return _WASTED
     return _WEB if IS_WEB_PORT[report.dst_port] else _CLOSED
+
+
+@helper
+def _weight(report: Record, lane: int) -> int:
+    """Of a lane's reports in one tick, the last of the weightiest is kept."""
+    if lane >= _OPEN:  # the largest may be the one that got in
+        return int(report.src_bytes + report.dst_bytes)
+    if lane == _UNSERVED:  # a young one proves nothing
+        return int(report.holding == r.STALLING or report.clock - report.start >= r.IDLE_TIME)
+    return int(report.marks & sources.FRESH_MISS)  # its source may be flooding another endpoint
 
 
 @helper

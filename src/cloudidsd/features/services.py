@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cloudidsd.connections.direction import port_set
+from cloudidsd.connections.direction import FIRST_UNPRIVILEGED_PORT, port_set
 from cloudidsd.decode.packets import ICMP, ICMPV6, PIECE, TCP, UDP
 from cloudidsd.jit import Array, Record, helper
 
@@ -26,12 +26,11 @@ _ICMP_SERVICES = ("eco_i", "ecr_i", "red_i", "tim_i", "urh_i", "urp_i")
 
 SERVICES = ("other", "private", *_TCP_PORTS, *_UDP_PORTS, *_ICMP_SERVICES)
 _OTHER, _PRIVATE = 0, 1
-_FIRST_HIGH_PORT = 1024
 
 
 def _by_port(names: Mapping[str, tuple[int, ...]]) -> Array:
     services = np.full(1 << 16, _OTHER, np.uint8)
-    services[:_FIRST_HIGH_PORT] = _PRIVATE
+    services[:FIRST_UNPRIVILEGED_PORT] = _PRIVATE
     for name, ports in names.items():
         services[list(ports)] = SERVICES.index(name)
     return services

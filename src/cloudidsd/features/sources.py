@@ -9,7 +9,16 @@ from cloudidsd.decode.packets import SCTP, UDP
 from cloudidsd.features import traits
 from cloudidsd.features.services import FIRST_TRACEROUTE_PORT, LAST_TRACEROUTE_PORT
 from cloudidsd.features.snapshots import ANSWERED_PORTS
-from cloudidsd.features.windows import HOURS, LANES, add, add_distinct, advance, take_back, window_fields
+from cloudidsd.features.windows import (
+    HOURS,
+    LANES,
+    PERIODS,
+    add,
+    add_distinct,
+    advance,
+    take_back,
+    window_fields,
+)
 from cloudidsd.jit import Array, Record, helper, widened
 from cloudidsd.tables import Cache, claim, expect, fetch, find, mix, new_cache
 from cloudidsd.units import HOUR, MINUTE, NEVER
@@ -18,11 +27,11 @@ MAX_SOURCES = 16_384
 MAX_CONTACTS = 1 << 18
 
 COUNTERS = (
-    "connections", "failed", "refused", "misses", "endpoints", "hosts", "ports", "subnets", "empty", "logins",
-    "packets", "same_port",
+    "connections", "failed", "refused", "misses", "endpoints", "hosts", "ports", "subnets", "logins",
+    "packets", "same_port", "missing",
 )  # fmt: skip
-CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, EMPTY, LOGINS = range(10)
-PACKETS, SAME_PORT = range(10, len(COUNTERS))
+CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, LOGINS = range(9)
+PACKETS, SAME_PORT, MISSING = range(9, len(COUNTERS))
 
 FRESH_MISS = 1 << 30
 """A mark on a report: its source had not failed at this endpoint in the last minute."""
@@ -39,6 +48,7 @@ SOURCE = np.dtype(
         ("dst_high", "i8"),
         ("dst_low", "i8"),
         ("tried_at", "i8"),
+        ("probed_at", "i8"),
         ("missed_at", "i8"),
         ("troubled_at", "i8"),
         ("dst_port", "i4"),
@@ -83,7 +93,8 @@ def send_for_contacts(
 ) -> None:
     """Look ahead to the contacts that counting this report is likely to touch."""
     key = source_key(seed, report) + source.born
-    for counter in range(ENDPOINTS if report.outcome == r.ANSWERED else _TROUBLED, SUBNETS + 1):
+    last = ENDPOINTS if traits.is_work(report) else SUBNETS
+    for counter in range(ENDPOINTS if report.outcome == r.ANSWERED else _TROUBLED, last + 1):
         contact = _contact_key(key, counter, report.dst_high, report.dst_low, _port(report))
         if is_second_round:
             fetch(sources.contacts, sources.contact_times, contact)
@@ -120,7 +131,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     port = _port(report)
     if is_new:
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
-        source.tried_at = source.missed_at = source.troubled_at = NEVER
+        source.tried_at = source.probed_at = source.missed_at = source.troubled_at = NEVER
         source.born, source.has_many, source.answers = report.clock, False, 0
     add(source, PACKETS, report.fresh_packets)
     # Replies and calls to a group try nothing, so a victim's answers never look like a scan.
@@ -135,11 +146,16 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
         source.src_port = report.src_port
         if not source.has_many and not (same_host and port == source.dst_port):
             _spill(sources, key, source, report.clock)
+        tried_before = NEVER
         if tries:
-            for counter in range(ENDPOINTS, SUBNETS + 1):
+            tried_before = _swap_time(sources, key, source, ENDPOINTS, report, port, report.clock)
+            add_distinct(source, ENDPOINTS, tried_before)
+            source.tried_at = report.clock
+        if tries and not traits.is_work(report):  # so that a busy host's own work does not dilute its scan
+            for counter in range(HOSTS, SUBNETS + 1):
                 before = _swap_time(sources, key, source, counter, report, port, report.clock)
                 add_distinct(source, counter, before)
-            source.tried_at = report.clock
+            source.probed_at = report.clock
         if traits.troubles_target(report):
             troubled_before = _swap_time(sources, key, source, _TROUBLED, report, port, report.clock)
             source.troubled_at = report.clock
@@ -147,21 +163,16 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
             add(source, FAILED, 1)
             add(source, REFUSED, 1 if report.outcome == r.REFUSED else 0)
         if tries and report.outcome in (r.UNANSWERED, r.REFUSED):  # a half-open port is there, so no miss
-            missed_at = _swap_time(sources, key, source, MISSES, report, port, report.clock)
-            add_distinct(source, MISSES, missed_at)
-            if report.clock - missed_at > MINUTE:
-                report.marks |= FRESH_MISS
-            source.missed_at = report.clock
-            source.dst_high, source.dst_low = report.dst_high, report.dst_low
+            _count_miss(sources, key, source, report, port, tried_before)
     elif tries and report.outcome == r.ANSWERED and report.outcome_before not in (r.ANSWERED, r.STRAY):
         # A late answer: the host is far away, not absent.
         missed_at = _swap_time(sources, key, source, MISSES, report, port, NEVER)
         take_back(source, FAILED, max(missed_at, report.start + r.OPENING_TIME))
         take_back(source, MISSES, missed_at)
+        take_back(source, MISSING, missed_at)
         source.missed_at = NEVER
 
     if report.occasion & r.CLOSING:
-        add(source, EMPTY, 1 if report.src_bytes == 0 else 0)
         add(source, LOGINS, 1 if report.src_bytes and traits.is_login(report) else 0)
     is_open_port = _has_ports(report) and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream
     if tries and is_open_port and (same_host or report.src_bytes == 0):
@@ -171,6 +182,21 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     elif is_calm and (source.totals[HOURS, MISSES] or source.totals[HOURS, LOGINS]):
         sources.cache.keys[slot].keep_until = report.clock + _STRANGER_WORTH
     return slot, troubled_before
+
+
+@helper
+def _count_miss(sources: Sources, key: int, source: Record, report: Record, port: int, tried_at: int) -> None:
+    """An endpoint that used to answer this source is down, and calling it again explores nothing."""
+    missed_at = _swap_time(sources, key, source, MISSES, report, port, report.clock)
+    if missed_at < tried_at and report.clock - tried_at < PERIODS[HOURS]:
+        _swap_time(sources, key, source, MISSES, report, port, missed_at)
+        return
+    add_distinct(source, MISSES, missed_at)
+    add(source, MISSING, 1)
+    if report.clock - missed_at > MINUTE:
+        report.marks |= FRESH_MISS
+    source.missed_at = report.clock
+    source.dst_high, source.dst_low = report.dst_high, report.dst_low
 
 
 @helper
@@ -221,7 +247,9 @@ def _only_time(source: Record, counter: int) -> int:
     """What stands in for `contacts` while the source has only one endpoint."""
     if counter == _TROUBLED:
         return int(source.troubled_at)
-    return int(source.missed_at if counter == MISSES else source.tried_at)
+    if counter == MISSES:
+        return int(source.missed_at)
+    return int(source.tried_at if counter == ENDPOINTS else source.probed_at)
 
 
 @helper

@@ -4,7 +4,16 @@ import numpy as np
 
 from cloudidsd.connections import records as r
 from cloudidsd.features import traits
-from cloudidsd.features.windows import LANES, add, move_holding, take_back, window_fields
+from cloudidsd.features.windows import (
+    HOURS,
+    LANES,
+    PERIODS,
+    SECONDS,
+    add,
+    move_holding,
+    take_back,
+    window_fields,
+)
 from cloudidsd.jit import Record, helper
 from cloudidsd.tables import mix
 
@@ -54,3 +63,12 @@ def count_target(target: Record, report: Record) -> None:
         add(target, EMPTY, 1 if traits.is_empty(report) else 0)
         add(target, ABANDONED, 1 if traits.is_abandoned(report) else 0)
     move_holding(target, report)
+
+
+@helper
+def surge(target: Record, now: int) -> float:
+    """In an outage, about as many connections fail as used to be answered. In a flood, far more do."""
+    span = now - target.begins[HOURS] + (PERIODS[HOURS] if target.older[HOURS, CONNECTIONS] else 0)
+    recent = 2 * PERIODS[SECONDS]
+    usual = target.totals[HOURS, r.ANSWERED] * (recent / max(span, recent))
+    return float(target.totals[SECONDS, FAILED] / (1 + usual))

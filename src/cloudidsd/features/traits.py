@@ -1,10 +1,12 @@
 """Small facts about a report that several windows need."""
 
 from cloudidsd.connections import records as r
+from cloudidsd.connections.direction import DNS_PORT, FIRST_UNPRIVILEGED_PORT
 from cloudidsd.decode.addresses import IPV4_MAPPED
 from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, UDP
 from cloudidsd.features.services import IS_UDP_SERVICE, IS_WEB_PORT, LOGIN_SORT
 from cloudidsd.jit import Record, helper
+from cloudidsd.units import MILLISECOND
 
 PROTOCOLS = ("tcp", "udp", "icmp", "other")
 TCP_CLASS, UDP_CLASS, ICMP_CLASS, OTHER_CLASS = range(len(PROTOCOLS))
@@ -32,6 +34,13 @@ def is_session(report: Record) -> bool:
 
 
 @helper
+def is_work(report: Record) -> bool:
+    """A session in which the client has spoken, or a datagram that was answered."""
+    is_exchange = report.src_bytes > 0 if is_session(report) else traffic_class(report) == UDP_CLASS
+    return bool(report.outcome == r.ANSWERED and is_exchange)
+
+
+@helper
 def is_icmp(report: Record) -> bool:
     return traffic_class(report) == ICMP_CLASS
 
@@ -52,6 +61,12 @@ def is_server_port(report: Record) -> bool:
     if traffic_class(report) == UDP_CLASS:
         return bool(IS_UDP_SERVICE[report.dst_port])
     return bool(is_login(report) or (traffic_class(report) == TCP_CLASS and IS_WEB_PORT[report.dst_port]))
+
+
+@helper
+def is_dns_reply(report: Record) -> bool:
+    is_stray = report.outcome == r.STRAY and traffic_class(report) == UDP_CLASS
+    return bool(is_stray and report.src_port == DNS_PORT and report.dst_port >= FIRST_UNPRIVILEGED_PORT)
 
 
 @helper
@@ -92,6 +107,12 @@ def is_abandoned(report: Record) -> bool:
 
 @helper
 def is_turned_away(report: Record) -> bool:
-    """The server took the connection and dropped it at once, as it does when it is full."""
-    is_brief = report.duration < r.OPENING_TIME and report.turns <= 2 and report.dst_bytes < _REFUSAL_BYTES
-    return bool(is_session(report) and report.server_closed and is_brief and not report.midstream)
+    """The server took the connection and dropped it, with at most a line of text, as it does when it is full.
+
+    An overloaded server may take long to get round to that.
+    """
+    if not (is_session(report) and report.server_closed) or report.midstream:
+        return False
+    is_unanswered = report.src_bytes > 0 and report.dst_bytes == 0
+    is_prompt = report.duration - report.reply_wait * MILLISECOND < r.IDLE_TIME
+    return bool(report.turns <= 2 and report.dst_bytes < _REFUSAL_BYTES and (is_prompt or is_unanswered))

@@ -93,7 +93,7 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     state = views.state[0]
     if not report.marks & PIECE:
         count_kdd(views.kdd, state.seed, report)
-        if report.dst_packets:
+        if report.dst_packets or report.marks & r.COMPLAINED_OF:
             state.two_way_at = report.clock
     if report.outcome == r.RELATED or not report.occasion & r.NEWS:
         return ABSENT, ABSENT, ABSENT

@@ -78,6 +78,11 @@ class _Row(NamedTuple):
     half_open: float
     bare: float
 
+    @property
+    def tries_of_each(self) -> float:
+        """For each endpoint. A half-open one is no miss, so `retries` leaves it out."""
+        return self.connections / max(self.misses + self.answers, 1) if self.half_open else self.retries
+
 
 @dataclass(slots=True)
 class _Source:
@@ -196,10 +201,10 @@ class Lookout:
             source.missed_at, source.news_since = row.start, source.news_since or row.last
             if len(source.ports) < MOST_SAMPLE_PORTS:
                 source.ports.add(row.dst_port)
-        elif row.retries > 1 and row.start - source.missed_at > _SCANNER_PATIENCE:
+        elif row.tries_of_each > 1 and row.start - source.missed_at > _SCANNER_PATIENCE:
             source.excused = True
         persists = row.tries > _SCANNER_TRIES and row.last - row.start > _SCANNER_PATIENCE
-        source.excused |= persists or row.retries > _SCANNER_TRIES
+        source.excused |= persists or row.tries_of_each > _SCANNER_TRIES
         source.latest, source.misses = row, int(row.misses)
 
     def _note_service(self, row: _Row) -> None:

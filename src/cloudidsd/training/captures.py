@@ -8,7 +8,7 @@ import numpy as np
 from cloudidsd.capture import files
 from cloudidsd.capture.frames import Frames
 from cloudidsd.connections.tracker import Tracker
-from cloudidsd.detect.floors import FLOORS, is_malformed, is_session
+from cloudidsd.detect.floors import FLOOD_SIZE, FLOORS, is_malformed, is_no_spray, is_plain_syn, is_session
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import Extractor
 from cloudidsd.features.sampler import Sampler
@@ -59,12 +59,15 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
         by_attacker, on_victim, in_protocol = roles(attack, snapshots)
         is_enough = reached.get(attack.category, np.ones(len(features), bool))
         is_attack = by_attacker & on_victim & in_protocol & ~is_malformed(features)
+        is_certain = by_attacker & on_victim
+        if attack.category == "dos":  # a flood on random ports begins just as a scan does
+            is_certain &= ~is_no_spray(features)
         if not attack.has_twin and attack.kind != "malformed":
-            sorts.append((attack.category, attack.kind, is_attack & is_enough, 1.0))
+            sorts.append((attack.category, attack.kind, is_attack & is_certain & is_enough, 1.0))
         involved |= by_attacker & on_victim
         # What is too little for this attack is still no attack of another category.
         if not attack.has_twin:
-            lesser |= by_attacker & on_victim & is_loud & ~is_enough
+            lesser |= is_certain & is_loud & ~is_enough
         if attack.category == "dos":
             # A client that fails among a flood's packets cannot be told from them, and need not be.
             involved |= on_victim & in_protocol & reached["dos"] & _is_like(features, is_attack)
@@ -76,7 +79,9 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
         lesser &= ~is_attack
     harmless = harmless & ~involved | lesser
     sorts += [(NORMAL, NORMAL, harmless & loud, 1.0) for loud in reached.values()]
-    sorts.append((NORMAL, NORMAL, harmless & ~is_loud, _WEIGHT_OF_QUIET_ROWS))
+    is_outage = is_plain_syn(features) & (features[:, COLUMN["target_failed_2s"]] >= FLOOD_SIZE)
+    sorts.append((NORMAL, NORMAL, harmless & is_outage & ~is_loud, 1.0))
+    sorts.append((NORMAL, NORMAL, harmless & ~(is_loud | is_outage), _WEIGHT_OF_QUIET_ROWS))
 
     parts = []
     for category, kind, members, weight in sorts:

@@ -22,8 +22,8 @@ _OF_A_SERVICE = {
     "channel_sessions_2m": 200, "channel_short_2m": 200, "channel_packets_2s": 2_000,
 }  # fmt: skip
 _OF_A_SOURCE = {
-    "source_connections_2s": 30, "source_connections_2m": 300, "source_hosts_2m": 50, "source_ports_2m": 50,
-    "source_misses_2m": 30, "source_logins_2m": 30,
+    "source_connections_2s": 30, "source_connections_2m": 300, "source_endpoints_2m": 50,
+    "source_ports_2m": 50, "source_misses_2m": 30, "source_logins_2m": 30,
 }  # fmt: skip
 _UNREMARKABLE = _OF_A_SERVICE | _OF_A_SOURCE
 _LIMIT = np.log(10) ** 2  # one feature ten times its ceiling, or two five times, or four three times

@@ -1,0 +1,143 @@
+"""Attacks, each beside the harmless traffic that is most like it."""
+
+import struct
+
+import pytest
+
+from cloudidsd.units import SECOND
+from tests.traffic import ATTACKER, CLIENT, HANDSHAKE, PAGE_LOAD, SERVER, START, Traffic, ip, tcp, udp
+
+GREETING = f"{HANDSHAKE}, > PA 40, < PA 13, > A"
+STACK_OPTIONS = struct.pack("!BBH", 2, 4, 1460)
+
+
+def found(traffic):
+    return [(each.kind, each.attacker) for each in traffic.replay().incidents]
+
+
+def delay(traffic, start=0):
+    (incident,) = traffic.replay().incidents
+    return (incident.opened_at - START) / SECOND - start
+
+
+def repeat(traffic, script, count, rate, at=0, sources=(ATTACKER,), **options):
+    for number in range(count):
+        traffic.dialogue(script, sources[number % len(sources)], at=at + number / rate, **options)
+    return traffic
+
+
+def test_requests_that_are_hung_up_on_are_a_flood_within_a_second():
+    traffic = repeat(Traffic(), f"{HANDSHAKE}, > PA 200, > FA, < PA 1400, > R", 1500, 300)
+    assert found(traffic) == [("http_flood", ATTACKER)]
+    assert delay(traffic) < 1
+
+
+def test_requests_that_time_out_on_a_stalled_server_are_none():
+    script = f"{HANDSHAKE}, > PA 200, < A, wait 1, > FA, wait 0.5, < PA 1400, > R"
+    assert found(repeat(Traffic(), script, 1500, 300, sources=[CLIENT])) == []
+
+
+def test_a_busy_sites_unused_and_cancelled_connections_are_none():
+    traffic, visitors = Traffic(), [f"10.1.{number // 250}.{number % 250}" for number in range(4001)]
+    repeat(traffic, PAGE_LOAD, 6000, 600, sources=visitors)
+    repeat(traffic, f"{HANDSHAKE}, wait 1, > FA, < FA, > A", 2000, 200, sources=visitors[::-1])
+    repeat(traffic, f"{HANDSHAKE}, > PA 200, > FA, < PA 1400, > R", 1000, 100, sources=visitors[2000:])
+    assert found(traffic) == []
+
+
+def test_idle_connections_are_reported_within_three_seconds():
+    traffic = repeat(Traffic(), f"{HANDSHAKE}, wait 20, > FA, < FA", 600, 2000)
+    assert found(traffic) == [("tcp_flood", ATTACKER)]
+    assert delay(traffic) < 3
+
+
+@pytest.mark.parametrize(
+    "when_full",
+    [
+        f"{HANDSHAKE}, > PA 40, < PA 86, < FA, > FA",
+        f"{HANDSHAKE}, > PA 40, < A, wait 4, < PA 86, < FA, > FA",
+        f"{HANDSHAKE}, > PA 40, < A, wait 20, > FA, < FA",
+    ],
+    ids=["refuses", "refuses late", "stops answering"],
+)
+def test_greeted_connections_are_an_attack_once_the_server_is_full(when_full):
+    traffic = repeat(Traffic(), f"{GREETING}, wait 25, > FA, < FA", 400, 100, port=5432)
+    assert found(traffic) == []
+    assert found(repeat(traffic, when_full, 300, 100, at=4, port=5432)) == [("tcp_flood", ATTACKER)]
+
+
+def knock(traffic, ports, at, target=SERVER, source=CLIENT):
+    for port in ports:
+        traffic.add(ip(source, target, tcp(40_000 + int(at), port, "S", options=STACK_OPTIONS)), at=at)
+    return traffic
+
+
+def test_the_first_volley_at_a_filtered_host_is_a_scan():
+    traffic = knock(Traffic(), range(20, 30), at=0).add(ip(SERVER, CLIENT, udp(1, 2)), at=2)
+    assert found(traffic) == [("port_scan", CLIENT)]
+    assert delay(traffic) < 1
+
+
+def test_monitored_ports_that_go_down_are_no_scan():
+    ports, traffic = range(8000, 8030), Traffic()
+    for port in ports:
+        traffic.dialogue(f"{HANDSHAKE}, > FA, < FA", port=port)
+    for at in (60, 120, 180):
+        knock(traffic, ports, at)
+    assert found(traffic) == []
+    assert found(knock(traffic, range(9000, 9100), at=240)) == [("port_scan", CLIENT)]
+
+
+def test_a_busy_clients_scan_is_told_without_its_work():
+    traffic = Traffic()
+    for number in range(3000):
+        traffic.dialogue(PAGE_LOAD, CLIENT, f"10.{number % 60}.0.1", 443, at=number / 50)
+    (scan,) = traffic.scan(range(1, 101), CLIENT, at=50).replay().incidents
+    assert (scan.kind, scan.target, scan.targets, scan.ports) == ("port_scan", SERVER, 1, 100)
+
+
+@pytest.mark.parametrize("sources", ["32.0.0.0/20", "32.0.0.0/3"])
+def test_syns_with_a_real_stacks_options_are_a_flood_at_a_filtered_port(sources):
+    traffic = repeat(Traffic(), PAGE_LOAD, 1000, 100, sources=[f"192.0.2.{host}" for host in range(200)])
+    syn = ip(ATTACKER, SERVER, tcp(1, 80, "S", options=STACK_OPTIONS))
+    traffic.flood(syn, 10_000, at=5, rate=2500, src=sources, src_port="random", seq="random")
+    assert [kind for kind, _ in found(traffic)] == ["syn_flood"]
+    assert delay(traffic, 5) < 1
+
+
+@pytest.mark.parametrize(
+    ("size", "sources", "kinds"),
+    [
+        (150, "32.0.0.0/20", []),
+        (1200, "32.0.0.0/20", ["amplification"]),
+        (1200, "32.0.0.1/32", ["udp_flood"]),
+    ],
+    ids=["a resolver", "reflected", "one sender"],
+)
+def test_dns_answers_on_a_mirror_of_one_side(size, sources, kinds):
+    answer = ip(ATTACKER, SERVER, udp(53, 1, size))
+    traffic = Traffic().flood(answer, 20_000, rate=5000, src=sources, dst_port="random")
+    assert [kind for kind, _ in found(traffic)] == kinds
+
+
+def test_a_reflection_may_be_aimed_at_a_web_port():
+    traffic = Traffic().flood(ip(ATTACKER, SERVER, udp(11_211, 80, 1400)), 20_000, src="32.0.0.0/24")
+    assert [kind for kind, _ in found(traffic)] == ["amplification"]
+
+
+def test_a_peer_that_resets_its_forgotten_connections_is_no_flood():
+    reset = ip(CLIENT, SERVER, tcp(5432, 1, "RA"))
+    assert found(Traffic().flood(reset, 500, rate=50_000, dst_port="random", seq="random")) == []
+    lasting = Traffic().flood(reset, 20_000, rate=5000, dst_port="random", seq="random")
+    assert found(lasting) == [("ack_flood", CLIENT)]
+
+
+def test_retries_to_a_service_that_is_down_are_no_flood():
+    syn = ip(CLIENT, SERVER, tcp(1, 8080, "S", options=STACK_OPTIONS))
+    assert found(Traffic().flood(syn, 5000, rate=180, src_port="random", seq="random")) == []
+
+
+def test_a_few_dozen_bots_that_flood_random_ports_are_one_incident():
+    syn = ip(ATTACKER, SERVER, tcp(1, 1, "S"))
+    traffic = Traffic().flood(syn, 30_000, src="32.0.0.0/27", src_port="random", dst_port="random")
+    assert [kind for kind, _ in found(traffic)] == ["syn_flood"]
