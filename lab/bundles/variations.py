@@ -8,7 +8,9 @@ import dataclasses
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS, is_plain_syn, is_session
+from cloudidsd.detect.floors import FLOORS
+from cloudidsd.detect.floors.packets import is_plain_syn
+from cloudidsd.detect.floors.rows import is_session
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
 from cloudidsd.training.captures import stack

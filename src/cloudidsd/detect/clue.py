@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from cloudidsd.detect import floors
+from cloudidsd.detect.floors import rows, scans
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import SUBJECT
 from cloudidsd.jit import Array
@@ -33,7 +33,7 @@ class Clue:
 
     @functools.cached_property
     def is_session(self) -> bool:
-        return bool(floors.is_session(self.row))
+        return bool(rows.is_session(self.row))
 
     @property
     def size(self) -> int:
@@ -41,9 +41,9 @@ class Clue:
 
     @property
     def dominates_target(self) -> bool:
-        return bool(floors.dominates_target(self.row))
+        return bool(rows.dominates_target(self.row))
 
     @property
     def is_probe(self) -> bool:
         """Whether it could be part of a scan, which may cut its probes into fragments."""
-        return bool(not self["failed"] if self["fragments"] else self["failed"] and floors.explores(self.row))
+        return bool(not self["failed"] if self["fragments"] else self["failed"] and scans.explores(self.row))

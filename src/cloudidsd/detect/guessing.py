@@ -4,7 +4,7 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import GUESSES_AT_ONCE
+from cloudidsd.detect.floors.guessing import GUESSES_AT_ONCE
 from cloudidsd.features.services import LOGIN_SERVICES
 from cloudidsd.units import HOUR, MINUTE
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS, dominates_target, is_eventful, is_malformed, is_no_spray
+from cloudidsd.detect.floors import FLOORS, is_eventful
+from cloudidsd.detect.floors.rows import dominates_target, is_malformed
+from cloudidsd.detect.floors.scans import is_no_spray
 from cloudidsd.detect.kinds import CATEGORIES
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
 from cloudidsd.jit import Array

@@ -4,7 +4,8 @@ from cloudidsd.decode.packets import TCP, UDP
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import BURST_MISSES, FLOOD_SIZE, SCAN_MISSES, is_burst
+from cloudidsd.detect.floors.packets import FLOOD_SIZE
+from cloudidsd.detect.floors.scans import BURST_MISSES, SCAN_MISSES, is_burst
 from cloudidsd.detect.kinds import protocol_name
 
 _MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}

@@ -6,7 +6,8 @@ from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
-from cloudidsd.detect.floors import FLOOD_SIZE, HOARDED
+from cloudidsd.detect.floors.packets import FLOOD_SIZE
+from cloudidsd.detect.floors.sessions import HOARDED
 from cloudidsd.detect.kinds import protocol_name
 from cloudidsd.detect.tally import Votes
 from cloudidsd.units import SECOND

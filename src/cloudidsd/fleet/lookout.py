@@ -15,7 +15,7 @@ import numpy as np
 from cloudidsd.decode.addresses import Network, address_halves, address_text
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.detect.findings import Findings, Verdicts
-from cloudidsd.detect.floors import FLOOD_SIZE
+from cloudidsd.detect.floors.packets import FLOOD_SIZE
 from cloudidsd.detect.incident import Incident
 from cloudidsd.detect.kinds import KINDS
 from cloudidsd.detect.site import Site, within

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from cloudidsd.alerts.settings import NatsSettings
-from cloudidsd.detect.floors import SCAN_MISSES
+from cloudidsd.detect.floors.scans import SCAN_MISSES
 
 
 class CollectSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

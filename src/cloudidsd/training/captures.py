@@ -8,7 +8,10 @@ import numpy as np
 from cloudidsd.capture import files
 from cloudidsd.capture.frames import Frames
 from cloudidsd.connections.tracker import Tracker
-from cloudidsd.detect.floors import FLOOD_SIZE, FLOORS, is_malformed, is_no_spray, is_plain_syn, is_session
+from cloudidsd.detect.floors import FLOORS
+from cloudidsd.detect.floors.packets import FLOOD_SIZE, is_plain_syn
+from cloudidsd.detect.floors.rows import is_malformed, is_session
+from cloudidsd.detect.floors.scans import is_no_spray
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import Extractor
 from cloudidsd.features.sampler import Sampler

@@ -1,0 +1,43 @@
+"""The least that can be called a flood of packets."""
+
+import numpy as np
+
+from cloudidsd.detect.floors.rows import columns, is_session, is_unheard_query
+from cloudidsd.features.traits import TCP_CLASS
+from cloudidsd.jit import Array
+
+FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
+_STILL_FAILING = _CROWD = 10
+_OUTAGE = 400  # failed connections in 2 s
+_MOST_SYNS = 7  # as Linux repeats them
+_AMPLIFIED = 512  # bytes
+
+
+def is_pouring(features: Array) -> Array:
+    failed, packets, lately, in_all = columns(
+        features, "failed", "target_packets_2s", "target_failed_2s", "target_failed_2m"
+    )
+    sent, sources = columns(features, "source_packets_2s", "target_sources_2s")
+    # A bystander's one packet says nothing about what a few others are sending.
+    takes_part = (sources >= _CROWD) | (sent * _CROWD >= packets)
+    drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
+    pours: Array = ~is_session(features) & ~is_unheard_query(features) & ((packets >= FLOOD_SIZE) | drips)
+    pours &= takes_part & ~_is_unasked_answer(features) & ~(is_plain_syn(features) & (lately < _OUTAGE))
+    return pours
+
+
+def is_plain_syn(features: Array) -> Array:
+    """A refused or ignored SYN like any client's, of which a service that is down gets many."""
+    protocol, failed, tries = columns(features, "protocol_type", "failed", "tries")
+    signs = np.sum(
+        columns(features, "bare", "half_open", "stray", "midstream", "fragments", "odd_flags"), axis=0
+    )
+    plain: Array = (protocol == TCP_CLASS) & (failed > 0) & (tries <= _MOST_SYNS) & (signs == 0)
+    return plain
+
+
+def _is_unasked_answer(features: Array) -> Array:
+    """On a mirror of one direction, no DNS answer shows its query. Reflected ones are larger."""
+    one_way, is_dns, size = columns(features, "link_one_way", "dns_reply", "target_packet_size_2s")
+    unasked: Array = (one_way * is_dns > 0) & (size < _AMPLIFIED)
+    return unasked
