@@ -36,6 +36,11 @@ TOOLS = {
 }
 """For training, and for testing."""
 CRACKERS = ("hydra", "medusa", "ncrack", "nmap", "patator")
+WITHOUT_IPV6 = {
+    **dict.fromkeys(("medusa", "ncrack", "nmap"), tuple(PORTS)),
+    "hydra": ("postgres", "mysql", "rdp", "telnet"),
+    "patator": ("ssh",),
+}
 MOST_TRIES = {"ssh": 300, "ftp": 3000, "telnet": 80, "rdp": 80, "postgres": 1000, "mysql": 3000}
 FEWEST_TRIES = 12
 LONGEST_SECONDS = 40
@@ -182,9 +187,7 @@ def guess(
     tool = tool or stage.tool(*TOOLS[service])
     if (tool, service) == ("hydra", "telnet") and not stage.longest_delay:
         tool = "lab"  # Over a link without delay, hydra's passwords do not reach the prompt.
-    if tool in ("medusa", "ncrack", "nmap") or (
-        tool == "hydra" and service in ("postgres", "mysql", "rdp", "telnet")
-    ):
+    if service in WITHOUT_IPV6.get(tool, ()):
         stage.version = 4
     port, target = stage.port(PORTS[service]), stage.at(victim)
     if service == "postgres" and tool in ("hydra", "medusa"):
