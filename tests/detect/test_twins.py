@@ -141,3 +141,10 @@ def test_a_few_dozen_bots_that_flood_random_ports_are_one_incident():
     syn = ip(ATTACKER, SERVER, tcp(1, 1, "S"))
     traffic = Traffic().flood(syn, 30_000, src="32.0.0.0/27", src_port="random", dst_port="random")
     assert [kind for kind, _ in found(traffic)] == ["syn_flood"]
+
+
+@pytest.mark.parametrize(("senders", "rate"), [(1, 4000), (30, 400), (90, 700), (150, 3000)])
+def test_streams_to_a_collector_on_any_port_are_no_flood(senders, rate):
+    sources = [number % senders for number in range(10 * rate)]
+    line = ip(CLIENT, SERVER, udp(40_000, 3700, 300))
+    assert found(Traffic().flood(line, len(sources), rate=rate, src=[(10 << 24) + n for n in sources])) == []

@@ -3,13 +3,14 @@
 import numpy as np
 
 from cloudidsd.detect.floors.rows import columns, is_session, is_unheard_query
-from cloudidsd.features.traits import TCP_CLASS
+from cloudidsd.features.traits import TCP_CLASS, UDP_CLASS
 from cloudidsd.jit import Array
 
 FLOOD_SIZE, SLOW_FLOOD_SIZE = 100, 400
 _STILL_FAILING = _CROWD = 10
 _OUTAGE = 400  # failed connections in 2 s
 _MOST_SYNS = 7  # as Linux repeats them
+_MOST_STREAMS, _FASTEST_STREAMS = 200, 12_000  # packets in 2 s
 _AMPLIFIED = 512  # bytes
 
 
@@ -22,7 +23,8 @@ def is_pouring(features: Array) -> Array:
     takes_part = (sources >= _CROWD) | (sent * _CROWD >= packets)
     drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
     pours: Array = ~is_session(features) & ~is_unheard_query(features) & ((packets >= FLOOD_SIZE) | drips)
-    pours &= takes_part & ~_is_unasked_answer(features) & ~(is_plain_syn(features) & (lately < _OUTAGE))
+    is_outage = is_plain_syn(features) & (lately < _OUTAGE)
+    pours &= takes_part & ~(is_outage | _is_stream(features) | _is_unasked_answer(features))
     return pours
 
 
@@ -34,6 +36,16 @@ def is_plain_syn(features: Array) -> Array:
     )
     plain: Array = (protocol == TCP_CLASS) & (failed > 0) & (tries <= _MOST_SYNS) & (signs == 0)
     return plain
+
+
+def _is_stream(features: Array) -> Array:
+    """Logs, metrics and media are never answered either, but come from few sockets and are not refused."""
+    protocol, failed = columns(features, "protocol_type", "failed")
+    flows, packets = columns(features, "target_failed_2m", "target_packets_2s")
+    signs = np.sum(columns(features, "refused", "target_refused_2m", "stray", "fragments"), axis=0)
+    is_modest = (flows < _MOST_STREAMS) & (packets < _FASTEST_STREAMS)
+    stream: Array = (protocol == UDP_CLASS) & (failed > 0) & (signs == 0) & is_modest
+    return stream
 
 
 def _is_unasked_answer(features: Array) -> Array:
