@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from cloudidsd.units import SECOND
-from tests.traffic import ATTACKER, CLIENT, HANDSHAKE, PAGE_LOAD, SERVER, START, Traffic, ip, tcp, udp
+from tests.traffic import ATTACKER, CLIENT, HANDSHAKE, PAGE_LOAD, SERVER, START, Traffic, icmp, ip, tcp, udp
 
 GREETING = f"{HANDSHAKE}, > PA 40, < PA 13, > A"
 STACK_OPTIONS = struct.pack("!BBH", 2, 4, 1460)
@@ -148,3 +148,10 @@ def test_streams_to_a_collector_on_any_port_are_no_flood(senders, rate):
     sources = [number % senders for number in range(10 * rate)]
     line = ip(CLIENT, SERVER, udp(40_000, 3700, 300))
     assert found(Traffic().flood(line, len(sources), rate=rate, src=[(10 << 24) + n for n in sources])) == []
+
+
+@pytest.mark.parametrize(("rate", "kinds"), [(100, []), (500, ["icmp_flood"])])
+def test_answered_pings_are_a_flood_only_beyond_a_link_tests_rate(rate, kinds):
+    traffic = Traffic().flood(ip(CLIENT, SERVER, icmp(8, payload=1400)), 10 * rate, at=0, rate=rate)
+    traffic.flood(ip(SERVER, CLIENT, icmp(0, payload=1400)), 10 * rate, at=0.0001, rate=rate)
+    assert [kind for kind, _ in found(traffic)] == kinds

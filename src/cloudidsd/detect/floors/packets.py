@@ -11,6 +11,7 @@ _STILL_FAILING = _CROWD = 10
 _OUTAGE = 400  # failed connections in 2 s
 _MOST_SYNS = 7  # as Linux repeats them
 _MOST_STREAMS, _FASTEST_STREAMS = 200, 12_000  # packets in 2 s
+_FASTEST_PING = 250  # packets in 2 s
 _AMPLIFIED = 512  # bytes
 
 
@@ -24,7 +25,8 @@ def is_pouring(features: Array) -> Array:
     drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
     pours: Array = ~is_session(features) & ~is_unheard_query(features) & ((packets >= FLOOD_SIZE) | drips)
     is_outage = is_plain_syn(features) & (lately < _OUTAGE)
-    pours &= takes_part & ~(is_outage | _is_stream(features) | _is_unasked_answer(features))
+    is_link_test = (failed == 0) & (sources < _CROWD) & (packets < _FASTEST_PING)
+    pours &= takes_part & ~(is_outage | is_link_test | _is_stream(features) | _is_unasked_answer(features))
     return pours
 
 
