@@ -4,8 +4,6 @@ The lab can record each scenario only a few times, and without these the trees w
 its twin by the rates, ports and options that happened to be drawn.
 """
 
-import dataclasses
-
 import numpy as np
 
 from cloudidsd.detect.floors import FLOORS
@@ -18,7 +16,6 @@ from cloudidsd.training.dataset import Dataset
 
 _BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
 _AS_USUAL = 4  # the most by which retries multiply a site's usual connections
-_WEIGHT = 0.5
 _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
 _LARGE_OUTAGE = 1000  # failed connections in 2 s
 
@@ -106,6 +103,5 @@ def _scaled(rows: Dataset, factor: float) -> Dataset:
 
 
 def _half(rows: Dataset) -> Dataset:
-    """A copy of every second row, with the weight of a variation."""
-    rows = rows.take(np.arange(0, len(rows), 2))
-    return dataclasses.replace(rows, weights=rows.weights * 2 * _WEIGHT)
+    """A copy of every second row, so that a variation weighs half as much as its original."""
+    return rows.take(np.arange(0, len(rows), 2))

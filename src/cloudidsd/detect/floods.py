@@ -66,17 +66,19 @@ class Flood(Case):
         weights = {vector: vector.clues * _WEIGHTS.get(name, 1) for name, vector in self._vectors.items()}
         return sorted((vector for vector in weights if vector.clues), key=lambda vector: -weights[vector])
 
+    def _active_vector(self, clue: Clue) -> Vector | None:
+        vector = self._vectors.get(_vector_of(clue)[0])
+        return vector if vector and vector.clues else None
+
     def is_resumed_by(self, clue: Clue) -> bool:
         """After a pause: whether this is another pulse of the same attack."""
-        vector = self._vectors.get(_vector_of(clue)[0])
-        if not (vector and vector.clues):
+        if not (vector := self._active_vector(clue)):
             return False
         return not vector.has_one_source or clue.src == vector.attackers.winner()
 
     def accounts_for(self, clue: Clue) -> bool:
         """Whether what looks like a scan or a guess is just a part of this flood."""
-        vector = self._vectors.get(_vector_of(clue)[0])
-        if not (vector and vector.clues):
+        if not (vector := self._active_vector(clue)):
             return False
         if clue.is_session:
             return bool(clue["turned_away"]) and (clue.protocol, clue.port) in vector.services.weights
