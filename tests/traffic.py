@@ -122,12 +122,13 @@ class Traffic:
 
         `> PA 100` is 100 bytes from the client and `< R` a reset from the server; `-` is no flags.
         `> PA 100 lost` was sent but not captured, `> PA 100 again` is sent once more, `wait 2.5` is silence.
-        Options: `client_port`, `first_numbers` (of both sides), and `wrap`, which each packet passes through.
+        Options: `client_port`, `first_numbers` (of both sides), `syn_options`, and `wrap`, which each packet
+        passes through.
         """
         self._client_port = (self._client_port + 1) % 28_000
         ends = [(client, options.pop("client_port", 32_768 + self._client_port)), (server, port)]
         numbers = list(options.pop("first_numbers", None) or self.random.integers(2**32, size=2).tolist())
-        wrap = options.pop("wrap", bytes)
+        wrap, syn_options = options.pop("wrap", bytes), options.pop("syn_options", b"")
         assert not options, options
         at = self.now + gap if at is None else at
         for step in filter(None, map(str.strip, re.split("[,\n]", script))):
@@ -141,7 +142,9 @@ class Traffic:
             (src, src_port), (dst, dst_port) = ends[side], ends[1 - side]
             seq, ack = numbers[side] - used, numbers[1 - side] if "A" in flags else 0
             if fate != " lost":
-                self.add(wrap(ip(src, dst, tcp(src_port, dst_port, flags, size, seq=seq, ack=ack))), at=at)
+                extra = syn_options * ("S" in flags)
+                segment = tcp(src_port, dst_port, flags, size, seq=seq, ack=ack, options=extra)
+                self.add(wrap(ip(src, dst, segment)), at=at)
             at += gap
         return self
 

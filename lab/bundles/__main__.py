@@ -24,6 +24,7 @@ def build(
     lab: Path, public: Path, only: Names = None, selector: Selector = None, out: Path = SHIPPED
 ) -> None:
     """Train the shipped bundles."""
+    out.mkdir(parents=True, exist_ok=True)
     examples = load(lab) + load(public)
     for name in only or RECIPES:
         bundle = make(name, examples, selector)

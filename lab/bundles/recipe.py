@@ -66,7 +66,8 @@ EVIDENCE = {
         "target_sources_2s": MORE, "target_sources_2m": MORE, "target_source_share_": MORE,
         "target_packet_size_2s": EITHER, "target_tries_2m": EITHER, "source_failed_share_4h": MORE,
         "source_retries_2s": EITHER, "source_retries_2m": EITHER, "fresh_miss": EITHER,
-        "source_misses_per_host_2m": EITHER, "source_same_port_share_2s": EITHER,
+        "source_misses_per_host_2m": EITHER, "source_same_port_share_2s": EITHER, "closed": EITHER,
+        "target_growth": MORE, "target_failed_pace": MORE, "target_forsaken": MORE,
     }),
 }  # fmt: skip
 CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))
@@ -79,7 +80,7 @@ def forest() -> BoostedForest:
         learning_rate=0.25,
         monotonic=EVIDENCE,
         only={category: list(features) for category, features in EVIDENCE.items()},
-        feature_share=0.3,
+        feature_share=0.15,
         l2=1.0,
         bins=127,
     )

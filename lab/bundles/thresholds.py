@@ -12,8 +12,9 @@ from cloudidsd.training.captures import roles
 from lab.bundles.corpus import Example, folds
 
 _FOLDS = 3
-_CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 3, 31))), 3)  # 0.5 to 0.95
-_FALSE_ALARM_COST = 4
+_CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 2.2, 23))), 3)  # 0.5 to 0.9
+_FALSE_ALARM_COST, _DELAY_COST = 4, 0.25  # in misses
+_PROMPTLY = 3  # snapshots that reach the floor
 # Other people's networks are what the bundle is for, and there are far fewer captures of them.
 _PUBLIC_WEIGHT = 4
 _SOFTNESS = 0.3  # in log-odds: a capture that only just passes counts as partly wrong
@@ -22,7 +23,7 @@ _SOFTNESS = 0.3  # in log-odds: a capture that only just passes counts as partly
 def choose_thresholds(
     examples: Sequence[Example], train: Callable[[Sequence[Example]], Bundle]
 ) -> tuple[dict[str, float], float]:
-    """Returns them with their cost: about the misses, plus four times the false alarms."""
+    """Returns them with their cost, in misses."""
     costs: dict[str, Array] = defaultdict(lambda: np.zeros(len(_CANDIDATES)))
     for seen, unseen in folds(examples, _FOLDS):
         bundle = train(seen)
@@ -35,19 +36,29 @@ def choose_thresholds(
                     costs[category] += weight * _cost(
                         example, category, probabilities * FLOORS[category](features)
                     )
-    thresholds = {category: float(_CANDIDATES[cost.argmin()]) for category, cost in costs.items()}
+    thresholds = {category: _middle_of_the_best(cost) for category, cost in costs.items()}
     return thresholds, round(sum(float(cost.min()) for cost in costs.values()), 1)
+
+
+def _middle_of_the_best(cost: Array) -> float:
+    """The cost is nearly flat around its least, and chance decides where exactly that lies."""
+    merit = np.exp((cost.min() - cost) / _FALSE_ALARM_COST)
+    return float(_CANDIDATES[round(np.average(np.arange(len(cost)), weights=merit))])
 
 
 def _cost(example: Example, category: str, probabilities: Array) -> Array:
     """For each candidate threshold."""
     if not example.capture.attacks:
-        return _FALSE_ALARM_COST * _passes(probabilities)
+        # One that no threshold would silence says nothing about where to put it.
+        is_hopeless = probabilities.max(initial=0) >= _CANDIDATES[-1]
+        return _FALSE_ALARM_COST * np.maximum(_passes(probabilities), is_hopeless)
     cost = np.zeros(len(_CANDIDATES))
     for attack in example.capture.attacks:
         if attack.category == category and not attack.has_twin:
             by_attacker, on_victim, _ = roles(attack, example.snapshots)
-            cost += 1 - _passes(probabilities[by_attacker & on_victim])
+            evidence = probabilities[by_attacker & on_victim & (probabilities > 0)]
+            cost += 1 - _passes(evidence)
+            cost += _DELAY_COST * (_passes(evidence) - _passes(evidence[:_PROMPTLY]))
     return cost
 
 

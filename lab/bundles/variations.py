@@ -4,9 +4,12 @@ The lab can record each scenario only a few times, and without these the trees w
 its twin by the rates, ports and options that happened to be drawn.
 """
 
+import dataclasses
+
 import numpy as np
 
 from cloudidsd.detect.floors import FLOORS
+from cloudidsd.detect.floors.handshakes import AS_USUAL, is_plain_handshake
 from cloudidsd.detect.floors.packets import is_plain_syn
 from cloudidsd.detect.floors.rows import is_session
 from cloudidsd.features.catalog import COLUMN, WINDOWED
@@ -15,8 +18,9 @@ from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
 
 _BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
-_AS_USUAL = 4  # the most by which retries multiply a site's usual connections
+_TRICKLES = (0.1, 0.03, 0.01)
 _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
+_OPENING_ROWS, _OPENING_WEIGHT = 5, 1.5
 _LARGE_OUTAGE = 1000  # failed connections in 2 s
 
 
@@ -29,26 +33,44 @@ _GAUGES = [
     for owner in ("channel", "target")
     for habit in ("open", "silent", "waiting", "stalling", "parked")
 ]
-_COUNTS = [*_GAUGES, *(feature.name for one in WINDOWED if not one.ratio_of for feature in one.features())]
+_PULSE = ["target_failed_pace", "target_packet_pace", "target_forsaken"]
+_COUNTS = [
+    *_GAUGES,
+    *_PULSE,
+    *(feature.name for one in WINDOWED if not one.ratio_of for feature in one.features()),
+]
 _VOLUMES = [COLUMN[name] for name in _COUNTS if not name.startswith("source_")]
 _CHANNEL_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith("channel_")]
 _FAILURES = _named("failed", "refused", "unanswered", "miss", "retries", "surge", "target_tries")
+_FAILED_SHARES = _named("target_failed_share")
 _LONG_SHARES = [COLUMN[f"target_{what}_share_2m"] for what in ("failed", "empty", "abandoned")]
 
 
 def with_variations(rows: Dataset) -> Dataset:
     """The rows of one capture, and their variations."""
     if (rows.labels == "normal").all():
-        is_outage = is_plain_syn(rows.X)
+        is_outage = is_plain_syn(rows.X) | is_plain_handshake(rows.X)
         loud = rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X) | is_outage)
-        usual = rows.take(is_outage & (rows.X[:, COLUMN["target_surge"]] < _AS_USUAL))
+        usual = rows.take(is_outage & (rows.X[:, COLUMN["target_surge"]] < AS_USUAL))
         return stack([rows, _on_another_port(rows), _scaled(loud, _BUSIER), _scaled(usual, _FAR_BUSIER)])
+    rows = _stressing_the_start(rows)
     floods = rows.take(rows.labels == "dos")
-    gentler = stack([_scaled(floods, factor) for factor in _GENTLER])
-    others = stack([gentler, _answered(stack([floods, gentler])), _disguised(floods), _distributed(floods)])
+    half_open = floods.take(floods.X[:, COLUMN["half_open"]] > 0)
+    gentler = stack(
+        [*(_gentler(floods, by) for by in _GENTLER), *(_gentler(half_open, by) for by in _TRICKLES)]
+    )
+    at_any_rate = stack([floods, gentler])
+    others = stack([gentler, _answered(at_any_rate), _disguised(at_any_rate), _distributed(floods)])
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
     others = others.take(FLOORS["dos"](others.X) & ~is_like_an_outage)
     return stack([rows, others, _on_another_port(rows), _after_hours_of_work(floods)])
+
+
+def _stressing_the_start(rows: Dataset) -> Dataset:
+    """A SYN flood's first half second decides when the alert comes, and lacks the evidence of the rest."""
+    weights, first = rows.weights.copy(), np.flatnonzero(rows.fine_labels == "syn_flood")[:_OPENING_ROWS]
+    weights[first] += _OPENING_WEIGHT / _OPENING_ROWS
+    return dataclasses.replace(rows, weights=weights)
 
 
 def _answered(floods: Dataset) -> Dataset:
@@ -89,6 +111,15 @@ def _on_another_port(rows: Dataset) -> Dataset:
     rows = _half(rows.take(rows.X[:, COLUMN["login_port"]] > 0))
     rows.X[:, _named("login", "server_port")] = 0
     return rows.take(FLOORS["r2l"](rows.X))
+
+
+def _gentler(floods: Dataset, factor: float) -> Dataset:
+    """The site's own traffic stays as it is, so a gentler flood stands out less."""
+    rows = _scaled(floods, factor)
+    growth, shares = rows.X[:, COLUMN["target_growth"]], rows.X[:, _FAILED_SHARES]
+    growth -= np.maximum(growth - 1, 0) * (1 - factor)
+    rows.X[:, _FAILED_SHARES] = factor * shares / (factor * shares + 1 - shares)
+    return rows
 
 
 def _scaled(rows: Dataset, factor: float) -> Dataset:

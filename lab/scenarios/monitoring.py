@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from lab import servers
 from lab.catalog import harmless
 from lab.clients import ask, connect, dns_query, evenly, fetch, knock, swarm
 from lab.network import Host
-from lab.scenarios.web import website
+from lab.scenarios.web import busy_server, website
 from lab.stage import CROWD, FLEET, Stage, endpoint, require
 
 SERVICE_PORTS = (22, 80, 443, 3306, 5432, 6379, 8080, 9100, 9090, 25, 11211, 5672, 9200, 27017)
@@ -53,10 +54,26 @@ def health_check(stage: Stage, variant: str) -> None:
 @harmless(sets=("test",), outbound=False)
 def haproxy_checks(stage: Stage) -> None:
     """HAProxy watches its back ends, of which one is down."""
-    fleet, configuration = stage.peer(far=False), stage.watched.folder / "haproxy.cfg"
+    fleet = stage.peer(far=False)
     website(fleet)
     members = stage.addresses(stage.give(fleet, FLEET), round(stage.spread(5, 80)), adjacent=True)
     take_down(fleet, members[:1])
+    _haproxy(stage, stage.watched, [f"{endpoint(member, 80)} check inter 2s" for member in members])
+
+
+@harmless("idle", "busy", outbound=False)
+def checked_by_balancers(stage: Stage, variant: str) -> None:
+    """A fleet of HAProxies watches a back end. A check resets its handshake instead of completing it."""
+    fleet, target = stage.peer(far=False), stage.at(stage.watched)
+    website(stage.watched)
+    balancers = stage.addresses(stage.give(fleet, FLEET), round(stage.spread(4, 150)), adjacent=True)
+    check = f"{endpoint(target, 80)} check inter {stage.pick(500, 1000, 2000, 2000)}"
+    with busy_server(stage, stage.scale(5, 100)) if variant == "busy" else nullcontext():
+        _haproxy(stage, fleet, [f"{check} source {balancer}:0" for balancer in balancers])
+
+
+def _haproxy(stage: Stage, host: Host, members: list[str]) -> None:
+    configuration = host.folder / "haproxy.cfg"
     lines = [
         "defaults",
         "timeout connect 2s",
@@ -65,10 +82,10 @@ def haproxy_checks(stage: Stage) -> None:
         "listen site",
         "bind :81",
     ]
-    lines += [f"server s{n} {endpoint(member, 80)} check inter 2s" for n, member in enumerate(members)]
+    lines += [f"server s{number} {member}" for number, member in enumerate(members)]
     configuration.write_text("\n".join(lines) + "\n")
     stage.tools.add("haproxy")
-    servers.start(stage.watched, 81, "haproxy", "-db", "-f", configuration)
+    servers.start(host, 81, "haproxy", "-db", "-f", configuration)
     time.sleep(30)
 
 

@@ -80,6 +80,20 @@ def restart(stage: Stage) -> None:
     swarm(clients, visit, arrivals(stage.random, stage.spread(20, 200), 16), least=0.4)
 
 
+@harmless("all", "some", outbound=False)
+def replies_lost(stage: Stage, variant: str) -> None:
+    """The route back to a site's visitors fails for a few seconds. Their SYNs still arrive."""
+    rate = stage.spread(20, 400)
+    clients, host = stage.peer(far=rate < 200), stage.watched
+    website(host)
+    family, share = "ip6" if stage.version == 6 else "ip", 100 if variant == "all" else stage.count(5, 50)
+    rule = f"meta l4proto tcp jhash {family} daddr mod 100 seed 1 <= {share - 1} drop"
+    threading.Timer(began := stage.random.uniform(4, 7), clients.firewall, [rule]).start()
+    threading.Timer(began + stage.scale(1, 8), clients.run, ["nft", "delete table inet lab"]).start()
+    visit = visitors(stage, clients, host, 5000, keep_alive=stage.chance(0.5), tls=0.03)
+    swarm(clients, visit, arrivals(stage.random, rate, 16), least=0.4)
+
+
 @harmless()
 def resolver_down(stage: Stage) -> None:
     """Look-ups that nobody answers, each from a new port."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import socket
 import threading
 from contextlib import suppress
 
@@ -32,6 +33,27 @@ def impatient_visitors(stage: Stage) -> None:
                 await fetch(link, draws.choice(POPULAR_PAGES), draws.randrange(300, 900))
 
     swarm(clients, visit, arrivals(draws, rate, min(15, 6000 / rate)))
+
+
+@harmless(outbound=False)
+def racing_visitors(stage: Stage) -> None:
+    """Some browsers try two addresses at once, and reset the handshake that loses."""
+    rate, losers = stage.spread(100, 500), stage.scale(0.005, 0.03)
+    clients, target = stage.network.host("clients", delay=stage.scale(0.01, 0.06)), stage.at(stage.watched)
+    website(stage.watched)
+    visit = visitors(stage, clients, stage.watched, 5000, keep_alive=False, tls=0)
+    sources = stage.addresses(stage.give(clients, CROWD), 5000)
+
+    async def race() -> None:
+        if not stage.chance(losers):
+            await visit()
+            return
+        with socket.socket(socket.AF_INET6 if stage.version == 6 else socket.AF_INET) as loser:
+            loser.bind((stage.pick(*sources), 0))
+            loser.setblocking(False)
+            loser.connect_ex((target, 80))
+
+    swarm(clients, race, arrivals(stage.random, rate, 30))
 
 
 @harmless()

@@ -93,6 +93,19 @@ def flash_crowd(stage: Stage) -> None:
     swarm(clients, visit, [*arrivals(stage.random, 5, 6), *surge])
 
 
+@harmless("steady", "sudden", outbound=False)
+def distant_visitors(stage: Stage, variant: str) -> None:
+    """Behind a satellite or a full queue, every handshake is half open for a while."""
+    rate, lull = stage.spread(15, 250), 0 if variant == "steady" else 5
+    clients = stage.network.host("distant", delay=stage.scale(0.16, 0.35), seed=stage.random.getrandbits(32))
+    website(stage.watched)
+    visit = visitors(stage, clients, stage.watched, 5000, keep_alive=stage.chance(0.5), tls=0.03)
+    # A real host's gateway is near. Here its address would be looked up across the slow link.
+    stage.run(stage.watched, "ping", "-nqc1", "-W3", stage.at(clients))
+    crowd = [lull + moment for moment in arrivals(stage.random, rate, 8)]
+    swarm(clients, visit, [*arrivals(stage.random, 2, lull), *crowd])
+
+
 def hammer(stage: Stage, client: Host, server: Host, *, keep_alive: bool, requests: int) -> str:
     """Runs a load generator against nginx, and returns its name."""
     website(server)

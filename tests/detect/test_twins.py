@@ -155,3 +155,69 @@ def test_answered_pings_are_a_flood_only_beyond_a_link_tests_rate(rate, kinds):
     traffic = Traffic().flood(ip(CLIENT, SERVER, icmp(8, payload=1400)), 10 * rate, at=0, rate=rate)
     traffic.flood(ip(SERVER, CLIENT, icmp(0, payload=1400)), 10 * rate, at=0.0001, rate=rate)
     assert [kind for kind, _ in found(traffic)] == kinds
+
+
+def visit(traffic, script, rate, seconds, at=0, network="64"):
+    """From a crowd, with SYNs like a real stack's."""
+    sources = [f"{network}.{number % 251}.{number % 241}.7" for number in range(int(rate * seconds))]
+    return repeat(traffic, script, len(sources), rate, at, sources, syn_options=STACK_OPTIONS)
+
+
+@pytest.mark.parametrize("rate", [60, 300, 1500])
+@pytest.mark.parametrize("lost", [0.2, 1])
+def test_visitors_whom_the_replies_do_not_reach_are_no_flood(rate, lost):
+    traffic = visit(Traffic(), PAGE_LOAD, rate, 5)
+    visit(traffic, "> S, < SA, wait 1, > S again, < SA again, wait 2, > S again", rate * lost, 4, at=5)
+    assert found(visit(traffic, PAGE_LOAD, rate * (1 - lost), 4, at=5, network="65")) == []
+
+
+@pytest.mark.parametrize("rate", [30, 400])
+def test_distant_visitors_are_no_flood(rate):
+    assert found(visit(Traffic(), "> S, < SA, wait 0.7, > A, > PA 200, < PA 900, > FA, < FA", rate, 4)) == []
+
+
+@pytest.mark.parametrize(("reset", "kinds"), [("RA", []), ("R", ["syn_flood"])])
+def test_only_a_balancers_check_acknowledges_the_handshake_that_it_resets(reset, kinds):
+    traffic = visit(Traffic(), f"> S, < SA, > {reset}", 300, 6)
+    assert [kind for kind, _ in found(traffic)] == kinds
+
+
+@pytest.mark.parametrize(("usual", "within"), [(0, 1), (5, 1), (300, 2)])
+def test_a_trickle_of_forged_syns_is_found_early(usual, within):
+    traffic = visit(visit(Traffic(), PAGE_LOAD, usual, 15), "> S, < SA", 30, 8, at=5, network="32")
+    assert delay(traffic, 5) <= within
+
+
+@pytest.mark.parametrize(("seconds", "priority"), [(2, "medium"), (8, "high")])
+def test_a_trickle_wakes_nobody_until_it_is_the_size_of_a_flood(seconds, priority):
+    (incident,) = visit(Traffic(), "> S, < SA", 30, seconds).replay().incidents
+    assert (incident.kind, incident.priority, incident.packets) == ("syn_flood", priority, 30 * seconds)
+
+
+def test_a_pool_that_opens_at_a_dead_service_is_no_flood():
+    assert found(repeat(Traffic(), "> S, < RA", 300, 3000, sources=[CLIENT], syn_options=STACK_OPTIONS)) == []
+
+
+@pytest.mark.parametrize(("port", "kinds"), [(61_000, ["port_scan"]), (None, [])], ids=["nmap", "a program"])
+def test_six_ports_are_a_scan_only_from_one_port(port, kinds):
+    traffic = Traffic()
+    for number in range(6):
+        options = {"client_port": port or 40_000 + number, "syn_options": STACK_OPTIONS}
+        traffic.dialogue("> S, < RA", ATTACKER, port=8000 + number, at=number / 10, **options)
+    assert [kind for kind, _ in found(traffic)] == kinds
+
+
+@pytest.mark.parametrize(("rate", "kinds"), [(200, []), (2000, ["udp_flood"])])
+def test_a_refused_stream_is_a_flood_only_beyond_a_loggers_rate(rate, kinds):
+    line = ip(CLIENT, SERVER, udp(40_000, 8125, 200))
+    traffic = Traffic().flood(line, 10 * rate, at=0, rate=rate)
+    traffic.flood(ip(SERVER, CLIENT, icmp(3, 3, payload=line[:28])), 10, at=0.0001, rate=1)
+    assert [kind for kind, _ in found(traffic)] == kinds
+
+
+def test_a_visitor_who_is_caught_up_in_a_flood_is_not_named():
+    traffic = Traffic().syn_flood(20_000, at=0, rate=2000, dst_port="random")
+    traffic.flood(ip(CLIENT, SERVER, tcp(50_000, 80, "R")), 25, at=5, rate=1000)
+    ((kind, attacker),) = found(traffic)
+    assert kind == "syn_flood"
+    assert attacker != CLIENT

@@ -110,11 +110,17 @@ def _misses(ever):
     return misses
 
 
+def _is_probe(connection):
+    return connection.failed or (connection.is_session and not connection.sent)
+
+
 def _source(events, ever):
     misses = _misses(ever)
-    repeats = [a.src_port == b.src_port for a, b in itertools.pairwise(ever)][-len(events) :]
     failed = [each for each in events if each.failed]
-    probes = [each for each in events if each.failed or (each.is_session and not each.sent)]
+    probes = list(filter(_is_probe, events))
+    repeats = [
+        a.src_port == b.src_port for a, b in itertools.pairwise(filter(_is_probe, ever)) if b in probes
+    ]
     counts = {
         "connections": len(events),
         "packets": sum(each.packets for each in events),
@@ -129,7 +135,7 @@ def _source(events, ever):
         "failed_share": len(failed) / len(events),
         "refused_share": _share(events, lambda each: each.outcome == "refused"),
         "miss_share": counts["misses"] / counts["endpoints"],
-        "same_port_share": sum(repeats) / len(events),
+        "same_port_share": sum(repeats) / max(len(probes), 1),
         "retries": sum(each.start in misses for each in failed) / max(counts["misses"], 1),
         "misses_per_host": counts["misses"] / max(counts["hosts"], 1),
         "misses_per_port": counts["misses"] / max(counts["ports"], 1),

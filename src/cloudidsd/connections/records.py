@@ -62,6 +62,7 @@ CLOSER = 1 << 20  # the side that sent the first FIN or RST
 CUT_OFF = 1 << 21  # ended by the end of input, not by its own course
 TRICKLES = 1 << 22  # the client pauses within its turn, and then says only a little
 ABANDONED = 1 << 23  # the client hung up right after its first request, before any reply
+CHECKED = 1 << 24  # the client acknowledged the SYN-ACK with a reset, as a load balancer's check does
 
 # What a side of a TCP connection has done
 SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))

@@ -24,6 +24,11 @@ def _distance(number: int, base: int) -> int:
 
 
 @helper
+def _past_syn(connection: Record, side: int, number: int) -> int:
+    return _distance(number, connection.top[side] - connection.bytes[side])
+
+
+@helper
 def starts_anew(connection: Record, side: int, packet: Record) -> bool:
     """Whether this packet opens another connection between the same ports."""
     if packet.tcp_flags & (SYN | ACK | RST) != SYN:
@@ -32,7 +37,7 @@ def starts_anew(connection: Record, side: int, packet: Record) -> bool:
         return True
     if not connection.packets[side]:
         return False
-    return _distance(packet.seq, connection.top[side] - connection.bytes[side]) != 0
+    return _past_syn(connection, side, packet.seq) != 0
 
 
 @helper
@@ -53,6 +58,8 @@ def follow(connection: Record, side: int, packet: Record) -> None:
         if not connection.marks & r.COMPLETED:
             own = _note_handshake(connection, side, own, packet)
         own |= r.SENT_ACK
+    elif flags & (SYN | RST | ACK) == RST | ACK and _is_check(connection, side, packet):
+        connection.marks |= r.COMPLETED | r.CHECKED
     if not flags & RST:
         own = own & ~r.DEAF | r.TALKED | (r.DEAF if packet.marks & WINDOW_SHUT else 0)
 
@@ -108,7 +115,7 @@ def _note_handshake(connection: Record, side: int, own: int, packet: Record) -> 
     if side != originator(connection):
         return own
     if other & r.SENT_SYN:
-        past_syn = _distance(packet.ack, connection.top[1 - side] - connection.bytes[1 - side])
+        past_syn = _past_syn(connection, 1 - side, packet.ack)
         if 0 < past_syn <= _PLAUSIBLE_STEP:
             connection.marks |= r.COMPLETED
             # Only an exact answer to the SYN-ACK proves that its sender saw it.
@@ -118,6 +125,15 @@ def _note_handshake(connection: Record, side: int, own: int, packet: Record) -> 
     if own & r.SENT_PLAIN_SYN and abs(_distance(packet.seq, connection.top[side])) <= _PLAUSIBLE_STEP:
         connection.marks |= r.COMPLETED  # the SYN-ACK went by another way
     return own
+
+
+@helper
+def _is_check(connection: Record, side: int, reset: Record) -> bool:
+    """The host behind a forged address resets a SYN-ACK too, but acknowledges nothing."""
+    is_half_open = connection.sides[0] & r.SENT_PLAIN_SYN and connection.sides[1] & r.SENT_SYN
+    if side or connection.marks & r.COMPLETED or not is_half_open:
+        return False
+    return _past_syn(connection, 1, reset.ack) == 1
 
 
 @helper

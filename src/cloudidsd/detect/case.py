@@ -28,6 +28,8 @@ class Account:
     answered_ports: tuple[int, ...] = ()
     got_in: bool = False
     proven: bool = False
+    is_slight: bool = False
+    """An early warning, which wakes nobody unless it goes on."""
 
 
 class Case(ABC):

@@ -94,5 +94,6 @@ class Flood(Case):
             explanation=" Also, ".join(each.explanation for each in (account, *rest)),
             connections=sum(each.connections for each in (account, *rest)),
             packets=sum(each.packets for each in (account, *rest)),
+            is_slight=all(each.is_slight for each in (account, *rest)),
             attackers=max(each.attackers for each in (account, *rest)),
         )

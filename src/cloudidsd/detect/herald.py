@@ -57,7 +57,9 @@ class Herald:
     def _draw_up(self, case: Case, time: int) -> Incident:
         account, before, attacker, target = case.account(), case.incident, case.attacker, case.target
         direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
-        priority = priority_of(account.kind, direction, got_in=account.got_in, via_proxy=via_proxy)
+        priority = priority_of(
+            account.kind, direction, got_in=account.got_in, via_proxy=via_proxy, is_slight=account.is_slight
+        )
         protocol, port = case.service
         identity = f"{KINDS[account.kind].category} {attacker} {target} {case.first_seen} {time}"
         return Incident(

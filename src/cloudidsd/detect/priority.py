@@ -4,11 +4,13 @@ from cloudidsd.detect.incident import Direction, Priority
 from cloudidsd.detect.kinds import KINDS
 
 
-def priority_of(kind: str, direction: Direction, *, got_in: bool, via_proxy: bool) -> Priority:
+def priority_of(
+    kind: str, direction: Direction, *, got_in: bool, via_proxy: bool, is_slight: bool = False
+) -> Priority:
     category = KINDS[kind].category
     if got_in or category == "u2r":
         return Priority.HIGH
-    if category == "anomaly":
+    if category == "anomaly" or is_slight:
         return Priority.MEDIUM
     if kind == "malformed":
         # A land packet only claims to be ours, and today's systems drop all of these unharmed.

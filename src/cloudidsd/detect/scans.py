@@ -5,7 +5,7 @@ from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
 from cloudidsd.detect.floors.packets import FLOOD_SIZE
-from cloudidsd.detect.floors.scans import BURST_MISSES, SCAN_MISSES, is_burst
+from cloudidsd.detect.floors.scans import SCAN_MISSES, least_misses
 from cloudidsd.detect.kinds import protocol_name
 
 _MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
@@ -15,7 +15,7 @@ _DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a secon
 
 
 def _floor(clue: Clue) -> int:
-    return BURST_MISSES if is_burst(clue.row) else SCAN_MISSES
+    return int(least_misses(clue.row))
 
 
 class Scan(Case):

@@ -6,6 +6,7 @@ from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect import wording
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
+from cloudidsd.detect.floors.handshakes import TRICKLE_SIZE, is_trickling
 from cloudidsd.detect.floors.packets import FLOOD_SIZE
 from cloudidsd.detect.floors.sessions import HOARDED
 from cloudidsd.detect.kinds import protocol_name
@@ -87,7 +88,7 @@ class Packets(Vector):
         is_farewell = (
             self.kind == "ack_flood" and self.duration < TICK_LENGTH and self.strength < _LARGEST_POOL
         )
-        return self.strength >= FLOOD_SIZE and not is_farewell
+        return self.strength >= _floor(self.latest) and not is_farewell
 
     @property
     def has_one_source(self) -> bool:
@@ -96,11 +97,11 @@ class Packets(Vector):
     def _weigh(self, clue: Clue) -> int:
         if self.clues == 1 or kind_of(clue) == self.kind:
             self._typical = clue
-        return self.tally.add(clue, None, _PACKET_MEASURES, FLOOD_SIZE)
+        return self.tally.add(clue, None, _PACKET_MEASURES, _floor(clue))
 
     def _share_of_blame(self, clue: Clue) -> float:
         """A real client or a scanner that is caught up in a flood must not become its face."""
-        if clue["source_misses_2s"] > 1 and not clue.dominates_target:
+        if kind_of(clue) != self.kind or (clue["source_misses_2s"] > 1 and not clue.dominates_target):
             return _SOME_BLAME
         if not clue["failed"] or clue["stray"]:
             return clue["source_packets_2s"] + _SOME_BLAME
@@ -133,6 +134,7 @@ class Packets(Vector):
             packets=packets,
             attackers=sources,
             ports=len(self.services),
+            is_slight=packets < FLOOD_SIZE,
         )
 
 
@@ -219,6 +221,10 @@ class Malformed(Vector):
             packets=int(clue["source_packets_2m"]),
             attackers=len(self.attackers),
         )
+
+
+def _floor(clue: Clue) -> int:
+    return TRICKLE_SIZE if clue["target_packets_2s"] < FLOOD_SIZE and is_trickling(clue.row) else FLOOD_SIZE
 
 
 def _habit(clue: Clue) -> str | None:

@@ -125,6 +125,10 @@ CONNECTION_FEATURES = (
     _rate(
         "target_surge", "`target_failed_2s` over 1 more than the connections that it usually answers in 2 s"
     ),
+    _rate("target_growth", "its connections of the last 0.7 s, over 1 more than is usual in 2 minutes"),
+    Feature("target_failed_pace", "failed connections a second that it has had steadily for 0.6 s"),
+    Feature("target_packet_pace", "the same for packets outside TCP sessions"),
+    Feature("target_forsaken", "its half-open handshakes, 1.1 to 1.9 s old, whose client sent nothing more"),
 )
 
 _SHORT, _LONG = HORIZONS[:2], HORIZONS[1:]
@@ -152,9 +156,9 @@ WINDOWED = (
     Windowed(
         "source",
         "same_port_share",
-        "share from the same port as the one before",
+        "share from the same port as the one before, apart from its work",
         _SECONDS,
-        ("same_port", "connections"),
+        ("same_port", "probes"),
     ),
     Windowed("source", "retries", "tries for each miss", HORIZONS, ("missing", "misses")),
     Windowed("source", "misses_per_host", "misses for each host", HORIZONS, ("misses", "hosts")),

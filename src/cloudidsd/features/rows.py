@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudidsd.connections import records as r
 from cloudidsd.decode.packets import PIECE
-from cloudidsd.features import channels, kdd, sources, targets, traits
+from cloudidsd.features import channels, kdd, pulse, sources, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
 from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
 from cloudidsd.features.views import Views
@@ -65,6 +65,10 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     unserved = held_open(target) - target.holding[r.SERVED] - target.holding[r.PARKED]
     row[AT.target_unserved_share] = unserved / max(held_open(target), 1)
     row[AT.target_surge] = targets.surge(target, report.clock)
+    row[AT.target_growth] = targets.growth(target, report.clock)
+    row[AT.target_failed_pace] = pulse.pace(target, pulse.FAILED, report.clock)
+    row[AT.target_packet_pace] = pulse.pace(target, pulse.PACKETS, report.clock)
+    row[AT.target_forsaken] = pulse.overdue(target, report.clock)
     crowd, sent = row[AT.target_sources_2s], row[AT.source_packets_2s]
     row[AT.in_crowd] = crowd > _MOST_DECOYS and sent * crowd < _STANDS_OUT * row[AT.target_packets_2s]
     row[AT.fresh_miss] = report.marks & sources.FRESH_MISS != 0

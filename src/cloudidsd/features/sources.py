@@ -28,10 +28,10 @@ MAX_CONTACTS = 1 << 18
 
 COUNTERS = (
     "connections", "failed", "refused", "misses", "endpoints", "hosts", "ports", "subnets", "logins",
-    "packets", "same_port", "missing",
+    "packets", "same_port", "missing", "probes",
 )  # fmt: skip
 CONNECTIONS, FAILED, REFUSED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS, LOGINS = range(9)
-PACKETS, SAME_PORT, MISSING = range(9, len(COUNTERS))
+PACKETS, SAME_PORT, MISSING, PROBES = range(9, len(COUNTERS))
 
 FRESH_MISS = 1 << 30
 """A mark on a report: its source had not failed at this endpoint in the last minute."""
@@ -52,7 +52,7 @@ SOURCE = np.dtype(
         ("missed_at", "i8"),
         ("troubled_at", "i8"),
         ("dst_port", "i4"),
-        ("src_port", "u2"),  # of its latest connection
+        ("src_port", "i4"),  # of its latest connection that was no work
         ("has_many", "?"),
         ("answers", "u1"),
         ("answered_ports", "u2", (ANSWERED_PORTS,)),
@@ -132,7 +132,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     if is_new:
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
         source.tried_at = source.probed_at = source.missed_at = source.troubled_at = NEVER
-        source.born, source.has_many, source.answers = report.clock, False, 0
+        source.born, source.has_many, source.answers, source.src_port = report.clock, False, 0, -1
     add(source, PACKETS, report.fresh_packets)
     # Replies and calls to a group try nothing, so a victim's answers never look like a scan.
     is_reply = report.outcome == r.STRAY or (report.reply_only and report.outcome != r.REFUSED)
@@ -142,8 +142,10 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
 
     if report.occasion & r.FIRST:
         add(source, CONNECTIONS, 1)
-        add(source, SAME_PORT, 1 if not is_new and source.src_port == report.src_port else 0)
-        source.src_port = report.src_port
+        if _has_ports(report) and not traits.is_work(report):
+            add(source, PROBES, 1)
+            add(source, SAME_PORT, 1 if source.src_port == report.src_port else 0)
+            source.src_port = report.src_port
         if not source.has_many and not (same_host and port == source.dst_port):
             _spill(sources, key, source, report.clock)
         tried_before = NEVER

@@ -3,10 +3,11 @@
 import numpy as np
 
 from cloudidsd.connections import records as r
-from cloudidsd.features import traits
+from cloudidsd.features import pulse, traits
 from cloudidsd.features.windows import (
     HOURS,
     LANES,
+    MINUTES,
     PERIODS,
     SECONDS,
     add,
@@ -29,7 +30,12 @@ CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS, CLOSED, EMPT
 )
 
 TARGET = np.dtype(
-    [*window_fields(len(COUNTERS), "i8"), ("holding", "i4", (r.HOLDINGS,)), ("waiting", "i2", (LANES,))],
+    [
+        *window_fields(len(COUNTERS), "i8"),
+        ("holding", "i4", (r.HOLDINGS,)),
+        ("waiting", "i2", (LANES,)),
+        *pulse.PULSE_FIELDS,
+    ],
     align=True,
 )
 
@@ -66,9 +72,37 @@ def count_target(target: Record, report: Record) -> None:
 
 
 @helper
+def count_pulse(target: Record, report: Record, is_new: bool) -> None:
+    pulse.advance_pulse(target, report.clock, is_new)
+    failed = report.outcome != r.ANSWERED
+    if report.occasion & r.FIRST:
+        pulse.beat(target, pulse.CONNECTIONS, 1)
+        pulse.beat(target, pulse.FAILED, 1 if failed else 0)
+        if report.outcome == r.HALF_OPEN and report.src_packets == 1:
+            pulse.beat(target, pulse.UNHEEDED, 1)
+    elif report.outcome_before not in (r.ANSWERED, r.RELATED):
+        if not failed:
+            pulse.take_back_beat(target, pulse.FAILED, report.start)
+        if report.outcome_before == r.HALF_OPEN and report.src_packets - 1 == report.fresh_packets > 0:
+            pulse.take_back_beat(target, pulse.UNHEEDED, report.start)
+    if not traits.is_session(report):
+        pulse.beat(target, pulse.PACKETS, report.fresh_packets)
+
+
+@helper
 def surge(target: Record, now: int) -> float:
     """In an outage, about as many connections fail as used to be answered. In a flood, far more do."""
     span = now - target.begins[HOURS] + (PERIODS[HOURS] if target.older[HOURS, CONNECTIONS] else 0)
     recent = 2 * PERIODS[SECONDS]
     usual = target.totals[HOURS, r.ANSWERED] * (recent / max(span, recent))
     return float(target.totals[SECONDS, FAILED] / (1 + usual))
+
+
+@helper
+def growth(target: Record, now: int) -> float:
+    """An outage spoils the connections that would have come anyway. A flood comes on top of them."""
+    young = pulse.total(target, pulse.CONNECTIONS, now, 0, pulse.YOUNG)
+    lately = pulse.YOUNG * r.TICK_LENGTH
+    span = now - target.begins[MINUTES] + (PERIODS[MINUTES] if target.older[MINUTES, CONNECTIONS] else 0)
+    earlier = max(target.totals[MINUTES, CONNECTIONS] - young, 0)
+    return float(young / (1 + earlier * lately / max(span + r.TICK_LENGTH - lately, PERIODS[SECONDS])))

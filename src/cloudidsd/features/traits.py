@@ -95,8 +95,9 @@ def is_bare(report: Record) -> bool:
 
 @helper
 def is_empty(report: Record) -> bool:
-    """The client connected, and hung up without a word."""
-    return bool(is_session(report) and report.closed and not (report.src_bytes or report.midstream))
+    """The client connected, and hung up without a word. A check never gets as far as the server's program."""
+    is_wordless = not (report.src_bytes or report.midstream or report.marks & r.CHECKED)
+    return bool(is_session(report) and report.closed and is_wordless)
 
 
 @helper

@@ -104,6 +104,7 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     target = views.targets[target_slot]
     _bring_up(target, report, is_new, targets.PACKETS)
     targets.count_target(target, report)
+    targets.count_pulse(target, report, is_new)
 
     is_calm = target.totals[SECONDS, targets.FAILED] < _CALM_FAILURES
     source_slot, troubled_before = count_source(views.sources, state.seed, report, is_calm)

@@ -8,6 +8,7 @@ from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
 
 BURST_MISSES, SCAN_MISSES, SCATTERED_MISSES, _MISSES_OF_ANY_SHAPE = 10, 12, 60, 1000
+VOLLEY_MISSES, _FROM_ONE_PORT = 6, 0.33
 _SEVERAL, _NEIGHBOURS, _HOSTS_FOR_EACH_PORT = 3, 6, 8
 _IN_VAIN = 0.6
 _MOST_TRIES = 4
@@ -29,14 +30,19 @@ def could_be_scan(features: Array) -> Array:
     is_systematic = (per_host >= _SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
     is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
     is_try &= ~is_unheard_query(features) | (per_subnet >= _SEVERAL)
-    scan: Array = is_try & ((misses >= SCAN_MISSES) & is_systematic | is_burst(features))
+    scan: Array = is_try & ((misses >= SCAN_MISSES) & is_systematic | (least_misses(features) < SCAN_MISSES))
     return scan
 
 
-def is_burst(features: Array) -> Array:
-    """A scanner that hears nothing sends a first volley, and then waits for a second or more."""
-    burst: Array = features[..., COLUMN["source_misses_per_host_2s"]] >= BURST_MISSES
-    return burst
+def least_misses(features: Array) -> Array:
+    """Fewer will do if they come at once: a scanner that hears nothing waits after its first volley.
+
+    Fewer still if they come from one port, since a program that connects gets a new one each time.
+    """
+    at_once, same_port = columns(features, "source_misses_per_host_2s", "source_same_port_share_2s")
+    is_hand_made = (same_port >= _FROM_ONE_PORT) & (features[..., COLUMN["in_crowd"]] == 0)
+    enough = np.where(is_hand_made, VOLLEY_MISSES, BURST_MISSES)
+    return np.where(at_once >= enough, enough, SCAN_MISSES)
 
 
 def explores(features: Array) -> Array:
