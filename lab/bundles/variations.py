@@ -10,7 +10,7 @@ import numpy as np
 
 from cloudidsd.detect.floors import FLOORS
 from cloudidsd.detect.floors.handshakes import AS_USUAL, is_plain_handshake
-from cloudidsd.detect.floors.packets import is_plain_syn
+from cloudidsd.detect.floors.packets import FLOOD_SIZE, is_plain_syn
 from cloudidsd.detect.floors.rows import is_session
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
@@ -60,7 +60,15 @@ def with_variations(rows: Dataset) -> Dataset:
         [*(_gentler(floods, by) for by in _GENTLER), *(_gentler(half_open, by) for by in _TRICKLES)]
     )
     at_any_rate = stack([floods, gentler])
-    others = stack([gentler, _answered(at_any_rate), _disguised(at_any_rate), _distributed(floods)])
+    others = stack(
+        [
+            gentler,
+            _answered(at_any_rate),
+            _disguised(at_any_rate),
+            _distributed(floods),
+            _from_one_port(floods),
+        ]
+    )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
     others = others.take(FLOORS["dos"](others.X) & ~is_like_an_outage)
     return stack([rows, others, _on_another_port(rows), _after_hours_of_work(floods)])
@@ -89,6 +97,14 @@ def _disguised(floods: Dataset) -> Dataset:
     """Any attacker can copy a real stack's TCP options."""
     rows = _half(floods.take(floods.X[:, COLUMN["bare"]] > 0))
     rows.X[:, _named("bare")] = 0
+    return rows
+
+
+def _from_one_port(floods: Dataset) -> Dataset:
+    """A flood on one port may keep its source port, as a scanner does."""
+    is_aimed = (floods.X[:, COLUMN["failed"]] > 0) & (floods.X[:, COLUMN["source_misses_2m"]] <= 1)
+    rows = _half(floods.take(is_aimed & (floods.X[:, COLUMN["source_connections_2s"]] >= FLOOD_SIZE)))
+    rows.X[:, COLUMN["source_same_port_share_2s"]] = 1
     return rows
 
 
