@@ -4,6 +4,7 @@ import dataclasses
 
 from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.clue import Clue
+from cloudidsd.detect.floors.packets import FLOOD_SIZE
 from cloudidsd.detect.vectors import Malformed, Packets, Sessions, Vector, kind_of
 from cloudidsd.units import MINUTE
 
@@ -54,6 +55,12 @@ class Flood(Case):
     @property
     def is_ripe(self) -> bool:
         return any(vector.is_ripe for vector in self._ranked())
+
+    @property
+    def is_urgent(self) -> bool:
+        """An early warning has become a flood."""
+        told = self.incident
+        return bool(told and told.kind == "syn_flood" and told.packets < FLOOD_SIZE <= self._main.strength)
 
     def _weigh(self, clue: Clue) -> int:
         name, new_vector = _vector_of(clue)
