@@ -68,6 +68,7 @@ EVIDENCE = {
         "source_retries_2s": EITHER, "source_retries_2m": EITHER, "fresh_miss": EITHER,
         "source_misses_per_host_2m": EITHER, "source_same_port_share_2s": EITHER, "closed": EITHER,
         "target_growth": MORE, "target_failed_pace": MORE, "target_forsaken": MORE,
+        "target_relapsed_share_2s": MORE,
     }),
 }  # fmt: skip
 CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))

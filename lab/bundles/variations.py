@@ -18,6 +18,7 @@ from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
 
 _BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
+_OUTNUMBERED = 0.2
 _TRICKLES = (0.1, 0.03, 0.01)
 _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
 _OPENING_ROWS, _OPENING_WEIGHT = 5, 1.5
@@ -67,6 +68,7 @@ def with_variations(rows: Dataset) -> Dataset:
             _disguised(at_any_rate),
             _distributed(floods),
             _from_one_port(floods),
+            _among_visitors(at_any_rate),
         ]
     )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
@@ -112,6 +114,14 @@ def _distributed(floods: Dataset) -> Dataset:
     """The same sessions, from several bots."""
     rows = _half(floods.take(is_session(floods.X)))
     rows.X[:, _CHANNEL_VOLUMES] = np.ceil(rows.X[:, _CHANNEL_VOLUMES] / _BOTS)
+    return rows
+
+
+def _among_visitors(floods: Dataset) -> Dataset:
+    """Bots that hang up, in their first second at a site whose visitors outnumber them."""
+    rows = _distributed(floods.take(floods.X[:, COLUMN["abandoned"]] > 0))
+    rows.X[:, _named("abandoned_share")] *= _OUTNUMBERED
+    rows.X[:, COLUMN["target_relapsed_share_2s"]] /= 2
     return rows
 
 

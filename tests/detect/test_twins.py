@@ -9,6 +9,7 @@ from tests.traffic import ATTACKER, CLIENT, HANDSHAKE, PAGE_LOAD, SERVER, START,
 
 GREETING = f"{HANDSHAKE}, > PA 40, < PA 13, > A"
 STACK_OPTIONS = struct.pack("!BBH", 2, 4, 1460)
+CROWDS = {"10.1": 4000, "32.0": 60}
 
 
 def found(traffic):
@@ -30,6 +31,14 @@ def test_requests_that_are_hung_up_on_are_a_flood_within_a_second():
     traffic = repeat(Traffic(), f"{HANDSHAKE}, > PA 200, > FA, < PA 1400, > R", 1500, 300)
     assert found(traffic) == [("http_flood", ATTACKER)]
     assert delay(traffic) < 1
+
+
+def test_bots_that_hang_up_are_found_within_a_second_among_more_visitors():
+    visitors, bots = ([f"{net}.{n // 250}.{n % 250}" for n in range(many)] for net, many in CROWDS.items())
+    traffic = repeat(Traffic(), PAGE_LOAD, 6000, 600, sources=visitors)
+    repeat(traffic, f"{HANDSHAKE}, > PA 200, > FA, < PA 1400, > R", 1000, 250, at=5, sources=bots)
+    assert [kind for kind, _ in found(traffic)] == ["http_flood"]
+    assert delay(traffic, 5) < 1
 
 
 def test_requests_that_time_out_on_a_stalled_server_are_none():

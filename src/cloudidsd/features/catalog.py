@@ -193,6 +193,13 @@ WINDOWED = (
         "target", "empty_share", "share of its closed sessions that were empty", _SHORT, ("empty", "closed")
     ),
     Windowed("target", "abandoned_share", "share that were abandoned", _SHORT, ("abandoned", "closed")),
+    Windowed(
+        "target",
+        "relapsed_share",
+        "share of those whose source had wasted a session before, and wastes three in four",
+        _SECONDS,
+        ("relapsed", "abandoned"),
+    ),
     Windowed("target", "sources", "distinct sources of failed connections, or of any ICMP", HORIZONS),
     Windowed("target", "packets", "packets to it outside TCP sessions", HORIZONS),
     Windowed("target", "bytes", "their bytes", _SECONDS),

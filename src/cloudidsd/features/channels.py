@@ -4,7 +4,7 @@ import numpy as np
 
 from cloudidsd.connections import records as r
 from cloudidsd.features.traits import is_abandoned, is_empty, is_turned_away
-from cloudidsd.features.windows import add, move_holding, window_fields
+from cloudidsd.features.windows import MINUTES, add, move_holding, window_fields
 from cloudidsd.jit import Record, helper
 from cloudidsd.tables import mix
 
@@ -55,3 +55,10 @@ def count_channel(channel: Record, report: Record) -> None:
 @helper
 def _near(size: int, other: int) -> bool:
     return abs(size - other) <= _NAME_LENGTHS + size // 16
+
+
+@helper
+def only_wastes(channel: Record) -> bool:
+    """Any visitor may hang up once. This one has done so again, and little else."""
+    wasted, closed = channel.totals[MINUTES, WASTED], channel.totals[MINUTES, CLOSED]
+    return bool(wasted > 1 and 4 * wasted >= 3 * closed)

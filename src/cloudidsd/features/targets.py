@@ -23,11 +23,10 @@ MAX_TARGETS = 4096
 # The first five are in the order of the outcomes.
 COUNTERS = (
     "answered", "unanswered", "refused", "half_open", "stray", "connections", "failed", "sources", "bare",
-    "packets", "bytes", "failed_packets", "closed", "empty", "abandoned",
+    "packets", "bytes", "failed_packets", "closed", "empty", "abandoned", "relapsed",
 )  # fmt: skip
-CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS, CLOSED, EMPTY, ABANDONED = range(
-    5, len(COUNTERS)
-)
+CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS = range(5, 12)
+CLOSED, EMPTY, ABANDONED, RELAPSED = range(12, len(COUNTERS))
 
 TARGET = np.dtype(
     [

@@ -9,7 +9,7 @@ from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import channels, targets, traits
 from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
 from cloudidsd.features.sources import Sources, count_source, new_sources, send_for_contacts, source_key
-from cloudidsd.features.windows import SECONDS, add_distinct, advance
+from cloudidsd.features.windows import SECONDS, add, add_distinct, advance
 from cloudidsd.jit import Array, Record, helper
 from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, new_cache, new_seed
 from cloudidsd.units import HOUR, NEVER
@@ -120,6 +120,8 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
         if is_new:
             channel.src_bytes = channel.dst_bytes = NEVER
         channels.count_channel(channel, report)
+        if report.occasion & r.CLOSING and traits.is_abandoned(report) and channels.only_wastes(channel):
+            add(target, targets.RELAPSED, 1)
     return source_slot, target_slot, channel_slot
 
 

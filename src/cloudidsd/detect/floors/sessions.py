@@ -12,7 +12,7 @@ from cloudidsd.units import SECOND
 HOARDED, _IDLE, _SHARE_OF_A_HOARD = 30, 200, 8
 TURNED_AWAY = 5
 EMPTY_SESSIONS, _HABIT = 750, 10
-_MOSTLY = 0.5
+_MOSTLY, _RELAPSES = 0.5, 0.33
 _UNUSED_SECONDS = 20
 _LEAST_REQUEST = 32  # bytes
 
@@ -55,12 +55,15 @@ def is_churning(features: Array) -> Array:
     """Sources do little but waste sessions. On a busy site, ordinary visitors waste a share of theirs too."""
     churns = np.zeros(len(features), bool)
     own_share, own_sessions = columns(features, "channel_wasted_share_2m", "channel_sessions_2m")
+    relapsed = features[:, COLUMN["target_relapsed_share_2s"]]
     # Honest programs open and close connections in bursts, but none keeps asking only to hang up.
     for habit, least in (("empty", EMPTY_SESSIONS), ("abandoned", FLOOD_SIZE)):
         this, lately, in_all, share = columns(
             features, habit, *(f"target_{habit}_{what}" for what in ("2s", "2m", "share_2s"))
         )
         is_wilful = (own_share >= _MOSTLY) & ((own_sessions >= _HABIT) | (share >= _MOSTLY))
+        if habit == "abandoned":  # bots are told by their number before any has a habit
+            is_wilful |= (own_share >= _MOSTLY) & (relapsed >= _RELAPSES)
         churns |= (this > 0) & (lately >= FLOOD_SIZE) & (in_all >= least) & is_wilful
     return churns & ~_is_old(features)
 
