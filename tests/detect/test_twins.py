@@ -226,7 +226,7 @@ def test_a_refused_stream_is_a_flood_only_beyond_a_loggers_rate(rate, kinds):
 
 def test_a_visitor_who_is_caught_up_in_a_flood_is_not_named():
     traffic = Traffic().syn_flood(20_000, at=0, rate=2000, dst_port="random")
-    traffic.flood(ip(CLIENT, SERVER, tcp(50_000, 80, "R")), 25, at=5, rate=1000)
+    traffic.flood(ip(CLIENT, SERVER, tcp(50_000, 80, "R")), 25, at=5.0999, rate=1000)  # the last of its tick
     ((kind, attacker),) = found(traffic)
     assert kind == "syn_flood"
     assert attacker != CLIENT
