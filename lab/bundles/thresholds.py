@@ -57,8 +57,8 @@ def _cost(example: Example, category: str, probabilities: Array) -> Array:
         if attack.category == category and not attack.has_twin:
             by_attacker, on_victim, _ = roles(attack, example.snapshots)
             evidence = probabilities[by_attacker & on_victim & (probabilities > 0)]
-            cost += 1 - _passes(evidence)
-            cost += _DELAY_COST * (_passes(evidence) - _passes(evidence[:_PROMPTLY]))
+            found = _passes(evidence)
+            cost += 1 - found + _DELAY_COST * (found - _passes(evidence[:_PROMPTLY]))
     return cost
 
 

@@ -97,5 +97,5 @@ def cannot_wait(connection: Record, side: int, packet: Record) -> bool:
     if fresh >= _BUSY_PACKETS or (packet.marks & p.WRONG_FRAGMENT and connection.oddities == 1):
         return True
     if connection.outcome == r.HALF_OPEN and side == 0 and connection.packets[0] == 2:
-        return True  # a sign of life, which no forged source gives
+        return True  # a repeated SYN or a reset: the handshake is not forsaken
     return bool(connection.outcome != r.ANSWERED and outcome(connection) == r.ANSWERED)

@@ -89,10 +89,15 @@ def count_pulse(target: Record, report: Record, is_new: bool) -> None:
 
 
 @helper
+def _span(target: Record, window: int, now: int) -> int:
+    """How far back the window's connections reach."""
+    return int(now - target.begins[window] + (PERIODS[window] if target.older[window, CONNECTIONS] else 0))
+
+
+@helper
 def surge(target: Record, now: int) -> float:
     """In an outage, about as many connections fail as used to be answered. In a flood, far more do."""
-    span = now - target.begins[HOURS] + (PERIODS[HOURS] if target.older[HOURS, CONNECTIONS] else 0)
-    recent = 2 * PERIODS[SECONDS]
+    span, recent = _span(target, HOURS, now), 2 * PERIODS[SECONDS]
     usual = target.totals[HOURS, r.ANSWERED] * (recent / max(span, recent))
     return float(target.totals[SECONDS, FAILED] / (1 + usual))
 
@@ -101,7 +106,6 @@ def surge(target: Record, now: int) -> float:
 def growth(target: Record, now: int) -> float:
     """An outage spoils the connections that would have come anyway. A flood comes on top of them."""
     young = pulse.total(target, pulse.CONNECTIONS, now, 0, pulse.YOUNG)
-    lately = pulse.YOUNG * r.TICK_LENGTH
-    span = now - target.begins[MINUTES] + (PERIODS[MINUTES] if target.older[MINUTES, CONNECTIONS] else 0)
+    span, lately = _span(target, MINUTES, now), pulse.YOUNG * r.TICK_LENGTH
     earlier = max(target.totals[MINUTES, CONNECTIONS] - young, 0)
     return float(young / (1 + earlier * lately / max(span + r.TICK_LENGTH - lately, PERIODS[SECONDS])))
