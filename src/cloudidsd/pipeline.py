@@ -46,8 +46,9 @@ class Pipeline:
             self._recent.warm_up()
 
     def reconfigure(self, bundle: Bundle, site: Site) -> None:
-        """Tables and open incidents stay. If the bundle is refused, nothing changes."""
+        """Tables stay, and so do open incidents unless the site ends them. A refused bundle changes nothing."""
         self._herald.judge, self._herald.site = Judge(bundle), site
+        self._detector.end_dismissed(self._extractor.tracker.clock)
         self._extractor.decoder.open_tunnels_from(site.tunnel_sources)
 
     def feed(self, frames: Frames) -> Findings:
@@ -88,6 +89,7 @@ class Pipeline:
             bytes=int(decoder.counters["bytes"]),
             connections=int(tracker.counters["connections"]),
             incidents=dict(self._herald.opened),
+            escalations=dict(self._herald.escalated),
             suppressed=self._herald.suppressed,
             open_incidents=dict(self._herald.open_now),
             verdicts=dict(zip(VERDICTS, detector.verdict_counts.tolist(), strict=True)),

@@ -134,3 +134,49 @@ def test_a_trickle_of_syns_escalates_as_soon_as_it_is_the_size_of_a_flood():
     opened, escalated, _ = announced(traffic, Site(OURS))
     assert (opened.incident.priority, escalated.incident.priority) == ("medium", "high")
     assert escalated.incident.packets < 110
+
+
+def updates_after_dismissal(site_for):
+    """A flood of 10 s, and the site that the operator makes of its incident after 3 s."""
+    pipeline, updates = Pipeline(default_bundle()), []
+    for second, frames in enumerate(Traffic().syn_flood(20_000, rate=2000).frames(2000)):
+        if second == 3:
+            pipeline.reconfigure(default_bundle(), site_for(updates[0].incident))
+        updates += pipeline.feed(frames).updates
+    still_open = sum(pipeline.statistics().open_incidents.values())
+    return [update for update in updates if update.change != Change.GREW], still_open
+
+
+@pytest.mark.parametrize(
+    "site_for",
+    [
+        lambda incident: Site(false_alarms=frozenset({incident.id})),
+        lambda incident: Site(suppressions=(Suppression(kind=incident.kind),)),
+    ],
+    ids=["marked false", "silenced"],
+)
+def test_a_dismissed_incident_ends_at_once_and_stays_silent(site_for):
+    (opened, closed), still_open = updates_after_dismissal(site_for)
+    assert (closed.change, closed.incident.id, still_open) == (Change.CLOSED, opened.incident.id, 0)
+    assert closed.incident.updated_at < START + 4 * SECOND
+
+
+def test_an_attack_that_goes_on_after_it_was_closed_is_a_new_incident():
+    (first, closed, second), _ = updates_after_dismissal(lambda each: Site(closed=frozenset({each.id})))
+    assert (closed.change, second.change) == (Change.CLOSED, Change.OPENED)
+    assert first.incident.id == closed.incident.id != second.incident.id
+
+
+def test_an_attack_that_outlasts_the_silence_that_ended_it_gets_a_new_id():
+    silence = Suppression(kind="syn_flood", until=START + 6 * SECOND)
+    (first, _, second), _ = updates_after_dismissal(lambda _: Site(suppressions=(silence,)))
+    assert (second.change, second.incident.state) == (Change.OPENED, "open")
+    assert first.incident.id != second.incident.id
+
+
+def test_an_escalation_is_counted_under_its_new_priority():
+    traffic = guessing().dialogue(f"{SSH_OPENING}, > PA 84, < PA 60000, > A, {GOODBYE}", ATTACKER, port=22)
+    _, statistics = updates_of(traffic, Site(OURS))
+    assert {key: count for key, count in statistics.escalations.items() if count} == {
+        ("brute_force", "high"): 1
+    }

@@ -53,13 +53,15 @@ class Case(ABC):
         self.evidence = Evidence()
         self.incident: Incident | None = None
         """As last drawn up, once the case is open."""
-        self.announced = self.counted_as_suppressed = self.has_grown = False
+        self.false_alarm: Incident | None = None
+        """As it stood when the operator marked it false."""
+        self.announced = self.was_dismissed = self.counted_as_suppressed = self.has_grown = False
         self.drawn_up_at, self.review_at = NEVER, FOREVER
 
     def inherit(self, other: "Case") -> None:
         self.incident, self.announced, self.evidence = other.incident, other.announced, other.evidence
         self.first_seen, self.counted_as_suppressed = other.first_seen, other.counted_as_suppressed
-        self.time_offset = other.time_offset
+        self.time_offset, self.was_dismissed = other.time_offset, other.was_dismissed
 
     def add(self, clue: Clue) -> None:
         if self.first_seen == FOREVER:

@@ -98,6 +98,21 @@ class Detector:
                 self.herald.tell(case, due)
             self._schedule(key, case, case.active_at + case.patience)
 
+    def end_dismissed(self, clock: int) -> None:
+        """End the incidents that the operator has closed, marked false or silenced."""
+        site = self.herald.site
+        for key, case in list(self._open.items()):
+            if not (case.announced and case.incident):
+                continue
+            if case.incident.id in site.false_alarms:
+                case.false_alarm = case.incident
+                self.herald.dismiss(case, clock, "It was marked as a false alarm.")
+            elif site.suppresses(case.incident):
+                self.herald.dismiss(case, clock, "It was silenced.")
+            elif case.incident.id in site.closed:
+                self.herald.dismiss(case, clock, "The operator closed it.")
+                self._close(key, clock)
+
     def finish(self, clock: int) -> None:
         self.pass_time(clock)
         for key in list(self._open):

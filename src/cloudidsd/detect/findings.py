@@ -36,6 +36,8 @@ class Statistics:
     connections: int
     incidents: dict[tuple[str, str], int]
     """By kind and priority, counted once, when they open."""
+    escalations: dict[tuple[str, str], int]
+    """By kind and the priority that an open incident rose to."""
     suppressed: int
     open_incidents: dict[str, int]
     """By priority."""

@@ -17,6 +17,7 @@ class Herald:
     def __init__(self, judge: Judge, site: Site) -> None:
         self.judge, self.site = judge, site
         self.opened = dict.fromkeys(((kind, str(priority)) for kind in KINDS for priority in Priority), 0)
+        self.escalated = dict(self.opened)
         self.open_now = Counter(dict.fromkeys(map(str, Priority), 0))
         self.suppressed = 0
         self._updates: list[Update] = []
@@ -32,16 +33,18 @@ class Herald:
         if case.announced and before:
             self.open_now[before.priority] -= 1
             is_graver = incident.priority.rank > before.priority.rank or incident.got_in > before.got_in
+            self.escalated[incident.kind, incident.priority] += incident.priority != before.priority
             if is_graver:
                 incident = msgspec.structs.replace(incident, state=State.ESCALATED)
             if is_graver or not is_over:
                 self._pass_on(Change.ESCALATED if is_graver else Change.GREW, incident, case)
-        elif any(suppression.covers(incident) for suppression in self.site.suppressions) or (
-            is_over and before
-        ):
+        elif self.site.suppresses(incident) or _repeats(incident, case.false_alarm) or (is_over and before):
             self.suppressed += not case.counted_as_suppressed
             case.counted_as_suppressed = True
         else:
+            if case.was_dismissed:  # its id belongs to a closed incident
+                case.incident = None
+                incident = self._draw_up(case, incident.updated_at)
             case.announced = True
             self.opened[incident.kind, incident.priority] += 1
             self._pass_on(Change.OPENED, incident, case)
@@ -50,6 +53,19 @@ class Herald:
             self._pass_on(Change.CLOSED, msgspec.structs.replace(incident, state=State.CLOSED), case)
         elif case.announced:
             self.open_now[incident.priority] += 1
+
+    def dismiss(self, case: Case, clock: int, reason: str) -> None:
+        """Close the case's incident as it was last told, so that nothing escalates on the way out."""
+        assert case.incident
+        self.open_now[case.incident.priority] -= 1
+        ended = msgspec.structs.replace(
+            case.incident,
+            state=State.CLOSED,
+            updated_at=clock + case.time_offset,
+            explanation=f"{case.incident.explanation} {reason}",
+        )
+        self._pass_on(Change.CLOSED, ended, case)
+        case.announced, case.was_dismissed, case.counted_as_suppressed = False, True, True
 
     def _pass_on(self, change: Change, incident: Incident, case: Case) -> None:
         self._updates.append(Update(change, incident, case.evidence.news()))
@@ -91,3 +107,10 @@ class Herald:
             via_proxy=via_proxy,
             bundle=before.bundle if before else self.judge.bundle_name,
         )
+
+
+def _repeats(incident: Incident, false_alarm: Incident | None) -> bool:
+    """Another attacker or another kind of attack must not hide behind a false alarm."""
+    if not false_alarm or incident.kind != false_alarm.kind:
+        return False
+    return incident.attacker == false_alarm.attacker or min(incident.attackers, false_alarm.attackers) > 1

@@ -52,6 +52,13 @@ class Site:
     tunnel_sources: tuple[Network, ...] = EVERYWHERE
     """Tunnels from anywhere else are judged as plain traffic."""
     suppressions: tuple[Suppression, ...] = ()
+    closed: frozenset[str] = frozenset()
+    """The ids of open incidents that the operator has closed."""
+    false_alarms: frozenset[str] = frozenset()
+    """The ids of open incidents that the operator has marked false."""
+
+    def suppresses(self, incident: Incident) -> bool:
+        return any(suppression.covers(incident) for suppression in self.suppressions)
 
     def direction(self, attacker: str, target: str) -> Direction:
         if not self.home_networks:
