@@ -124,7 +124,7 @@ def test_times_and_addresses_as_people_type_them():
     for text in ("90m", "1h30m", "1.5 hours ago", " 90 MIN", "-90m"):
         before = time.time_ns()
         assert before <= parse_time(text) + 3 * HOUR // 2 <= time.time_ns()
-    assert parse_time("0001-01-01") < 0 < parse_time("9999-01-01") < 2**63
+    assert parse_time("0001-01-01") == 0 < parse_time("9999-01-01") < 2**63
     assert parse_network("::ffff:10.0.0.1") == parse_network(" 10.0.0.1 ")
 
 

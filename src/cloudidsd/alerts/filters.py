@@ -38,12 +38,16 @@ def duration(text: str) -> int | None:
 
 def parse_time(text: str) -> int:
     """An age such as 12h, today, yesterday, or an ISO date and time, in UTC unless it says otherwise."""
+    return max(0, min(_any_time(text), _LATEST))  # no incident lies outside, and databases count no further
+
+
+def _any_time(text: str) -> int:
     now, words = time.time_ns(), text.strip().lower()
     named = {"now": now, "today": now - now % DAY, "yesterday": now - now % DAY - DAY}
     if words in named:
         return named[words]
     if (age := duration(words.removeprefix("-").removesuffix("ago"))) is not None:
-        return max(now - age, -_LATEST)
+        return now - age
     try:
         given = datetime.fromisoformat(words.removesuffix("utc").strip().upper())
     except ValueError:
@@ -51,7 +55,7 @@ def parse_time(text: str) -> int:
             f"{text!r} is not a time; write an age (30m, 12h, 7d), today, yesterday, or 2025-01-31T22:00"
         ) from None
     elapsed = given.replace(tzinfo=given.tzinfo or UTC) - moment(0)
-    return max(-_LATEST, min(elapsed // timedelta(microseconds=1) * 1000, _LATEST))
+    return elapsed // timedelta(microseconds=1) * 1000
 
 
 def parse_network(text: str | None) -> Network | None:
@@ -109,7 +113,7 @@ def parse_search(
     mark: str | None = None,
 ) -> Search:
     start, end = (None if text is None else parse_time(text) for text in (since, until))
-    if start is not None and end is not None and start >= end:
+    if since and until and _any_time(since) >= _any_time(until):
         raise InputError(f"--since {since!r} is not before --until {until!r}")
     return Search(
         since=start,

@@ -1,7 +1,11 @@
 """The command line. Commands import their heavy parts when they run, to keep --help quick."""
 
+import contextlib
+import errno
 import logging
+import os
 import sys
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -23,6 +27,8 @@ from cloudidsd.cli import (
     train,
 )
 from cloudidsd.errors import InputError
+
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 app = typer.Typer(
     help="Finds floods, scans and password guessing in network traffic.",
@@ -50,20 +56,69 @@ app.command()(collect.collect)
 app.command()(collect.sensors)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        import importlib.metadata
+
+        typer.echo(f"cloudidsd {importlib.metadata.version('cloudidsd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    """Whatever the user or the system refuses ends here, as one line and exit status 2."""
+    _replace_closed_streams()
     logging.basicConfig(format="cloudidsd: %(message)s")
     logging.getLogger("cloudidsd").setLevel(logging.INFO)
     try:
-        sys.exit(app(standalone_mode=False))
+        status = app(standalone_mode=False)
+        sys.stdout.flush()
     except InputError as error:
         _refuse(str(error))
     except typer.TyperException as error:
         _refuse(error.format_message())
-    except typer.Abort:
-        sys.exit(1)
+    except (typer.Abort, BrokenPipeError):
+        _exit(1)
+    except OSError as error:
+        _refuse(_explained(error))
+    _exit(status)
 
 
-def _refuse(message: str) -> None:
-    # A command given without arguments has its help for a message.
-    print(message if message.startswith("Usage:") else f"cloudidsd: {message}", file=sys.stderr)
-    sys.exit(2)
+def _replace_closed_streams() -> None:
+    """Python has None for these. In this order each gets its own descriptor back, before a database can."""
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115, PTH123
+    # Read-only, so that output fails as it would on the closed descriptor, and is not lost in silence.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115, PTH123
+
+
+def _explained(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.filename:
+        return f"{str(error.filename)!r}: {cause}"
+    return f"cannot write the output: {cause}" if error.errno in _WRITE_ERRORS else cause
+
+
+def _refuse(message: str) -> NoReturn:
+    with contextlib.suppress(OSError):
+        # A command given without arguments has its help for a message.
+        print(message if message.startswith("Usage:") else f"cloudidsd: {message}", file=sys.stderr)
+    _exit(2)
+
+
+def _exit(status: int | None) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it ends, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)

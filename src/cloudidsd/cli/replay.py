@@ -1,5 +1,7 @@
 """cloudidsd replay"""
 
+import contextlib
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -50,10 +52,8 @@ def replay(
         parse_networks(proxy or ()),
         parse_networks(tunnel_source or ()) or EVERYWHERE,
     )
-    if stats and not (stats.parent.is_dir() and not stats.is_dir()):
-        raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
-    if stats and stats.resolve() in map(Path.resolve, captures):
-        raise InputError(f"--stats would overwrite the capture {str(stats)!r}")
+    if stats:
+        _check_stats(stats, captures)
     with captures_with_progress(captures) as batches:
         found = replay_frames(batches, load_bundle(model), site, state_dir)
 
@@ -75,9 +75,16 @@ def replay(
         print(f"{incidents} in {packets} ({connections}).")
     if stats:
         summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": len(found.incidents)}
-        try:
-            stats.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
-        except OSError as error:
-            raise InputError(f"cannot write {str(stats)!r}: {error.strerror}") from error
+        stats.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
     if fail_on_alert and found.incidents:
         raise typer.Exit(1)
+
+
+def _check_stats(stats: Path, captures: list[Path]) -> None:
+    """Before the work starts."""
+    if stats.is_dir() or not stats.parent.is_dir():
+        raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
+    with contextlib.suppress(FileNotFoundError):
+        present = stats.stat()
+        if any(os.path.samestat(present, capture.stat()) for capture in captures if capture.exists()):
+            raise InputError(f"--stats would overwrite the capture {str(stats)!r}")

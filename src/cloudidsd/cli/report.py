@@ -91,7 +91,7 @@ def _check_output(output: Path) -> None:
     """Before the work starts. A slip such as `-o attack.pcap` must not cost the capture."""
     if output == STANDARD_OUTPUT or output.suffix.lower() in (".html", ".htm"):
         return
-    if os.path.isfile(output) and os.path.getsize(output):  # noqa: PTH113, PTH202  (these never raise)
+    if output.is_file() and output.stat().st_size:
         raise InputError(f"{str(output)!r} exists and is not named .html, so it is not overwritten")
 
 
@@ -102,9 +102,6 @@ def _write(page: bytes, output: Path) -> None:
     if output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(page)
         return
-    try:
-        with open(output, "wb", opener=lambda path, flags: os.open(path, flags, FILE_MODE)) as file:
-            file.write(page)
-    except OSError as error:
-        raise InputError(printable(f"cannot write {output}: {error.strerror}")) from None
+    with open(output, "wb", opener=lambda path, flags: os.open(path, flags, FILE_MODE)) as file:
+        file.write(page)
     print(printable(f"Wrote {output}"), file=sys.stderr)

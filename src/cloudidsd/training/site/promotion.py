@@ -57,13 +57,10 @@ def _numbered(state: StateDirectory) -> list[Path]:
 @contextlib.contextmanager
 def _changing(state: StateDirectory) -> Iterator[None]:
     """One change at a time. The daemon only reads here, and holds no lock on this folder."""
+    make_private_folder(state.models)
+    descriptor = os.open(state.models, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        make_private_folder(state.models)
-        descriptor = os.open(state.models, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        raise InputError(f"cannot change {state.models}: {error.strerror}") from error
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
