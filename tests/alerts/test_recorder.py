@@ -168,19 +168,55 @@ def test_a_reload_may_not_rename_the_sensor(tmp_path):
         recorder.reconfigure(StorageSettings(), AlertSettings(sensor="other"))
 
 
-def test_age_counts_from_storing_and_a_clock_that_leaps_ahead_deletes_nothing(tmp_path, monkeypatch):
-    real_time = time.time_ns
+@pytest.fixture
+def aging(tmp_path, monkeypatch):
+    """Stores one of everything. Gives a function that sets the clock to a day, and one that counts."""
+    noon = time.time_ns() // DAY * DAY + DAY // 2
+
+    def set_day(day):
+        monkeypatch.setattr(time, "time_ns", lambda: noon + day * DAY)
+
+    def left():
+        rows = read_experience(recorder.state).category
+        files = [len(list(tmp_path.glob(pattern))) for pattern in ("evidence/*", "eve.json.1")]
+        return [len(stored(tmp_path)), len(rows), *files]
+
+    set_day(0)
     with Recorder(tmp_path) as recorder:
         recorder.record(whole_lives([incident(at=0)], b"pcap"))
-        recorder.record(Findings([], [verdicts(5)]))
+        recorder.record(Findings([], [verdicts(1)]))
+    (tmp_path / "eve.json.1").touch()
+    return set_day, left
+
+
+@pytest.mark.parametrize("keep_days", [1, 90])
+@pytest.mark.parametrize("has_calendar", [True, False])
+def test_a_clock_that_is_far_ahead_deletes_nothing(tmp_path, aging, keep_days, has_calendar):
+    (set_day, left), settings = aging, StorageSettings(keep_days=keep_days)
+    if not has_calendar:
+        (tmp_path / "days.json").unlink(missing_ok=True)
+    for day in (4000, 4000, -9000, 0, 4000):
+        set_day(day)
+        Recorder(tmp_path, settings).close()
+        assert left() == [1, 1, 1, 1]
+
+
+def test_a_clock_that_leaps_during_a_run_deletes_nothing(tmp_path, aging):
+    set_day, left = aging
     with Recorder(tmp_path) as recorder:
-        monkeypatch.setattr(time, "time_ns", lambda: real_time() + 91 * DAY)
+        set_day(91)
         recorder.reconfigure(StorageSettings(), AlertSettings())
-    assert len(stored(tmp_path)) == 1
-    Recorder(tmp_path).close()  # a start that really is 91 days later
-    assert not stored(tmp_path)
-    assert not list(recorder.state.evidence.iterdir())
-    assert not len(read_experience(recorder.state).category)
+    assert left() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("days", [[1, 2, 3, 4], [500, 501, 502, 503]])
+def test_age_counts_in_days_of_use_since_storing(tmp_path, aging, days):
+    set_day, left = aging
+    for day in days:
+        assert left() == [1, 1, 1, 1]
+        set_day(day)
+        Recorder(tmp_path, StorageSettings(keep_days=3)).close()
+    assert left() == [0, 0, 0, 0]
 
 
 def test_the_size_caps_take_low_priority_first_and_marked_incidents_last(tmp_path, monkeypatch):

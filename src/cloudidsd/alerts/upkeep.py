@@ -7,6 +7,7 @@ from cloudidsd.alerts.faults import Faults
 from cloudidsd.alerts.writer import Writer
 from cloudidsd.detect.site import Suppression
 from cloudidsd.storage.behaviour import BEHAVIOUR_BASE, BehaviourBase
+from cloudidsd.storage.calendar import Calendar
 from cloudidsd.storage.experience import forget
 from cloudidsd.storage.incidents import Entry
 from cloudidsd.storage.layout import StateDirectory
@@ -26,6 +27,7 @@ class Upkeep:
         self.digest_hour = 0
         self.behaviour = KeptOpen(state.behaviour, BEHAVIOUR_BASE, patience)
         self.retention = Retention(writer.evidence, self._forget)
+        self._calendar = Calendar(state)
         self._writer = writer
         self._faults = faults
         self._next_digest_check = self._next_expiry = -math.inf
@@ -59,13 +61,13 @@ class Upkeep:
                 self._next_expiry = now + EXPIRY_SECONDS
 
     def _expire(self, database: Sqlite) -> bool:
-        cutoff = self.retention.cutoff(self._writer.settings)
+        cutoff = self._calendar.cutoff(database, self._writer.settings.keep_days)
         self._writer.eve.expire(cutoff)
         with self._faults.watching("behaviour"), self.behaviour.use() as behaviour:
             base = BehaviourBase(behaviour)
             base.expire(cutoff)
             self.behaviour_rows = base.counts()
-        return self.retention.keep_age(database, self._writer.settings)
+        return self.retention.keep_age(database, cutoff)
 
     def _forget(self, entries: list[Entry]) -> None:
         with self._faults.watching("behaviour"), self.behaviour.use() as database:

@@ -39,6 +39,14 @@ class StateDirectory:
     def models(self) -> Path:
         return self.path / "models"
 
+    @property
+    def calendar(self) -> Path:
+        return self.path / "days.json"
+
+    @property
+    def last_reload(self) -> Path:
+        return self.path / "reload.json"
+
     def evidence_of(self, incident_id: str) -> Path:
         # Through a number, so that no id can name another path.
         return self.evidence / f"{int(incident_id, 16):016x}.pcap"

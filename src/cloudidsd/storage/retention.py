@@ -7,7 +7,6 @@ from cloudidsd.storage.evidence import EvidenceFolder
 from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.settings import MEGABYTE, StorageSettings
 from cloudidsd.storage.sqlite import Sqlite
-from cloudidsd.units import DAY
 
 # Trimming goes this far below a cap, so that it is not needed again with the next incident.
 _AFTER_TRIM = 0.95
@@ -24,12 +23,6 @@ class Retention:
         self.removed = 0
         self._evidence = evidence
         self._before_removal = before_removal
-        self._boot_time = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
-
-    def cutoff(self, settings: StorageSettings) -> int:
-        """What was stored before this is too old. A clock that leaps ahead does not age anything."""
-        steady = self._boot_time + time.clock_gettime_ns(time.CLOCK_BOOTTIME)
-        return min(time.time_ns(), steady) - settings.keep_days * DAY
 
     def keep_size(self, database: Sqlite, settings: StorageSettings) -> None:
         cap = settings.log_megabytes * MEGABYTE
@@ -42,9 +35,8 @@ class Retention:
         if self._evidence.bytes > (cap := settings.evidence_megabytes * MEGABYTE):
             self._evidence.trim(database, int(_AFTER_TRIM * cap))
 
-    def keep_age(self, database: Sqlite, settings: StorageSettings) -> bool:
-        """Whether all that is too old has gone."""
-        cutoff = self.cutoff(settings)
+    def keep_age(self, database: Sqlite, cutoff: int) -> bool:
+        """Whether all that was stored before the cutoff has gone."""
         # What waited in a queue for so long belongs to a sink that has left the configuration.
         database.execute("DELETE FROM outbox WHERE stored_at < ?", [cutoff])
         self._evidence.expire(database, cutoff)

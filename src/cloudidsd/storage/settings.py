@@ -10,7 +10,7 @@ MEGABYTE = 1 << 20
 
 class StorageSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     keep_days: Annotated[int, msgspec.Meta(ge=1, le=36_500)] = 90
-    """Whatever was stored longer ago is deleted."""
+    """Whatever was stored more days of use ago is deleted."""
     log_megabytes: _Positive = 1024
     evidence_megabytes: _Positive = 256
     eve_megabytes: _Positive = 32
