@@ -71,7 +71,10 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     drop_in.write_text("typo = 1")
     machine.sh("systemctl reload cloudidsd", status=1)
     assert "the service is unchanged" in machine.sh("cloudidsd service install", status=2)
+    drop_in.write_text('[capture]\ninterfaces = ["eth9"]')
+    machine.sh("systemctl reload cloudidsd", status=1)
     drop_in.unlink()
+    assert "refused its last reload" in machine.sh("cloudidsd doctor", status=1)
     assert machine.unit("MainPID") == first
 
     old = machine.sh("readlink /usr/local/bin/cloudidsd")

@@ -33,3 +33,12 @@ def prepare() -> None:
     from cloudidsd.daemon.doctor import rehearse
 
     rehearse()
+
+
+@app.command(hidden=True)
+def reload(process_id: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
+    """What `systemctl reload` runs: signal the daemon, and fail if it refuses."""
+    from cloudidsd.daemon.reloads import reload_daemon
+    from cloudidsd.storage.layout import StateDirectory, default_state
+
+    reload_daemon(process_id, StateDirectory(default_state()))

@@ -13,6 +13,7 @@ from cloudidsd.capture.live import describe, present_coverage
 from cloudidsd.capture.ring import compile_kernels, packet_socket
 from cloudidsd.daemon.bundles import choose_bundle, tried_bundle
 from cloudidsd.daemon.config import load_config
+from cloudidsd.daemon.reloads import last_answer
 from cloudidsd.daemon.service import NAME, UNIT
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
@@ -48,6 +49,9 @@ def examine(read_config: Callable[[], Config], state: StateDirectory) -> Iterato
         yield _check("response", lambda: _response(config))
     if UNIT.exists() and shutil.which("systemctl"):
         yield _check("service", _service)
+    if (answer := last_answer(state)) and answer.refusal is not None:
+        advice = "it goes on with its old configuration until you mend that and reload"
+        yield Result("reload", False, f"the daemon refused its last reload: {answer.refusal}; {advice}")
 
 
 def check_config(path: Path | None) -> Config:

@@ -22,6 +22,7 @@ from cloudidsd.daemon.extras import Extras
 from cloudidsd.daemon.first_start import restart, watch_compilation
 from cloudidsd.daemon.notify import notify, watchdog_period
 from cloudidsd.daemon.overload import OverloadLog
+from cloudidsd.daemon.reloads import Answer, AnswerFile
 from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
 from cloudidsd.daemon.settings import METRICS_OFF, Config
 from cloudidsd.detect.site import Site
@@ -72,6 +73,7 @@ class _Daemon:
         self._recorder = cleanup.enter_context(
             Recorder(state.path, storage=config.storage, alerts=config.alerts, live=True)
         )
+        self._answers = cleanup.enter_context(contextlib.closing(AnswerFile(state)))
         self._learned = learned_stamp(state)
         self._choice = self._choose(config)
         self._site = self._present_site(config)
@@ -151,17 +153,19 @@ class _Daemon:
 
     def _reload(self) -> None:
         notify("RELOADING=1")
+        begun_at, refusal = time.monotonic(), None
         try:
             self._apply(self._read_config())
         except Exception as error:
             self._reload_failed = True
             unforeseen = not isinstance(error, InputError)
-            reason = printable(str(error))
-            log.error("reload refused, the old configuration goes on: %s", reason, exc_info=unforeseen)
+            refusal = printable(str(error))
+            log.error("reload refused, the old configuration goes on: %s", refusal, exc_info=unforeseen)
         else:
             self._reload_failed = False
             log.info("reloaded; %s", self._summary())
         notify("READY=1")
+        self._answers.write(Answer(begun_at, refusal))
 
     def _apply(self, config: Config) -> None:
         """All of it, or nothing."""

@@ -1,0 +1,77 @@
+"""The daemon's answer to its last reload, which a signal cannot carry back."""
+
+import fcntl
+import logging
+import os
+import signal
+import time
+from contextlib import suppress
+
+import msgspec
+
+from cloudidsd.errors import InputError
+from cloudidsd.storage.layout import StateDirectory, open_private
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 240.0  # a new bundle may need compiling; the unit allows 300 s
+_POLL_SECONDS = 0.05
+# The file is overwritten in place and keeps its size, so that a disk which has filled up takes the answer.
+_FILE_BYTES = 4096
+_REASON_CHARACTERS = 600
+
+
+class Answer(msgspec.Struct, frozen=True):
+    begun_at: float = 0.0
+    """On the monotonic clock, before the configuration was read."""
+    refusal: str | None = None
+
+
+class AnswerFile:
+    """Locked while its daemon lives, so that nobody believes one that a dead daemon left."""
+
+    def __init__(self, state: StateDirectory) -> None:
+        self._path = state.last_reload
+        self._descriptor: int | None = None
+        self.write(Answer())
+
+    def write(self, answer: Answer) -> None:
+        short = Answer(answer.begun_at, answer.refusal and answer.refusal[:_REASON_CHARACTERS])
+        try:
+            if self._descriptor is None:
+                self._path.unlink(missing_ok=True)
+                self._descriptor = open_private(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+            os.pwrite(self._descriptor, msgspec.json.encode(short).ljust(_FILE_BYTES), 0)
+        except OSError as error:
+            log.warning("cannot write %s: %s; only the log tells how reloads go", self._path, error.strerror)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+
+def last_answer(state: StateDirectory) -> Answer | None:
+    """None unless a running daemon has left one that can be read."""
+    with suppress(OSError, ValueError), state.last_reload.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return msgspec.json.decode(file.read(_FILE_BYTES), type=Answer)
+    return None
+
+
+def reload_daemon(process_id: int, state: StateDirectory) -> None:
+    """Raises InputError unless the daemon takes the configuration as it is now."""
+    asked_at = time.monotonic()
+    try:
+        os.kill(process_id, signal.SIGHUP)
+        while not (answer := last_answer(state)) or answer.begun_at < asked_at:
+            if time.monotonic() > asked_at + PATIENCE_SECONDS:
+                raise InputError(f"the daemon has left no answer in {state.last_reload}; see its log")
+            time.sleep(_POLL_SECONDS)
+            os.kill(process_id, 0)
+    except ProcessLookupError:
+        raise InputError("the daemon is not running") from None
+    if answer.refusal is not None:
+        raise InputError(f"reload refused, the old configuration goes on: {answer.refusal}")
