@@ -120,7 +120,8 @@ def experience_around(tmp_path, attack, *, ended=True, mark=Mark.NONE):
         (incident(kind="port_scan"), True, Mark.NONE, {1, 4, 5}),
         (incident(kind="port_scan"), True, Mark.TRUE, {1, 4, 5}),
         (incident(kind="port_scan"), True, Mark.FALSE, {1, 2, 3, 4, 5}),
-        (incident(kind="port_scan"), False, Mark.FALSE, {1, 4, 5}),
+        (incident(kind="port_scan"), False, Mark.NONE, {1, 4, 5}),
+        (incident(kind="port_scan"), False, Mark.FALSE, {1, 2, 3, 4, 5}),
         (incident(attackers=9000), True, Mark.NONE, {1, 5}),
     ],
 )
@@ -132,7 +133,6 @@ def test_rows_around_an_incident_are_normal_only_if_it_was_a_false_alarm(
     assert set(port[experience.normal]) == normal
     assert experience.nearby[port == 2].all() and not experience.nearby[port == 3].any()
     assert set(experience.mark[port == 3]) == {mark}
-    assert set(experience.open[port == 3]) == {not ended}
     assert experience.features.shape == (30, len(catalog.FEATURE_NAMES))
 
 

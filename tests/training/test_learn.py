@@ -30,6 +30,8 @@ from cloudidsd.training.site.learn import learn
 from cloudidsd.training.site.lessons import Origin, gather, sample_rows
 from cloudidsd.training.train import train
 from cloudidsd.units import DAY
+from tests.findings import incident as made_up
+from tests.findings import whole_lives
 from tests.traffic import ATTACKER, GOODBYE, HANDSHAKE, SERVER, START, Traffic, default_bundle, ip, tcp, udp
 
 MONITOR = "198.51.100.200"
@@ -232,16 +234,29 @@ def test_a_mark_that_would_hide_known_attacks_is_not_promoted(state, alarm):
     assert promoted_path(state.path).read_bytes() == standing
 
 
-def test_rows_of_an_open_incident_are_never_normal(tmp_path):
+def test_rows_of_an_open_incident_are_normal_only_once_it_is_marked_false(tmp_path):
     state, pipeline = StateDirectory(tmp_path), Pipeline(default_bundle())
     with Recorder(state.path, live=False) as recorder:
         found = [pipeline.feed(frames) for frames in day(0).scan(range(1, 500), at=598, rate=100).frames()]
         for findings in found:
             recorder.record(findings)
-    mark(state, next(update for findings in found for update in findings.updates).incident, Mark.FALSE)
     lessons = gather(state, default_bundle(), None).of(Origin.SITE, Origin.FALSE)
     assert len(lessons.X) > 500
     assert not lessons.X[:, COLUMN["refused"]].any()
+    alarm = next(update for findings in found for update in findings.updates).incident
+    mark(state, alarm, Mark.FALSE)
+    assert set(gather(state, default_bundle(), None).of(Origin.FALSE).cases) == {alarm.id}
+
+
+def test_a_mark_without_rows_does_not_pass_as_learned(state, alarm):
+    rowless = made_up(at=START - 9 * DAY)
+    with Recorder(state.path) as recorder:
+        recorder.record(whole_lives([rowless]))
+    mark(state, rowless, Mark.FALSE)
+    output = command(state, status=1)
+    assert f"no row of the false alarm {rowless.id}" in output and "Promoted" not in output
+    mark(state, alarm, Mark.FALSE)
+    assert "Nothing was learned from 1 false alarm" in command(state)
 
 
 def test_a_mark_outlives_its_rows_until_it_is_taken_back(state, alarm):

@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 from collections import Counter, deque
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
@@ -25,6 +25,7 @@ from cloudidsd.detect.incident import Change, Update
 from cloudidsd.detect.site import Suppression
 from cloudidsd.detect.wording import counted
 from cloudidsd.errors import InputError
+from cloudidsd.storage.dismissals import Dismissals
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.outbox import MAX_MESSAGES
 from cloudidsd.storage.sampler import Sampler
@@ -86,7 +87,7 @@ class Recorder:
             stack.enter_context(self.state.locked())
             stack.callback(self.writer.central_log.close)
             stack.callback(self.upkeep.behaviour.close)
-            stack.callback(self._stop_couriers, flush=False)
+            stack.callback(_stop_couriers, self.writer, flush=False)
             self._turn([])  # here, so that a format from a later release stops the start
             self._resources = stack.pop_all()
         self._thread.start()
@@ -101,6 +102,10 @@ class Recorder:
     def silences(self) -> tuple[Suppression, ...]:
         """Those of `alerts silence`. It is the same object until they change."""
         return self.upkeep.silences
+
+    @property
+    def dismissals(self) -> Dismissals:
+        return self.upkeep.dismissals
 
     @property
     def alive(self) -> bool:
@@ -175,9 +180,11 @@ class Recorder:
             self.writer.post(*self._posted.popleft())
         self.writer.write(updates)
         self._time_alerts(updates)
+        false_alarms = self.dismissals.false_alarms
         self.upkeep.run()
         self.turned_at = now = time.monotonic()
-        if self._live and now >= self._next_sample:
+        # `learn` may follow a mark at once, and needs the incident's rows.
+        if self._live and (now >= self._next_sample or self.dismissals.false_alarms - false_alarms):
             self._next_sample = now + SAMPLE_SECONDS
             self.upkeep.add_sample(self._sampler.take())
         if now >= self._next_overload_check:
@@ -187,7 +194,7 @@ class Recorder:
         self.faults.try_all_again()
         self._turn([])
         self.upkeep.add_sample(self._sampler.take())
-        self._stop_couriers(flush=True)
+        _stop_couriers(self.writer, flush=True)
         self.faults.try_all_again()
         self.writer.write()
         self._log_overload(time.monotonic())
@@ -211,13 +218,6 @@ class Recorder:
         self.faults.try_all_again()
         self.upkeep.do_everything_soon()
 
-    def _stop_couriers(self, *, flush: bool) -> None:
-        deadline = time.monotonic() + (FLUSH_SECONDS if flush else 0)
-        for courier in self.writer.couriers:
-            courier.stop(flush=flush)
-        for courier in self.writer.couriers:
-            courier.join(deadline)
-
     def _time_alerts(self, updates: list[Update]) -> None:
         for update in updates:
             if update.change is Change.OPENED and (arrival := self._arrivals.pop(update.incident.id, None)):
@@ -235,3 +235,25 @@ class Recorder:
             )
             self._next_overload_check = now + _OVERLOAD_LOG_SECONDS
         self._drops_logged = dropped
+
+
+def close_left_open(state: StateDirectory, storage: StorageSettings, alerts: AlertSettings) -> None:
+    """Under the state's lock: close and announce what a dead daemon left open, and delete nothing."""
+    writer = Writer(state, alerts.sensor_name(), Faults(endure=False), PATIENCE_SECONDS)
+    writer.settings, writer.couriers = storage, [Courier(*sink) for sink in alerts.active_sinks().items()]
+    with closing(writer.central_log):
+        for courier in writer.couriers:
+            courier.start()
+        try:
+            writer.write()
+        finally:
+            _stop_couriers(writer, flush=True)
+        writer.write()  # notes what was delivered; the rest stays queued for the daemon
+
+
+def _stop_couriers(writer: Writer, *, flush: bool) -> None:
+    deadline = time.monotonic() + (FLUSH_SECONDS if flush else 0)
+    for courier in writer.couriers:
+        courier.stop(flush=flush)
+    for courier in writer.couriers:
+        courier.join(deadline)

@@ -1,4 +1,4 @@
-"""The writing thread's chores: the behaviour base, silences, digests and the caps."""
+"""The writing thread's chores: the behaviour base, silences, dismissals, digests and the caps."""
 
 import math
 import time
@@ -8,8 +8,9 @@ from cloudidsd.alerts.writer import Writer
 from cloudidsd.detect.site import Suppression
 from cloudidsd.storage.behaviour import BEHAVIOUR_BASE, BehaviourBase
 from cloudidsd.storage.calendar import Calendar
+from cloudidsd.storage.dismissals import Dismissals, take_dismissals
 from cloudidsd.storage.experience import forget
-from cloudidsd.storage.incidents import Entry
+from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.retention import Retention
 from cloudidsd.storage.sampler import Sample
@@ -23,11 +24,13 @@ EXPIRY_SECONDS = 3600.0
 class Upkeep:
     def __init__(self, state: StateDirectory, writer: Writer, faults: Faults, patience: float) -> None:
         self.silences: tuple[Suppression, ...] = ()
+        self.dismissals = Dismissals()
         self.behaviour_rows = (0, 0)
         self.digest_hour = 0
         self.behaviour = KeptOpen(state.behaviour, BEHAVIOUR_BASE, patience)
         self.retention = Retention(writer.evidence, self._forget)
         self._calendar = Calendar(state)
+        self._state = state
         self._writer = writer
         self._faults = faults
         self._next_digest_check = self._next_expiry = -math.inf
@@ -52,6 +55,7 @@ class Upkeep:
             silences = tuple(silence.rule for silence in active_silences(database))
             if silences != self.silences:
                 self.silences = silences
+            self.dismissals = take_dismissals(self._state, CentralLog(database))
             self.retention.keep_size(database, self._writer.settings)
             now = time.monotonic()
             if now >= self._next_digest_check:

@@ -8,12 +8,15 @@ from typing import Annotated
 import typer
 
 from cloudidsd.cli import filters
+from cloudidsd.cli.ending import elsewhere, end
 from cloudidsd.cli.filters import StateDir
 from cloudidsd.cli.run import ConfigFile
 from cloudidsd.cli.silence import silence
 from cloudidsd.errors import InputError
 
-app = typer.Typer(help="List, inspect, mark and silence incidents, and test the sinks.", no_args_is_help=True)
+app = typer.Typer(
+    help="List, inspect, mark, close and silence incidents, and test the sinks.", no_args_is_help=True
+)
 
 TABLE_ROWS = 50
 FOLLOW_ROWS = 10
@@ -128,17 +131,53 @@ def mark(
     sensor: Sensor = None,
     state_dir: StateDir = None,
     database: filters.Database = None,
+    config: ConfigFile = None,
 ) -> None:
-    """Say whether an incident was an attack. `cloudidsd learn` uses the marks."""
+    """Say whether an incident was an attack. `false` ends it. `cloudidsd learn` uses the marks."""
     from cloudidsd.alerts.filters import parse_mark
     from cloudidsd.alerts.listing import MARK_WORDS
     from cloudidsd.alerts.text import headline
+    from cloudidsd.daemon.ending import is_out_of_reach
+    from cloudidsd.storage.search import Mark
 
     opinion = parse_mark(verdict)
     with filters.open_log(state_dir, database, write=True) as log:
         entry = log.find(incident_id, sensor)
         log.mark(entry, opinion, note)
-    typer.echo(f"{entry.incident.id} ({headline(entry.incident)}): {MARK_WORDS[opinion] or 'unmarked'}")
+        key = entry.incident.id
+        typer.echo(f"{key} ({headline(entry.incident)}): {MARK_WORDS[opinion] or 'unmarked'}")
+        if opinion is Mark.FALSE and entry.is_open:
+            if is_out_of_reach(log, entry):
+                raise InputError(
+                    f"it is marked here, but stays open: {elsewhere(entry, f'mark {key} false')}"
+                )
+            end(log, [entry], state_dir, config)
+
+
+@app.command()
+def close(
+    incident_id: IncidentId,
+    sensor: Sensor = None,
+    state_dir: StateDir = None,
+    database: filters.Database = None,
+    config: ConfigFile = None,
+) -> None:
+    """End an open incident now. If the attack goes on, a new one opens."""
+    from cloudidsd.daemon.ending import is_fleet_log, is_out_of_reach
+    from cloudidsd.storage.dismissals import ask_to_close
+    from cloudidsd.storage.layout import find_state
+
+    with filters.open_log(state_dir, database, write=True) as log:
+        entry = log.find(incident_id, sensor)
+        key = entry.incident.id
+        if not entry.is_open:
+            typer.echo(f"{key} is closed already.")
+            return
+        if is_out_of_reach(log, entry):
+            raise InputError(elsewhere(entry, f"close {key}"))
+        if not is_fleet_log(log):
+            ask_to_close(find_state(state_dir), key)
+        end(log, [entry], state_dir, config)
 
 
 app.command()(silence)

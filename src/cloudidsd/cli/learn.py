@@ -39,6 +39,7 @@ def learn(
     import msgspec
 
     from cloudidsd.alerts.text import printable
+    from cloudidsd.detect.wording import counted
     from cloudidsd.storage.layout import find_state, open_private
     from cloudidsd.training.site.promotion import promote, roll_back
 
@@ -65,6 +66,8 @@ def learn(
     else:
         promoted = promote(state, bundle).name
         result = f"Promoted {promoted}. A daemon with no model set now uses it. To undo: learn --rollback"
+    if report.unlearned and not report.objections:
+        result = f"Nothing was learned from {counted(len(report.unlearned), 'false alarm')}. {result}"
     if as_json:
         print_json(msgspec.structs.asdict(report) | {"promoted": promoted})
     else:
@@ -98,6 +101,7 @@ def _print_report(report: "Report") -> None:
             stays = mark == "false" and outcome.flagged > (1 - _SILENCED) * outcome.rows
             advice = "too like a real attack: unmark it, use `alerts silence`" if stays else ""
             lines.append((incident, mark, f"{outcome.flagged} of {outcome.rows}", advice))
+    lines += [(key, "false", "no rows", "nothing learned: use `alerts silence`") for key in report.unlearned]
     print_section("Marked incidents", ("ID", "MARK", "ROWS STILL FLAGGED", ""), lines)
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cloudidsd.cli import filters
+from cloudidsd.cli.ending import elsewhere, end
+from cloudidsd.cli.run import ConfigFile
 from cloudidsd.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,9 +34,11 @@ def silence(
     lift: Annotated[str | None, typer.Option(metavar="SILENCE", help="End this silence now.")] = None,
     state_dir: filters.StateDir = None,
     database: filters.Database = None,
+    config: ConfigFile = None,
 ) -> None:
-    """Suppress, for a while, the incidents that match all the given conditions. Alone, lists the silences."""
+    """End incidents that match all conditions, and suppress more for a while. Alone, lists silences."""
     from cloudidsd.alerts.filters import duration, parse_kinds, parse_network
+    from cloudidsd.daemon.ending import is_out_of_reach
     from cloudidsd.detect.site import Suppression
     from cloudidsd.storage.silences import active_silences, add_silence, lift_silence
     from cloudidsd.units import DAY
@@ -60,7 +64,10 @@ def silence(
             return
         kinds: tuple[str | None, ...] = parse_kinds(kind or ())
         if incident_id:
-            model = log.find(incident_id).incident
+            entry = log.find(incident_id)
+            model = entry.incident
+            if is_out_of_reach(log, entry):
+                raise InputError(elsewhere(entry, f"silence {model.id}"))
             # A spoofed flood has no one attacker, and a sweep no one target. One of the two always binds.
             attacker = attacker or (model.attacker if model.attackers <= 1 else None)
             target = target or (model.target if model.targets <= 1 or not attacker else None)
@@ -72,7 +79,12 @@ def silence(
         ]
         with log.database.transaction():
             added = [add_silence(log.database, rule, note) for rule in rules]
-    _print(added)
+        _print(added)
+        covered = [each for each in log.still_open() if any(rule.covers(each.incident) for rule in rules)]
+        beyond = {each.sensor: each for each in covered if is_out_of_reach(log, each)}
+        end(log, [each for each in covered if each.sensor not in beyond], state_dir, config)
+    for each in beyond.values():
+        typer.echo(f"{each.incident.id} stays open: {elsewhere(each, 'silence')}", err=True)
 
 
 def _print(silences: "list[Silence]") -> None:

@@ -1,6 +1,7 @@
 """The main thread: starts the parts, answers signals, and vouches for the capture thread to systemd."""
 
 import contextlib
+import dataclasses
 import gc
 import logging
 import queue
@@ -139,7 +140,7 @@ class _Daemon:
         self._stalled = seconds > STALLED_AFTER
 
     def _follow_changes(self) -> None:
-        """Takes up what needs no signal: a promoted bundle, a silence, a new address."""
+        """Takes up what needs no signal: a promoted bundle, a silence or dismissal, a new address."""
         choice, learned = self._choice, learned_stamp(self._state)
         try:
             if learned != self._learned and not self._config.model:
@@ -201,7 +202,9 @@ class _Daemon:
 
     def _present_site(self, config: Config) -> Site:
         suppressions = tuple(entry.suppression() for entry in config.suppress) + self._recorder.silences
-        return config.site.site(self._capture.coverage.home, suppressions)
+        site = config.site.site(self._capture.coverage.home, suppressions)
+        closed, false_alarms = self._recorder.dismissals
+        return dataclasses.replace(site, closed=closed, false_alarms=false_alarms)
 
     def _summary(self) -> str:
         return f"watching {describe(self._capture.coverage)} with bundle {self._choice.bundle.name!r}"

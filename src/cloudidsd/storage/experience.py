@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cloudidsd.decode.addresses import address_halves
-from cloudidsd.detect.incident import Incident, State
+from cloudidsd.detect.incident import Incident
 from cloudidsd.detect.kinds import KINDS
 from cloudidsd.errors import InputError
 from cloudidsd.features import catalog
@@ -40,7 +40,6 @@ class Experience:
     """uint64: the id of the incident that the row is tied to, or 0."""
     nearby: Array
     """The row only involves that incident's parties at about its time. It may be harmless or not."""
-    open: Array
     mark: Array
     """int8: that incident's `Mark`."""
 
@@ -48,7 +47,7 @@ class Experience:
     def normal(self) -> Array:
         """The rows that may be learned as normal."""
         unsuspected = (self.category == 0) & (self.incident == 0)
-        normal: Array = unsuspected | ((self.mark == Mark.FALSE) & ~self.open)
+        normal: Array = unsuspected | (self.mark == Mark.FALSE)
         return normal
 
 
@@ -63,7 +62,7 @@ def read_experience(state: StateDirectory, names: Sequence[str] | None = None) -
     subjects, size = rows.snapshots.subjects, len(rows.category)
     experience = Experience(
         names, rows.snapshots.features, subjects, rows.category, rows.confidence, rows.incident,
-        nearby=np.zeros(size, bool), open=np.zeros(size, bool), mark=np.zeros(size, np.int8),
+        nearby=np.zeros(size, bool), mark=np.zeros(size, np.int8),
     )  # fmt: skip
     if size:
         first, last = int(subjects["time"][0]), int(subjects["time"][-1])
@@ -76,16 +75,16 @@ def _tie(experience: Experience, entries: Iterable[Entry]) -> None:
     parties, own_rows = Parties(experience.subjects), _grouped(experience.incident.tolist())
     untied = experience.incident == 0
     for entry in entries:
-        key, is_open = int(entry.incident.id, 16), entry.incident.state is not State.CLOSED
+        key = int(entry.incident.id, 16)
         near = parties.rows_near(entry.incident)
         if not len(near) and key not in own_rows:
             continue
         near = near[untied[near]]
-        if entry.mark is Mark.FALSE and not is_open:
+        if entry.mark is Mark.FALSE:
             near = near[experience.incident[near] == 0]  # a false alarm does not clear another's suspects
         experience.incident[near], experience.nearby[near] = key, True
         for rows in (near, own_rows.get(key, _NO_ROWS)):
-            experience.open[rows], experience.mark[rows] = is_open, entry.mark
+            experience.mark[rows] = entry.mark
 
 
 class Parties:

@@ -49,6 +49,10 @@ class Entry(NamedTuple):
     note: str = ""
     stored_at: int = 0
 
+    @property
+    def is_open(self) -> bool:
+        return self.incident.state is not State.CLOSED
+
 
 def version_of(incident: Incident) -> tuple[int, int]:
     """Orders the states of one incident. Progress comes before time, because clocks can step back."""
@@ -107,6 +111,13 @@ class CentralLog:
             for entry in entries:
                 _ = int(entry.incident.id, 16), packed(entry.incident.attacker), packed(entry.incident.target)
         return entries
+
+    def open_ids(self, mark: Mark | None = None) -> frozenset[str]:
+        where, values = Search(mark=mark).where()
+        rows = self.database.execute(
+            f"SELECT id FROM incidents WHERE worth = ? AND {where}", [_OPEN_WORTH, *values]
+        )
+        return frozenset(row[0] for row in rows)
 
     def find(self, id_prefix: str, sensor: str | None = None) -> Entry:
         prefix = id_prefix.strip().lower()

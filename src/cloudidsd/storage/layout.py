@@ -15,6 +15,10 @@ FILE_MODE = 0o640
 FOLDER_MODE = 0o750
 
 
+class InUseError(InputError):
+    """Another process is the state directory's writer."""
+
+
 @dataclass(frozen=True, slots=True)
 class StateDirectory:
     path: Path
@@ -64,7 +68,7 @@ class StateDirectory:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise InputError(
+                raise InUseError(
                     f"another cloudidsd is writing to {self.path}; stop it, or choose another --state-dir"
                 ) from None
             yield

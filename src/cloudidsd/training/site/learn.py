@@ -12,7 +12,9 @@ from cloudidsd.jit import Array
 from cloudidsd.model.bundle import MAX_NAME, Bundle, load_bundle, shipped_bundles
 from cloudidsd.model.promoted import promoted_path
 from cloudidsd.model.scorer import ANOMALY, ATTACK, NORMAL
+from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.storage.search import Mark, Search
 from cloudidsd.training.evaluation import Acceptance, acceptance_test
 from cloudidsd.training.progress import advance
 from cloudidsd.training.site.adapt import adapt
@@ -49,6 +51,8 @@ class Report(msgspec.Struct, frozen=True):
     known: dict[str, Outcome]
     objections: list[str]
     """Why the bundle must not be promoted. Empty if it may."""
+    unlearned: list[str] = []
+    """Incidents marked false of which there is no row to learn from."""
 
 
 def learn(
@@ -85,6 +89,7 @@ def learn(
     report = _examine(
         bundle, lessons.take(~suspect), verdicts[~suspect], base.name, int(suspect.sum()), quiet
     )
+    report = _with_unlearned(report, state)
     origin = model if model in shipped_bundles() else str(Path(model).resolve())
     return bundle.replace(
         name=f"{base.name[: MAX_NAME // 2]}+site",
@@ -92,6 +97,21 @@ def learn(
         provenance=base.provenance | {"base": origin},
         metrics={"learning": msgspec.to_builtins(report)},
     ), report
+
+
+def _with_unlearned(report: Report, state: StateDirectory) -> Report:
+    """A storm leaves rows of only some of its incidents, so one that has none need not hold up the rest."""
+    with open_central_log(state) as log:
+        missing = [e for e in log.search(Search(mark=Mark.FALSE)) if e.incident.id not in report.false_alarms]
+    objections = report.objections
+    if lacking := [entry for entry in missing if entry.is_open or not report.false_alarms]:
+        key = lacking[0].incident.id
+        objection = (
+            f"the behaviour base has no row of the false alarm {key}: if it is new, try again in a minute, "
+            f"and otherwise use `alerts silence {key}` and `alerts mark {key} none`"
+        )
+        objections = [*objections, objection]
+    return msgspec.structs.replace(report, objections=objections, unlearned=[e.incident.id for e in missing])
 
 
 def _earlier(state: StateDirectory) -> Bundle | None:

@@ -24,7 +24,7 @@ class Origin(IntEnum):
     SITE = 0
     """Nobody suspected it, and nobody vouched for it."""
     FALSE = 1
-    """Flagged in a closed incident that the operator marked false."""
+    """Flagged in an incident that the operator marked false."""
     TRUE = 2
     """Flagged in an incident that the operator marked true."""
     KNOWN = 3
