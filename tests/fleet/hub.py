@@ -18,6 +18,19 @@ _ports = itertools.count(20_000)
 _NETNS_EXEC = 4  # the words of a command line that enter the host
 
 
+def signed_certificate(host):
+    """A folder with ca.crt, server.crt and server.key, made the shortest way: with no key usage."""
+    folder = servers.workplace(host, "certificates")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for command in (
+        f"req -x509 {key} -subj /CN=authority -keyout ca.key -out ca.crt",
+        f"req {key} -subj /CN=server -addext subjectAltName=IP:{host.ipv4} -keyout server.key -out request",
+        "x509 -req -in request -copy_extensions copy -CA ca.crt -CAkey ca.key -out server.crt",
+    ):
+        host.run("openssl", *command.split(), cwd=folder)
+    return folder
+
+
 class Nats:
     def __init__(self, host, settings=""):
         self.host, self.port = host, next(_ports)
@@ -36,9 +49,9 @@ class Nats:
 
 
 class PostgresServer:
-    def __init__(self, host):
+    def __init__(self, host, **options):
         self.host = host
-        self.process = servers.postgres(host)
+        self.process = servers.postgres(host, **options)
 
     def url(self, name="postgres"):
         return f"postgresql://{servers.USER}:{servers.PASSWORD}@{self.host.ipv4}/{name}"

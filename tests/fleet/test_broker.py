@@ -4,6 +4,7 @@ import base64
 import binascii
 import gc
 import json
+import ssl
 
 import msgspec
 import pytest
@@ -19,7 +20,7 @@ from cloudidsd.fleet.stream import Stream
 from lab.network import wait_until
 from tests.conftest import ROOT
 from tests.findings import incident, opened
-from tests.fleet.hub import Collector, Nats
+from tests.fleet.hub import Collector, Nats, signed_certificate
 
 SECRET = "s3cret-word"
 
@@ -77,6 +78,22 @@ def test_tls_passwords_and_the_documented_permissions(hub, certificates, inside)
     assert refusal(**good | {"certificate": "", "key": ""})
     assert "permissions violation" in refusal("web-2", **good, timeout=5).lower()
     assert [message.subject for message in stream.fetch()] == ["cloudidsd.web-1"]
+
+
+@real
+def test_a_plain_openssl_authority_is_trusted_under_the_defaults_of_python_3_13(hub, inside, monkeypatch):
+    def strict(make=ssl.create_default_context, **options):
+        context = make(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    own, other = signed_certificate(hub), signed_certificate(hub)
+    nats = Nats(hub, f'tls {{ cert_file: "{own}/server.crt", key_file: "{own}/server.key" }}')
+    url = nats.url.replace("nats:", "tls:")
+    NatsSink(NatsSettings(url=url, ca=f"{own}/ca.crt")).check()
+    assert "not trusted" in refusal(url=url, ca=f"{other}/ca.crt")
+    assert "mismatch" in refusal(url=f"tls://127.0.0.1:{nats.port}", ca=f"{own}/ca.crt")
 
 
 @real
@@ -161,6 +178,54 @@ def test_a_full_stream_refuses_and_keeps_what_it_has(hub, inside):
     stream.settle(batch, [])
     stream.fetch()
     sink.send(notices(200))
+
+
+@real
+@pytest.mark.parametrize(
+    ("size", "count", "limits"),
+    [(112_000, 1000, ""), (5_000_000, 3, "max_payload: 5000000"), (10, 2000, "")],
+    ids=["large reports", "larger than a pull", "whole batches"],
+)
+def test_a_backlog_is_taken_once_and_in_bounded_pulls(hub, inside, size, count, limits):
+    settings = NatsSettings(url=Nats(hub, limits).url)
+    stream = Stream(CollectSettings(broker=settings))
+    stream.fetch()
+
+    async def publish(client):
+        for _ in range(count):
+            await client.jetstream(timeout=60).publish("cloudidsd.web-1", bytes(size))
+
+    Broker(settings).call(publish, 120)
+    taken = []
+    for _ in range(count):
+        batch = stream.fetch()
+        assert len(batch) * size <= 5_000_000
+        taken += [message.metadata.sequence.stream for message in batch]
+        stream.settle(batch, [])
+        if stream.caught_up:
+            break
+        if len(taken) == count:
+            assert stream.fetch() == []
+            break
+    assert stream.caught_up and taken == list(range(1, count + 1))
+
+
+@real
+def test_a_pull_that_the_broker_refuses_is_a_fault_and_no_lull(hub, inside):
+    settings = NatsSettings(url=Nats(hub).url)
+    stream = Stream(CollectSettings(broker=settings))
+    stream.fetch()
+
+    async def tune(client):
+        config = (await client.jsm().consumer_info("CLOUDIDSD", "collectors")).config.as_dict()
+        request = {"stream_name": "CLOUDIDSD", "config": config | {"max_batch": 10}}
+        await client.request(
+            "$JS.API.CONSUMER.DURABLE.CREATE.CLOUDIDSD.collectors", json.dumps(request).encode(), 30
+        )
+
+    Broker(settings).call(tune, 30)
+    with pytest.raises(SinkError, match="MaxRequestBatch"):
+        stream.fetch()
 
 
 @real

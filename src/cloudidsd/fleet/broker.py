@@ -122,6 +122,8 @@ def _security(settings: NatsSettings) -> dict[str, Any]:
     try:
         if settings.uses_tls():
             options["tls"] = ssl.create_default_context(cafile=settings.ca or None)
+            # Python 3.13 sets this, and then refuses an authority that a plain `openssl req -x509` made.
+            options["tls"].verify_flags &= ~ssl.VERIFY_X509_STRICT
             key = "certificate` or `key"
             if settings.certificate:
                 options["tls"].load_cert_chain(settings.certificate, settings.key or None, password="")

@@ -11,7 +11,7 @@ from cloudidsd.alerts.text import printable
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.ledger import Ledger, Setup
 from cloudidsd.fleet.messages import LONGEST_TEXT, Envelope, LaterFormatError, read_envelope, sensor_of
-from cloudidsd.fleet.stream import BATCH_MESSAGES, Msg, Stream
+from cloudidsd.fleet.stream import Msg, Stream
 from cloudidsd.storage.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,6 @@ class Collector:
         self.updates = 0
         self.turned_at = time.monotonic()
         self._quiet_until: dict[str, float] = {}
-        self._caught_up = False
 
     def run(self, stop: threading.Event, on_round: Callable[[], None]) -> None:
         """Outlasts any fault of the broker or the database. InputError ends it: waiting would not help."""
@@ -55,12 +54,11 @@ class Collector:
     def _next_batch(self) -> list[Msg]:
         batch: list[Msg] = []
         with self._watching("database"):
-            self.ledger.do_chores(caught_up=self._caught_up and "broker" not in self.faults)
+            self.ledger.do_chores(caught_up=self.stream.caught_up and "broker" not in self.faults)
         # While the database fails, the stream keeps the messages, and another collector may take them.
         if "database" not in self.faults:
             with self._watching("broker"):
                 batch = self.stream.fetch()
-                self._caught_up = len(batch) < BATCH_MESSAGES
         return batch
 
     def _take(self, batch: list[Msg]) -> bool:
