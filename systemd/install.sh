@@ -16,9 +16,11 @@ fail() {
 }
 
 # The unit hides /home and /root, so a Python from there would not do.
+# constraints.txt names versions that have no wheels for a later Python than 3.14.
 system_python() {
-    for python in /usr/bin/python3 /usr/bin/python3.1[1-9] /usr/local/bin/python3; do
-        if "$python" -I -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    for python in /usr/bin/python3 /usr/bin/python3.1[1-9] /usr/local/bin/python3 /usr/local/bin/python3.1[1-9]; do
+        if "$python" -I -c 'import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' \
+            2>/dev/null; then
             echo "$python"
             return
         fi
@@ -28,7 +30,7 @@ system_python() {
 [ "$(id -u)" = 0 ] || fail "run this as root"
 python=$(system_python)
 uv=${UV:-$(command -v uv || true)}
-[ -n "$python$uv" ] || fail "needs Python 3.11 or newer with venv (python3-venv, python3.11), or uv, which \
+[ -n "$python$uv" ] || fail "needs Python 3.11 to 3.14 with venv (python3-venv, python3.11), or uv, which \
 brings its own: sudo UV=\"\$(command -v uv)\" $0"
 
 mkdir -p "$home/releases"
