@@ -12,6 +12,8 @@ from grafana_foundation_sdk.models import dashboard as model
 SOURCE = model.DataSourceRef("prometheus", "${datasource}")
 HOSTS = 'instance=~"$host"'
 PRIORITY_COLOURS = {"high": "red", "medium": "orange", "low": "blue"}
+SLOWEST_SCRAPE = "1m"  # Prometheus's default; Grafana assumes 15 s unless its data source says otherwise
+STARTED = "process_start_time_seconds"
 METRIC = re.compile(r"\b(cloudidsd_\w+|process_\w+|up)\b(?:\{([^}]*)\})?")
 
 
@@ -22,11 +24,32 @@ def query(expression: str) -> prometheus.Dataquery:
         matchers = ", ".join(filter(None, ('job=~"$job"', HOSTS, metric[2])))
         return f"{metric[1]}{{{matchers}}}"
 
-    return prometheus.Dataquery().datasource(SOURCE).expr(METRIC.sub(narrowed, expression))
+    target = prometheus.Dataquery().datasource(SOURCE).expr(METRIC.sub(narrowed, expression))
+    compares_scrapes = "$__rate_interval" in expression or "offset" in expression
+    return target.interval(SLOWEST_SCRAPE) if compares_scrapes else target
 
 
 def rate(metric: str, by: str = "") -> str:
-    return f"sum{by and f' by ({by}) '}(rate({metric}[$__rate_interval]))"
+    # Older versions of Grafana leave a query's own interval out of $__rate_interval.
+    return f"sum{by and f' by ({by}) '}(rate({metric}[$__rate_interval]) or rate({metric}[4m]))"
+
+
+def gain(counter: str) -> str:
+    """What a counter gained in each step, exactly.
+
+    `increase` would not do for rare events: it extrapolates, and misses what precedes the first scrape.
+    """
+    now, started = (f"last_over_time({name}[$__interval])" for name in (counter, STARTED))
+    before, started_before = (f"last_over_time({name}[1h] offset $__interval)" for name in (counter, STARTED))
+    same_process = f"{started} == {started_before}"
+    new_process = f"time() - {started} < $__interval_ms / 1000 + 300"
+    where = "and on (job, instance)"
+    return f"({now} - {before} {where} {same_process}) or ({now} {where} {new_process})"
+
+
+def peak(gauge: str) -> str:
+    """So that an attack does not vanish between the points of a long range."""
+    return f"max_over_time({gauge}[$__interval]) or {gauge}"
 
 
 def colour(name: str) -> model.FieldColor:
@@ -34,10 +57,22 @@ def colour(name: str) -> model.FieldColor:
 
 
 def figure(
-    title: str, meaning: str, expression: str, steps: dict[float, str], *, unit: str = "none", zero: str = ""
+    title: str,
+    meaning: str,
+    expression: str,
+    steps: dict[float, str],
+    *,
+    unit: str = "none",
+    zero: str = "",
+    base: str = "green",
+    summed: bool = False,
 ) -> stat.Panel:
-    """One number, green until it reaches a step. Without data it is grey: silence must not look safe."""
-    thresholds = [model.Threshold(None, "green"), *(model.Threshold(*step) for step in steps.items())]
+    """One number: the present one, or the sum over the range's steps.
+
+    It has the `base` colour until it reaches a step. Without data it is grey: silence must not look safe.
+    """
+    target = query(expression).ref_id("A")
+    thresholds = [model.Threshold(None, base), *(model.Threshold(*step) for step in steps.items())]
     no_data = model.ValueMappingResult("No data", "#6e7079")
     mappings: list[model.ValueMapping] = [
         model.SpecialValueMap(
@@ -51,8 +86,8 @@ def figure(
         .title(title)
         .description(meaning)
         .datasource(SOURCE)
-        .with_target(query(expression).instant().ref_id("A"))
-        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .with_target(target.range() if summed else target.instant())
+        .reduce_options(common.ReduceDataOptions().calcs(["sum" if summed else "lastNotNull"]))
         .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(thresholds))
         .mappings(mappings)
         .color_mode(options.BigValueColorMode.BACKGROUND)
@@ -73,9 +108,22 @@ def graph(title: str, unit: str, lines: dict[str, str], span: int = 8) -> timese
     return panel
 
 
+def by_priority(expression: str) -> timeseries.Panel:
+    panel = graph("Open incidents", "none", {"{{priority}}": f"sum by (priority) ({expression})"}, 12)
+    for priority, name in PRIORITY_COLOURS.items():
+        panel.override_by_name(priority, [model.DynamicConfigValue("color", colour(name))])
+    return panel.line_interpolation(options.LineInterpolation.STEP_AFTER)
+
+
+def source_variable() -> dashboard.DatasourceVariable:
+    # Grafana finds a variable by its id, which must be its name. The SDK's default gives all the same one.
+    return dashboard.DatasourceVariable("datasource").id("datasource").label("Data source").type("prometheus")
+
+
 def label_variable(name: str, label: str, values: str) -> dashboard.QueryVariable:
     return (
         dashboard.QueryVariable(name)
+        .id(name)
         .label(label)
         .datasource(SOURCE)
         .query(values)
@@ -88,7 +136,9 @@ def label_variable(name: str, label: str, values: str) -> dashboard.QueryVariabl
 
 
 def glance() -> list[stat.Panel | timeseries.Panel]:
-    high = 'cloudidsd_incidents_total{priority="high"}'
+    opened, rose = (
+        gain(f'cloudidsd_{name}_total{{priority="high"}}') for name in ("incidents", "escalations")
+    )
     dropped, seen = (f"sum(rate(cloudidsd_packets_{name}[5m]))" for name in ("dropped_total", "total"))
     return [
         figure(
@@ -98,9 +148,9 @@ def glance() -> list[stat.Panel | timeseries.Panel]:
         ),
         figure(
             "High priority in this range",
-            "Incidents that opened with high priority.",
-            f"round(sum(increase({high}[$__range])))", {1: "orange"}, zero="None",
-        ),
+            "Incidents that opened with high priority, or rose to it.",
+            f"sum({opened}) + (sum({rose}) or vector(0))", {1: "orange"}, zero="None", summed=True,
+        ).max_data_points(2000),  # short steps, since the newest counts only once it is over
         figure(
             "Sensors in trouble",
             "Down, stalled, without an interface, or unable to store. /health on the host says which.",
@@ -126,23 +176,19 @@ def glance() -> list[stat.Panel | timeseries.Panel]:
 
 
 def attacks() -> list[stat.Panel | timeseries.Panel]:
-    open_now = graph(
-        "Open incidents", "none", {"{{priority}}": "sum by (priority) (cloudidsd_open_incidents)"}, 12
-    )
-    for priority, name in PRIORITY_COLOURS.items():
-        open_now.override_by_name(priority, [model.DynamicConfigValue("color", colour(name))])
-    new = "round(sum by (kind) (increase(cloudidsd_incidents_total[$__rate_interval]))) > 0"
-    suppressed = "round(sum(increase(cloudidsd_incidents_suppressed_total[$__rate_interval])))"
+    new = f"sum by (kind) ({gain('cloudidsd_incidents_total')}) > 0"
+    suppressed = f"sum({gain('cloudidsd_incidents_suppressed_total')})"
+    high = peak('cloudidsd_open_incidents{priority="high"}')
     median = "histogram_quantile(0.5, sum by (le) (increase(cloudidsd_time_to_alert_seconds_bucket[1h])))"
     return [
-        open_now.line_interpolation(options.LineInterpolation.STEP_AFTER),
-        graph("New incidents by kind", "none", {"{{kind}}": new, "suppressed": suppressed}, 12).draw_style(
-            options.GraphDrawStyle.BARS
-        ),
+        by_priority(peak("cloudidsd_open_incidents")),
+        graph("New incidents by kind", "none", {"{{kind}}": new, "suppressed": suppressed}, 12)
+        .draw_style(options.GraphDrawStyle.BARS)
+        .stacking(common.StackingConfig().mode(options.StackingMode.NORMAL)),
         graph(
             "High priority by host",
             "none",
-            {"{{instance}}": 'topk(10, sum by (instance) (cloudidsd_open_incidents{priority="high"}))'},
+            {"{{instance}}": f"topk(10, sum by (instance) ({high}))"},
         ),
         graph("Verdicts", "ops", {"{{category}}": rate("cloudidsd_verdicts_total", "category")}),
         graph("Time to alert", "s", {"median over an hour": median}),
@@ -209,7 +255,7 @@ def build() -> str:
         .refresh("30s")
         .time("now-6h", "now")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+        .with_variable(source_variable())
         .with_variable(label_variable("job", "Job", "label_values(cloudidsd_build_info, job)"))
         # From `up`, so that a sensor which is down can still be chosen.
         .with_variable(label_variable("host", "Host", 'label_values(up{job=~"$job"}, instance)'))

@@ -3,7 +3,10 @@ groups:
   - name: cloudidsd-fleet
     rules:
       - alert: CloudidsdFleetUnderAttack
-        expr: max by (sensor) (max_over_time(cloudidsd_fleet_open_incidents{priority="high"}[5m])) > 0
+        # The second half catches an incident that opened and closed between two scrapes.
+        expr: |
+          max by (sensor) (max_over_time(cloudidsd_fleet_open_incidents{priority="high"}[5m])) > 0
+          or time() - max by (sensor) (cloudidsd_collector_attack_timestamp_seconds) < 300
         labels: {severity: critical}
         annotations:
           summary: "High-priority incident at {{ $labels.sensor }}"
@@ -26,6 +29,15 @@ groups:
         annotations:
           summary: "The sensor {{ $labels.sensor }} cannot capture or cannot store"
           description: "`cloudidsd sensors` names the cause."
+
+      - alert: CloudidsdFleetEmpty
+        # A silent sensor is forgotten in the end, and its own alert with it.
+        expr: sum(cloudidsd_fleet_sensors) == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "No sensor reports to the fleet"
+          description: "Run `cloudidsd alerts test` on a sensor."
 
       - alert: CloudidsdNoCollector
         expr: absent(cloudidsd_collector_healthy == 1)

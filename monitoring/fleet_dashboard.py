@@ -1,29 +1,34 @@
 """Builds the fleet's dashboard: python monitoring/fleet_dashboard.py > monitoring/fleet-dashboard.json"""
 
-from dashboard import figure, graph, label_variable, rate
+from dashboard import by_priority, figure, graph, label_variable, peak, rate, source_variable
 from grafana_foundation_sdk.builders import dashboard, stat, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 # Every collector reports the whole fleet, so its figures are never added up across collectors.
-OPEN = "max by (sensor, priority) (cloudidsd_fleet_open_incidents{})"
-OPEN_HIGH = OPEN.format('{priority="high"}')
+ONCE = "max by (sensor, priority) ({})"
+OPEN = "cloudidsd_fleet_open_incidents"
+HIGH = OPEN + '{priority="high"}'
 HEARD = "max by (sensor) (cloudidsd_fleet_sensor_heard_timestamp_seconds)"
 
 
 def panels() -> list[stat.Panel | timeseries.Panel]:
-    opened_here = OPEN.format('{sensor="fleet"}')
+    opened_here = ONCE.format(OPEN + '{sensor="fleet"}')
     return [
         figure(
             "Under attack?",
             "High-priority incidents that are open now, on any sensor.",
-            f"sum({OPEN_HIGH})", {1: "red"}, zero="No",
+            f"sum({ONCE.format(HIGH)})", {1: "red"}, zero="No",
         ),
         figure(
             "Spread-out scans",
             "Open incidents that no one sensor saw. Run `cloudidsd alerts list --sensor fleet`.",
-            f"sum({opened_here})", {}, zero="None",
+            f"sum({opened_here})", {1: "blue"}, zero="None",
         ),
-        figure("Sensors up", "Heard, and healthy.", 'max(cloudidsd_fleet_sensors{state="up"})', {}),
+        figure(
+            "Sensors up",
+            "Heard, and healthy.",
+            'max(cloudidsd_fleet_sensors{state="up"})', {1: "green"}, base="red",
+        ),
         figure(
             "Sensors in trouble",
             "Silent, stopped or unhealthy. `cloudidsd sensors` says which.",
@@ -35,8 +40,8 @@ def panels() -> list[stat.Panel | timeseries.Panel]:
             "count(up) - (sum(cloudidsd_collector_healthy) or vector(0))", {1: "red"}, zero="None",
         ),
         figure("Backlog", "Messages in the stream.", "max(cloudidsd_fleet_backlog)", {10_000: "orange"}),
-        graph("Open incidents", "none", {"{{priority}}": f"sum by (priority) ({OPEN.format('')})"}, 12),
-        graph("High priority by sensor", "none", {"{{sensor}}": f"topk(10, {OPEN_HIGH})"}, 12),
+        by_priority(ONCE.format(peak(OPEN))),
+        graph("High priority by sensor", "none", {"{{sensor}}": f"topk(10, {ONCE.format(peak(HIGH))})"}, 12),
         graph("Sensors", "none", {"{{state}}": "max by (state) (cloudidsd_fleet_sensors)"}),
         graph(
             "Longest unheard",
@@ -55,7 +60,7 @@ def build() -> str:
         .tags(["cloudidsd", "security"])
         .refresh("30s")
         .time("now-6h", "now")
-        .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+        .with_variable(source_variable())
         .with_variable(label_variable("job", "Job", "label_values(cloudidsd_collector_healthy, job)"))
         .with_variable(label_variable("host", "Collector", 'label_values(up{job=~"$job"}, instance)'))
     )

@@ -3,10 +3,16 @@ groups:
   - name: cloudidsd-attacks
     rules:
       - alert: CloudidsdUnderAttack
-        # The second half catches an incident that opened and closed between two scrapes.
+        # The counters catch an incident that no scrape saw open with high priority.
+        # The last part is for one that was over before a sensor's first scrape.
         expr: |
           sum by (job, instance) (max_over_time(cloudidsd_open_incidents{priority="high"}[5m])) > 0
           or sum by (job, instance) (increase(cloudidsd_incidents_total{priority="high"}[5m])) > 0
+          or sum by (job, instance) (increase(cloudidsd_escalations_total{priority="high"}[5m])) > 0
+          or (
+            sum by (job, instance) ({__name__=~"cloudidsd_incidents_total|cloudidsd_escalations_total", priority="high"}) > 0
+            and on (job, instance) time() - process_start_time_seconds < 300
+          )
         labels: {severity: critical}
         annotations:
           summary: "High-priority incident on {{ $labels.instance }}"

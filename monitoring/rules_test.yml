@@ -44,6 +44,41 @@ tests:
         eval_time: 10m
         exp_samples: [{value: 0}]
 
+  - name: A break-in that escalates and ends between two scrapes fires
+    interval: 1m
+    input_series:
+      - series: 'cloudidsd_escalations_total{job="cloudidsd", instance="web1", kind="password_guessing", priority="high"}'
+        values: 0 0 0 1x18
+      - series: 'cloudidsd_escalations_total{job="cloudidsd", instance="web1", kind="password_guessing", priority="medium"}'
+        values: 0+1x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 2m
+        exp_samples: [{value: 0}]
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 3m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 10m
+        exp_samples: [{value: 0}]
+
+  - name: An attack that was over before the first scrape fires
+    interval: 1m
+    input_series:
+      - series: 'cloudidsd_incidents_total{job="cloudidsd", instance="web1", kind="syn_flood", priority="high"}'
+        values: _ 1x20
+      - series: 'cloudidsd_escalations_total{job="cloudidsd", instance="web1", kind="syn_flood", priority="high"}'
+        values: _ 0x20
+      - series: 'process_start_time_seconds{job="cloudidsd", instance="web1"}'
+        values: _ 10x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 1m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 10m
+        exp_samples: [{value: 0}]
+
   - name: A sensor that is down fires; a restart does not
     interval: 1m
     input_series:

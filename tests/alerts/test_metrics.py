@@ -24,7 +24,7 @@ MONITORING = ROOT / "monitoring"
 STATISTICS = Statistics(
     packets=7, ip_packets=6, bytes=900, connections=3, incidents={("syn_flood", "high"): 1}, suppressed=0,
     open_incidents={"high": 1}, verdicts={"normal": 2}, skipped={"cut": 1}, shed={"connections": 0},
-    table_use={"connections": 0.5},
+    table_use={"connections": 0.5}, escalations={("password_guessing", "high"): 2},
 )  # fmt: skip
 
 
@@ -60,6 +60,7 @@ def sensor(tmp_path, receiver, hurried):
 def test_metrics_follow_the_pipeline_and_the_sinks(sensor, receiver):
     assert (sensor.value("packets_total"), sensor.value("packets_dropped_total")) == (7, 2)
     assert sensor.value("incidents_total", kind="syn_flood", priority="high") == 1
+    assert sensor.value("escalations_total", kind="password_guessing", priority="high") == 2
     receiver.status = 500
     sensor.recorder.record(whole_lives([incident()]))
     eventually(

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import shutil
 import signal
 import threading
@@ -13,6 +12,7 @@ import pytest
 
 from lab import servers
 from lab.network import Network, wait_until
+from tests.alerts.grafana import filled_in
 from tests.alerts.receiver import Receiver
 from tests.alerts.state import announced
 from tests.conftest import ROOT
@@ -80,9 +80,8 @@ def firing(monitor):
 def dashboard_queries():
     """Each query by its panel's title, with the variables filled in as Grafana would for "All"."""
     board = json.loads((MONITORING / "dashboard.json").read_text())
-    variables = {"job": "cloudidsd", "host": ".+", "__rate_interval": "4s", "__range": "6h"}
     return [
-        (panel["title"], re.sub(r"\$(\w+)", lambda name: variables[name[1]], target["expr"]))
+        (panel["title"], filled_in(target["expr"], step=1, rate_interval=4))
         for panel in board["panels"]
         for target in panel.get("targets", ())
     ]

@@ -1,7 +1,6 @@
 """The fleet's dashboard and rules, on a real Prometheus that scrapes a real collector."""
 
 import json
-import re
 import subprocess
 import sys
 
@@ -13,6 +12,7 @@ from cloudidsd.fleet.broker import Broker
 from cloudidsd.fleet.messages import Envelope, Heartbeat, subject_of
 from lab import servers
 from lab.network import wait_until
+from tests.alerts.grafana import filled_in
 from tests.alerts.test_monitoring import MONITORING, values
 from tests.findings import START, incident
 from tests.fleet.hub import Collector, Nats
@@ -23,6 +23,11 @@ def test_the_dashboard_is_what_its_script_builds():
         [sys.executable, MONITORING / "fleet_dashboard.py"], capture_output=True, check=True
     )
     assert json.loads(built.stdout) == json.loads((MONITORING / "fleet-dashboard.json").read_text())
+
+
+def test_promtool_passes_the_tests_of_the_rules(needs):
+    needs("promtool")
+    subprocess.run(["promtool", "test", "rules", MONITORING / "fleet-rules_test.yml"], check=True)
 
 
 @pytest.mark.fleet
@@ -53,13 +58,13 @@ def test_every_panel_has_data_and_the_rules_notice_trouble(hub, tmp_path, needs)
             lambda client: client.jetstream().publish(subject_of("web-1"), msgspec.json.encode(report)), 30
         )
 
-    variables = {"job": "cloudidsd-collect", "host": ".+", "__rate_interval": "4s"}
     for panel in json.loads((MONITORING / "fleet-dashboard.json").read_text())["panels"]:
-        query = re.sub(r"\$(\w+)", lambda name: variables[name[1]], panel["targets"][0]["expr"])
+        query = filled_in(panel["targets"][0]["expr"], step=1, rate_interval=4)
         least = 1 if panel["title"] in ("Under attack?", "Sensors in trouble") else 0
         wait_until(lambda: max(values(hub, query), default=-1) >= least, query)  # noqa: B023
     for rule in ("FleetUnderAttack", "SensorSilent", "FleetSensorUnhealthy"):
         wait_until(lambda: values(hub, f'ALERTS{{alertname="Cloudidsd{rule}", sensor="web-1"}}'), rule)  # noqa: B023
+    assert values(hub, 'time() - cloudidsd_collector_attack_timestamp_seconds{sensor="web-1"} < 300')
     nats.kill()
     collector.wait_for_metric(0, "collector_up", "broker")
     lost = 'ALERTS{alertname="CloudidsdNoCollector"} and on () cloudidsd_collector_up{part="broker"} == 0'

@@ -109,6 +109,9 @@ def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
         "incidents", "Incidents, counted once, when they open.", totals.incidents, "kind", "priority"
     )
     yield counter(
+        "escalations", "Open incidents that rose to this priority.", totals.escalations, "kind", "priority"
+    )
+    yield counter(
         "incidents_suppressed", "Incidents that a suppression or silence covered.", totals.suppressed
     )
     yield gauge("open_incidents", "Incidents that are going on now.", totals.open_incidents, "priority")

@@ -41,6 +41,12 @@ class CollectorMetrics:
         yield counter("collector_messages", "Messages taken, with repeats.", collector.messages, "outcome")
         yield counter("collector_updates", "States of incidents taken, with repeats.", collector.updates)
         yield counter("collector_incidents", "Fleet incidents opened here.", ledger.opened, "priority")
+        yield gauge(
+            "collector_attack_timestamp_seconds",
+            "When it last stored news of a high-priority incident.",
+            collector.attacked_at,
+            "sensor",
+        )
         # What cannot be known just now is left out, so that old figures do not look like good news.
         if working["broker"] and collector.stream.waiting is not None:
             yield gauge(
