@@ -162,6 +162,8 @@ def test_a_person_gets_one_short_message_however_much_is_waiting(receiver):
 
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
+    for module in ("notify", "pagers", "services"):
+        monkeypatch.delitem(sys.modules, f"cloudidsd.alerts.sinks.{module}", raising=False)
     with pytest.raises(InputError, match=r"cloudidsd\[notify\]"):
         make_sink("chat", NotifySettings(url="json://127.0.0.1"))
 
@@ -184,7 +186,7 @@ def test_alertmanager_hears_of_an_open_incident_until_it_closes(receiver, monkey
     assert [attempt.path for attempt in receiver.attempts] == ["/api/v2/alerts"] * 2
     assert receiver.documents[1][0]["startsAt"] == "2023-11-14T22:13:20.000000Z"
     sink.send(notices(Update(Change.ESCALATED, worse)))
-    assert seconds_left()["medium"] <= 0 < seconds_left()["high"]
+    assert seconds_left() == {"medium": 1, "high": 1}, "nothing may look resolved while it gets worse"
     sink.send(notices(closed(worse)))
     assert seconds_left()["high"] > 0, "a short incident must fire long enough for someone to be told"
     sink.send([])

@@ -13,6 +13,10 @@ from cloudidsd.storage.incidents import version_of
 
 _VERBS = {Change.OPENED: "", Change.ESCALATED: "Escalated: ", Change.CLOSED: "Ended: "}
 _LISTED = 5
+_LONGEST_LINE = 1600  # with its header, within the 2,048 bytes that RFC 5424 asks syslog servers to take
+_ELLIPSIS = "..."
+DISMISSALS = ("It was marked as a false alarm.", "It was silenced.", "The operator closed it.")
+"""How the explanation ends when an operator has ended the incident."""
 
 
 class Notice(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,9 +34,27 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True):
     incident: Incident | None = None
 
     @property
+    def subject(self) -> str:
+        """The same for all notices of one incident."""
+        return self.incident.id if self.incident else self.id
+
+    @property
+    def is_alarm(self) -> bool:
+        return self.topic in (Change.OPENED, Change.ESCALATED)
+
+    @property
+    def is_ending(self) -> bool:
+        return self.topic == Change.CLOSED
+
+    @property
+    def is_dismissal(self) -> bool:
+        return self.is_ending and self.body.endswith(DISMISSALS)
+
+    @property
     def line(self) -> str:
         reference = f" (incident {self.incident.id})" if self.incident else ""
-        return printable(f"{self.title}: {'; '.join(self.body.splitlines())}{reference}")
+        words = printable(f"{self.title}: {'; '.join(self.body.splitlines())}")
+        return shorten(words, _LONGEST_LINE - len(reference)) + reference
 
 
 def notice_of(update: Update, sensor: str) -> Notice:
@@ -62,23 +84,38 @@ def trial_notice(sensor: str) -> Notice:
     )
 
 
-def summarise(notices: Sequence[Notice]) -> tuple[str, str]:
-    """A title and a body of bounded length that tell a person of all these notices."""
+def shorten(text: str, room: int) -> str:
+    """To `room` bytes of UTF-8, which also meets a limit in characters."""
+    if len(encoded := text.encode()) <= room:
+        return text
+    return encoded[: max(room - len(_ELLIPSIS), 0)].decode(errors="ignore") + _ELLIPSIS
+
+
+def summarise(notices: Sequence[Notice], room: int) -> tuple[str, str]:
+    """A title and a body that tell a person of all these notices, in about `room` bytes together."""
     # One entry for each incident, in its latest state. The most urgent come first.
-    latest = {notice.incident.id if notice.incident else notice.id: notice for notice in notices}
-    ranked = sorted(
-        latest.values(), key=lambda notice: (-notice.priority.rank, notice.topic == Change.CLOSED)
-    )
-    sensor = printable(ranked[0].sensor)
-    if len(ranked) == 1:
-        return f"{sensor}: {ranked[0].title}", _paragraph(ranked[0])
-    paragraphs = [f"{notice.title}\n{_paragraph(notice)}" for notice in ranked[:_LISTED]]
-    if rest := ranked[_LISTED:]:
-        kinds = Counter(kind_of(each.incident.kind).title if each.incident else each.topic for each in rest)
-        tally = ", ".join(f"{count:,} x {printable(kind)}" for kind, count in kinds.most_common())
-        paragraphs.append(f"And {len(rest):,} more: {tally}. See `cloudidsd alerts list`.")
-    return f"{sensor}: {counted(len(ranked), 'alert')}", "\n\n".join(paragraphs)
+    latest = {notice.subject: notice for notice in notices}
+    ranked = sorted(latest.values(), key=lambda notice: (-notice.priority.rank, notice.is_ending))
+    first, is_alone = ranked[0], len(ranked) == 1
+    title = f"{printable(first.sensor)}: {first.title if is_alone else counted(len(ranked), 'alert')}"
+    room -= len(f"{title}\r\n".encode())
+    if is_alone:
+        return title, _paragraph(first, room)
+    for listed in range(_LISTED, 0, -1):
+        tally = _tally(ranked[listed:])
+        body = "\n\n".join(f"{each.title}\n{_paragraph(each, room)}" for each in ranked[:listed]) + tally
+        if len(body.encode()) <= room:
+            return title, body
+    room -= len(f"{first.title}\n{tally}".encode())
+    return title, f"{first.title}\n{_paragraph(first, room)}{tally}"
 
 
-def _paragraph(notice: Notice) -> str:
-    return f"{notice.body}\ncloudidsd alerts show {notice.incident.id}" if notice.incident else notice.body
+def _tally(rest: Sequence[Notice]) -> str:
+    kinds = Counter(kind_of(each.incident.kind).title if each.incident else each.topic for each in rest)
+    tally = ", ".join(f"{count:,} x {printable(kind)}" for kind, count in kinds.most_common())
+    return f"\n\nAnd {len(rest):,} more: {tally}. See `cloudidsd alerts list`." if rest else ""
+
+
+def _paragraph(notice: Notice, room: int) -> str:
+    command = f"\ncloudidsd alerts show {notice.incident.id}" if notice.incident else ""
+    return shorten(notice.body, room - len(command)) + command

@@ -8,7 +8,7 @@ the database does not.
 import itertools
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from cloudidsd.detect.incident import Priority
@@ -26,11 +26,13 @@ class Message(NamedTuple):
 
 
 class Outbox:
-    """The writer calls everything but `peek` and `acknowledge`, which are the sink's."""
+    """The writer calls everything but `peek`, `acknowledge` and `give_up`, which are the sink's."""
 
     def __init__(self, sink: str, capacity: int = MAX_MESSAGES) -> None:
         self.sink = sink
         self.dropped = 0
+        """Messages that will never be delivered: pushed out of a full queue, or given up."""
+        self.overflowed = 0
         self._capacity = capacity
         self._lock = threading.Lock()
         self._by_rank: list[dict[int, Message]] = [{} for _ in Priority]
@@ -98,15 +100,21 @@ class Outbox:
         with self._lock:
             self._unsaved = {message.position: message for message in self._waiting()}
 
-    def peek(self, count: int) -> list[Message]:
+    def peek(self, count: int, skipping: Container[int] = ()) -> list[Message]:
         """The most urgent messages, in the order in which they were written."""
         with self._lock:
-            return sorted(itertools.islice(self._waiting(), count))
+            wanted = (message for message in self._waiting() if message.position not in skipping)
+            return sorted(itertools.islice(wanted, count))
 
     def acknowledge(self, messages: Iterable[Message]) -> None:
         with self._lock:
             for message in messages:
                 self._remove(message)
+
+    def give_up(self, messages: list[Message]) -> None:
+        self.acknowledge(messages)
+        with self._lock:
+            self.dropped += len(messages)
 
     def _waiting(self) -> Iterable[Message]:
         return itertools.chain.from_iterable(queue.values() for queue in reversed(self._by_rank))
@@ -119,6 +127,7 @@ class Outbox:
         for message in list(itertools.islice(least_first, excess)):
             self._remove(message)
         self.dropped += excess
+        self.overflowed += excess
 
     def _remove(self, message: Message) -> None:
         was_waiting = self._by_rank[message.rank].pop(message.position, None)

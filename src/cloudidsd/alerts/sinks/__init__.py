@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from cloudidsd.alerts.notice import trial_notice
 from cloudidsd.alerts.settings import AlertSettings, SinkSettings
-from cloudidsd.alerts.sinks.base import Sink, SinkError, describe
+from cloudidsd.alerts.sinks.base import Sink, SinkError, as_sink_error
 from cloudidsd.errors import InputError
 
 SINK_TYPES = {
@@ -40,19 +40,19 @@ class TimedCaller:
         self._timeout = timeout
         self._hung: list[threading.Thread] = []
 
-    def call(self, action: Callable[[], None]) -> str | None:
+    def call(self, action: Callable[[], object]) -> SinkError | None:
         """Why it failed, or None."""
         self._hung = [thread for thread in self._hung if thread.is_alive()]
         if len(self._hung) >= _MAX_HUNG_CALLS:
-            return "earlier attempts still hang"
-        outcome: list[str | None] = []
+            return SinkError("earlier attempts still hang")
+        outcome: list[SinkError | None] = []
 
         def attempt() -> None:
             try:
                 action()
                 outcome.append(None)
             except Exception as error:  # no fault of a sink may stop the others
-                outcome.append(describe(error))
+                outcome.append(as_sink_error(error))
 
         thread = threading.Thread(target=attempt, name="sink attempt", daemon=True)
         thread.start()
@@ -60,7 +60,7 @@ class TimedCaller:
         if outcome:
             return outcome[0]
         self._hung.append(thread)
-        return "timed out"
+        return SinkError("timed out")
 
 
 def try_sinks(settings: AlertSettings) -> dict[str, str | None]:
@@ -74,7 +74,7 @@ def check_sinks(settings: AlertSettings) -> dict[str, str | None]:
     return _on_each(settings, lambda sink: sink.check())
 
 
-def _on_each(settings: AlertSettings, action: Callable[[Sink], None]) -> dict[str, str | None]:
+def _on_each(settings: AlertSettings, action: Callable[[Sink], object]) -> dict[str, str | None]:
     outcomes: dict[str, str | None] = {}
     for name, sink_settings in settings.active_sinks().items():
         try:
@@ -82,5 +82,6 @@ def _on_each(settings: AlertSettings, action: Callable[[Sink], None]) -> dict[st
         except InputError as error:
             outcomes[name] = str(error).removeprefix(f"sink {name}: ")
         else:
-            outcomes[name] = TimedCaller(sink_settings.timeout).call(functools.partial(action, sink))
+            failure = TimedCaller(sink_settings.timeout).call(functools.partial(action, sink))
+            outcomes[name] = str(failure) if failure else None
     return outcomes

@@ -1,35 +1,48 @@
 """Chat, mail and pagers, through Apprise."""
 
-import logging
+import copy
 from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
 
-from cloudidsd.alerts.notice import Notice, summarise
+from cloudidsd.alerts.notice import Notice
 from cloudidsd.alerts.settings import NotifySettings
-from cloudidsd.alerts.sinks.base import Sink, SinkError
-from cloudidsd.detect.incident import Change
+from cloudidsd.alerts.sinks.base import Sink
+from cloudidsd.alerts.sinks.pagers import key_attribute, page, would_page_for
+from cloudidsd.alerts.sinks.services import deliver, services_at
 from cloudidsd.storage.outbox import MAX_MESSAGES
+
+_PUSHOVER_QUIET = -1
 
 
 class NotifySink(Sink):
     batch_size = MAX_MESSAGES  # however much is waiting, a person gets one message
     pause_seconds = 300.0
+    whole_incidents = True
 
     def __init__(self, settings: NotifySettings) -> None:
-        # These libraries log URLs, or parts of them.
-        for library in ("apprise", "urllib3"):
-            logging.getLogger(library).setLevel(logging.CRITICAL + 1)
-        try:
-            import apprise
-        except ImportError:
-            raise SinkError("needs the `notify` extra: pip install 'cloudidsd[notify]'") from None
-        self._apprise = apprise.Apprise()
-        if not self._apprise.add(settings.url):
-            raise SinkError("Apprise does not understand `url`")
+        self._services = services_at(settings.url)
+        self._timeout = settings.timeout
+        if any(map(key_attribute, self._services)):  # a pager takes one incident at a time
+            self.batch_size, self.pause_seconds = 1, 1.0
+
+    def wants(self, notice: Notice) -> bool:
+        return not all(would_page_for(service, notice) for service in self._services)
 
     def send(self, notices: Sequence[Notice]) -> None:
-        title, body = summarise(notices)
-        alarming = any(notice.topic in (Change.OPENED, Change.ESCALATED) for notice in notices)
-        kind = "warning" if alarming else "info"
-        # Declared as plain text, which Apprise escapes for services that take HTML.
-        if not self._apprise.notify(body=body, title=title, notify_type=kind, body_format="text"):
-            raise SinkError("the service could not be reached, or refused the message")
+        with ExitStack() as each_in_turn:  # one that fails keeps nothing from the others
+            for service in reversed(self._services):
+                each_in_turn.callback(self._send_to, service, notices)
+
+    def _send_to(self, service: Any, notices: Sequence[Notice]) -> None:
+        if not (notices := [notice for notice in notices if not would_page_for(service, notice)]):
+            return
+        if key_attribute(service):
+            page(service, notices, self._timeout)
+        elif any(notice.is_alarm for notice in notices):
+            deliver(service, notices, "warning")
+        else:
+            if type(service).__name__ == "NotifyPushover" and all(each.topic != "test" for each in notices):
+                service = copy.copy(service)  # the URL's priority may ring until it is acknowledged
+                service.priority = min(service.priority, _PUSHOVER_QUIET)
+            deliver(service, notices, "info")

@@ -9,7 +9,7 @@ from cloudidsd.alerts.notice import Notice
 from cloudidsd.alerts.settings import SyslogSettings
 from cloudidsd.alerts.sinks.base import Sink
 from cloudidsd.alerts.text import iso_text
-from cloudidsd.detect.incident import Change, Priority
+from cloudidsd.detect.incident import Priority
 
 _LEVELS = {Priority.HIGH: 2, Priority.MEDIUM: 4, Priority.LOW: 5}  # critical, warning, notice
 _INFO = 6
@@ -18,7 +18,7 @@ _PORT = 514
 
 
 def syslog_level(notice: Notice) -> int:
-    return _LEVELS[notice.priority] if notice.topic in (Change.OPENED, Change.ESCALATED) else _INFO
+    return _LEVELS[notice.priority] if notice.is_alarm else _INFO
 
 
 def datagram_socket(family: int, address: str | tuple[object, ...], timeout: float) -> socket.socket:

@@ -1,0 +1,44 @@
+"""A courier at work, and Apprise's services played by a receiver."""
+
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import msgspec
+import requests
+
+from cloudidsd.alerts.courier import Courier
+from cloudidsd.alerts.notice import notice_of
+
+
+def queue(courier, *updates):
+    notices = [notice_of(update, "web1") for update in updates]
+    drafts = [courier.outbox.draft(each.priority, msgspec.json.encode(each)) for each in notices]
+    courier.outbox.release(drafts, saved=True)
+    courier.wake()
+
+
+@contextmanager
+def carrying(settings, *waiting):
+    courier = Courier("it", settings)
+    queue(courier, *waiting)
+    courier.start()
+    try:
+        yield courier
+    finally:
+        courier.stop(flush=False)
+        courier.join(time.monotonic() + 10)
+
+
+def play_services(receiver, monkeypatch):
+    """Whatever Apprise would send to a service goes to the receiver, and nowhere else."""
+    send = requests.adapters.HTTPAdapter.send
+
+    def divert(adapter, request, **options):
+        request.url = receiver.url + urlsplit(request.url).path
+        return send(adapter, request, **options | {"proxies": {}})
+
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", divert)
+    monkeypatch.setattr("apprise.url.URLBase.throttle", lambda *_, **__: None)
+    monkeypatch.setattr("apprise.plugins.opsgenie.OPSGENIE_API_LOOKUP", {"us": f"{receiver.url}/v2/alerts"})
+    monkeypatch.setattr("apprise.plugins.jira.JIRA_API_LOOKUP", {"us": f"{receiver.url}/v2/alerts"})
