@@ -50,11 +50,12 @@ def test_every_readable_link_type_is_tested():
 
 
 @pytest.mark.parametrize("tunnel", TUNNELS)
-def test_tunnels(tunnel):
-    decoded = Decoded([tunnelled(packet, tunnel, outer) for outer in (4, 6) for packet in PACKETS.values()])
-    assert [packet.summary for packet in decoded] == list(PACKETS) * 2
+@pytest.mark.parametrize("outer", [4, 6])
+def test_tunnels(tunnel, outer):
+    decoded = Decoded([tunnelled(packet, tunnel, outer) for packet in PACKETS.values()])
+    assert [packet.summary for packet in decoded] == list(PACKETS)
     assert {packet.marks for packet in decoded} == {p.TUNNELLED}
-    assert (decoded.ip_packets, decoded.skipped) == (4, {})
+    assert (decoded.ip_packets, decoded.skipped) == (len(PACKETS), {})
 
 
 ports, words = st.integers(0, 65535), st.integers(0, 2**32 - 1)

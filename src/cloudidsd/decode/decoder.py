@@ -8,6 +8,7 @@ import numpy as np
 from cloudidsd.capture.frames import NO_TIME, Frames
 from cloudidsd.decode.addresses import Network
 from cloudidsd.decode.clock import CLOCK_FIELDS, read_clock
+from cloudidsd.decode.copies import new_copies
 from cloudidsd.decode.fragments import new_reassembly
 from cloudidsd.decode.layers import MOST_FROM_ONE_FRAME, Workspace, read_layers, start_packet
 from cloudidsd.decode.links import READABLE_LINK_TYPES, link_payload
@@ -42,6 +43,7 @@ class Decoder:
             np.zeros(1, _STATE),
             address_ranges(tunnel_sources),
             new_reassembly(),
+            new_copies(),
             np.zeros(_BATCH + MOST_FROM_ONE_FRAME + 1, PACKET),
         )
         self.fragment_cache = self._space.reassembly.cache

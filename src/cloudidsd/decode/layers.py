@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cloudidsd.decode import packets as p
+from cloudidsd.decode.copies import is_copy
 from cloudidsd.decode.fragments import Reassembly, add_fragment
 from cloudidsd.decode.ip import DIRECT, WHOLE, is_ipv4, read_extensions, read_ip, read_v6_address
 from cloudidsd.decode.links import find_ip
@@ -25,6 +26,7 @@ class Workspace(NamedTuple):
     trusted: Array
     """The ranges whose tunnels are opened and whose source routes are followed."""
     reassembly: Reassembly
+    copies: Array
     packets: Array
 
 
@@ -57,6 +59,8 @@ def read_layers(
         if at >= 0:
             end, wire_end = min(end, at + packet.payload), at + packet.payload
             packet.header_length = min(at - ip_at, end - ip_at, _LONGEST_HEADERS) if in_batch else 0
+            if carriers and is_copy(space.copies, packets[count], packet, place, data[at:end]):
+                return count, _READ
         # Anyone else could spread a flood over made-up destinations.
         if route_end != DIRECT and comes_from(packet, space.trusted):
             packet.dst_high, packet.dst_low = read_v6_address(data, route_end)
