@@ -123,15 +123,18 @@ def test_suppressions_and_silences_cover_fleet_incidents(make_ledger):
     assert ledger.survey.open_incidents == {("fleet", "low"): 1}
 
 
-def test_old_incidents_and_sightings_expire(make_ledger):
+@pytest.mark.parametrize("days_of_use", [100, 3], ids=["old", "the clock has leapt"])
+def test_old_incidents_and_sightings_expire(make_ledger, days_of_use):
     ledger = make_ledger()
     ledger.store([report(1), ("vm1", Envelope(incidents=[closed(incident(1)).incident, incident(2)]))])
     with ledger.database() as database:
         for table in ("incidents", "sightings"):
             database.execute(f"UPDATE {table} SET stored_at = 1")
+        database.execute_many("INSERT INTO days VALUES (?)", [[day] for day in range(days_of_use)])
         ledger.do_chores(caught_up=True)
         assert database.execute("SELECT * FROM sightings") == []
-    assert [each.incident for each in entries(ledger)] == [incident(2)]
+    kept = [incident(2).id] + [incident(1).id] * (days_of_use < 90)
+    assert sorted(each.incident.id for each in entries(ledger)) == sorted(kept)
 
 
 def test_a_sensor_falls_silent_and_is_forgotten_with_its_incidents_closed(make_ledger):

@@ -23,6 +23,7 @@ from cloudidsd.fleet.messages import Envelope
 from cloudidsd.fleet.scans import FLEET
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.storage.calendar import oldest_kept
 from cloudidsd.storage.database import Database, StorageError, migrate
 from cloudidsd.storage.evidence import EvidenceFolder
 from cloudidsd.storage.incidents import _OPEN_WORTH, PAGE_ROWS, CentralLog
@@ -156,7 +157,9 @@ class Ledger:
     def _expire(self, database: Database) -> bool:
         """Returns whether more is waiting."""
         central, now = CentralLog(database), time.time_ns()
-        cutoff = now - self._setup.storage.keep_days * DAY
+        database.execute("INSERT INTO days VALUES (?) ON CONFLICT (day) DO NOTHING", [now // DAY])
+        days = {day for (day,) in database.execute("SELECT day FROM days")}
+        cutoff = oldest_kept(days, now // DAY, self._setup.storage.keep_days)
         database.execute("DELETE FROM sightings WHERE stored_at < ? AND judged = 1", [now - WINDOW])
         database.execute("DELETE FROM outbox WHERE stored_at < ?", [cutoff])
         central.remove(expired := central.expired(cutoff))

@@ -1,6 +1,7 @@
 """The tables that a fleet adds to the central log, in SQL that SQLite and PostgreSQL both take."""
 
 from cloudidsd.storage.database import Migrations
+from cloudidsd.units import DAY
 
 VERSION_TABLE = "fleet_version"
 
@@ -37,5 +38,10 @@ FLEET_TABLES: Migrations = (
         # To write its one row is to hold the lock under which collectors take turns at their chores.
         "CREATE TABLE turns (taken_at BIGINT NOT NULL)",
         "INSERT INTO turns VALUES (0)",
+    ),
+    (
+        # The days since 1970 on which a collector ran. Age is counted in these.
+        "CREATE TABLE days (day BIGINT PRIMARY KEY)",
+        f"INSERT INTO days SELECT DISTINCT stored_at / {DAY} FROM incidents",
     ),
 )

@@ -13,6 +13,13 @@ from cloudidsd.storage.layout import StateDirectory, open_private
 from cloudidsd.units import DAY
 
 
+def oldest_kept(days_of_use: set[int], today: int, keep_days: int) -> int:
+    past = sorted(day for day in days_of_use if day < today)
+    # The last day before a leap or a pause may have been cut short.
+    kept = keep_days + (today - 1 not in days_of_use)
+    return past[-kept] * DAY if len(past) >= kept else 0
+
+
 class Calendar:
     def __init__(self, state: StateDirectory) -> None:
         self._path = state.calendar
@@ -24,10 +31,7 @@ class Calendar:
         if today not in self._days:
             self._days = (self._days or self._read(central_log)) | {today}
             self._write()
-        past = sorted(day for day in self._days if day < today)
-        # The last day before a leap or a pause may have been cut short.
-        kept = keep_days + (today - 1 not in self._days)
-        return past[-kept] * DAY if len(past) >= kept else 0
+        return oldest_kept(self._days, today, keep_days)
 
     def _read(self, central_log: Database) -> set[int]:
         """Without the file, the days on which incidents were stored are the ones that are certain."""
