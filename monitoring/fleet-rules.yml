@@ -3,9 +3,9 @@ groups:
   - name: cloudidsd-fleet
     rules:
       - alert: CloudidsdFleetUnderAttack
-        # The second half catches an incident that opened and closed between two scrapes.
+        # The second half catches an incident that opened and closed between two scrapes, unless the operator ended it.
         expr: |
-          max by (sensor) (max_over_time(cloudidsd_fleet_open_incidents{priority="high"}[5m])) > 0
+          max by (sensor) (cloudidsd_fleet_open_incidents{priority="high"}) > 0
           or time() - max by (sensor) (cloudidsd_collector_attack_timestamp_seconds) < 300
         labels: {severity: critical}
         annotations:

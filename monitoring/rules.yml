@@ -5,14 +5,18 @@ groups:
       - alert: CloudidsdUnderAttack
         # The counters catch an incident that no scrape saw open with high priority.
         # The last part is for one that was over before a sensor's first scrape.
+        # Once the operator has ended an incident, only those that are still open count.
         expr: |
-          sum by (job, instance) (max_over_time(cloudidsd_open_incidents{priority="high"}[5m])) > 0
-          or sum by (job, instance) (increase(cloudidsd_incidents_total{priority="high"}[5m])) > 0
-          or sum by (job, instance) (increase(cloudidsd_escalations_total{priority="high"}[5m])) > 0
+          sum by (job, instance) (cloudidsd_open_incidents{priority="high"}) > 0
           or (
-            sum by (job, instance) ({__name__=~"cloudidsd_incidents_total|cloudidsd_escalations_total", priority="high"}) > 0
-            and on (job, instance) time() - process_start_time_seconds < 300
-          )
+            sum by (job, instance) (max_over_time(cloudidsd_open_incidents{priority="high"}[5m])) > 0
+            or sum by (job, instance) (increase(cloudidsd_incidents_total{priority="high"}[5m])) > 0
+            or sum by (job, instance) (increase(cloudidsd_escalations_total{priority="high"}[5m])) > 0
+            or (
+              sum by (job, instance) ({__name__=~"cloudidsd_incidents_total|cloudidsd_escalations_total", priority="high"}) > 0
+              and on (job, instance) time() - process_start_time_seconds < 300
+            )
+          ) unless on (job, instance) increase(cloudidsd_dismissals_total{priority="high"}[6m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "High-priority incident on {{ $labels.instance }}"
@@ -99,7 +103,7 @@ groups:
           or sum by (job, instance) (increase(cloudidsd_queue_dropped_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A full queue on {{ $labels.instance }} dropped alerts"
+          summary: "A full queue or a refusing receiver lost alerts of {{ $labels.instance }}"
           description: "The lowest priority goes first. The daemon's log names the queue."
 
       - alert: CloudidsdDiskLow

@@ -24,6 +24,23 @@ tests:
         eval_time: 10m
         exp_samples: [{value: 0}]
 
+  - name: An attack that the operator ends stops firing at once, and the next one fires
+    interval: 1m
+    input_series:
+      - series: 'cloudidsd_open_incidents{job="cloudidsd", instance="web1", priority="high"}'
+        values: 0 0 1 0 0 1 1
+      - series: 'cloudidsd_incidents_total{job="cloudidsd", instance="web1", kind="syn_flood", priority="high"}'
+        values: 0 0 1 1 1 2 2
+      - series: 'cloudidsd_dismissals_total{job="cloudidsd", instance="web1", priority="high"}'
+        values: 0 0 0 1 1 1 1
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 3m
+        exp_samples: [{value: 0}]
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 5m
+        exp_samples: [{value: 1}]
+
   - name: An attack that no scrape saw open still fires
     interval: 1m
     input_series:

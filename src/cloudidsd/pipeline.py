@@ -46,7 +46,7 @@ class Pipeline:
             self._recent.warm_up()
 
     def reconfigure(self, bundle: Bundle, site: Site) -> None:
-        """Tables stay, and so do open incidents unless the site ends them. A refused bundle changes nothing."""
+        """Open incidents stay, unless the site ends them. If the bundle is refused, nothing changes."""
         self._herald.judge, self._herald.site = Judge(bundle), site
         self._detector.end_dismissed(self._extractor.tracker.clock)
         self._extractor.decoder.open_tunnels_from(site.tunnel_sources)
@@ -90,6 +90,7 @@ class Pipeline:
             connections=int(tracker.counters["connections"]),
             incidents=dict(self._herald.opened),
             escalations=dict(self._herald.escalated),
+            dismissals=dict(self._herald.dismissed),
             suppressed=self._herald.suppressed,
             open_incidents=dict(self._herald.open_now),
             verdicts=dict(zip(VERDICTS, detector.verdict_counts.tolist(), strict=True)),

@@ -62,6 +62,7 @@ def test_only_a_proven_single_outsider_gets_the_severity_that_bans():
     bannable = {"proven": True, "direction": Direction.INBOUND}
     assert severity(incident(**bannable)) == 1
     doubts = [{"proven": False}, {"via_proxy": True}, {"attackers": 2}, {"priority": Priority.MEDIUM}]
+    doubts += [{"protected": "platform"}]
     doubts += [{"direction": direction} for direction in Direction if direction is not Direction.INBOUND]
     assert {severity(incident(**bannable | doubt)) for doubt in doubts} == {2}
     assert severity(incident(**bannable, priority=Priority.LOW)) == 3

@@ -1,6 +1,5 @@
 """An incident pages once, and its end stops the page."""
 
-import inspect
 import json
 import socket
 import subprocess
@@ -13,7 +12,6 @@ from cloudidsd.alerts import notice
 from cloudidsd.alerts.notice import notice_of
 from cloudidsd.alerts.settings import AlertmanagerSettings, NotifySettings
 from cloudidsd.alerts.sinks import make_sink
-from cloudidsd.detect import detector
 from cloudidsd.detect.incident import Change, Priority, State, Update
 from tests.alerts.delivery import carrying, play_services, queue
 from tests.conftest import ROOT
@@ -24,7 +22,7 @@ FIRST = incident(kind="port_scan", priority=Priority.MEDIUM)
 WORSE = later(FIRST, kind="brute_force", priority=Priority.HIGH, state=State.ESCALATED)
 WORST = later(WORSE, kind="syn_flood", got_in=True)
 LIFE = [opened(FIRST), Update(Change.ESCALATED, WORSE), Update(Change.ESCALATED, WORST), closed(WORST)]
-DISMISSED = closed(later(WORST, explanation="Many tries. The operator closed it."))
+DISMISSED = closed(later(WORST, dismissed=True))
 KEY = f"cloudidsd-{FIRST.id}"
 PAGERDUTY = NotifySettings(url="pagerduty://routing@key")
 
@@ -100,10 +98,6 @@ def test_a_digest_pages_nobody():
     )
     assert not make_sink("pager", PAGERDUTY).wants(digest)
     assert make_sink("chat", NotifySettings(url="json://127.0.0.1")).wants(digest)
-
-
-def test_dismissals_are_known_by_the_detectors_own_words():
-    assert all(words in inspect.getsource(detector) for words in notice.DISMISSALS)
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.detect.findings import Findings
 from cloudidsd.detect.site import Site
 from cloudidsd.errors import InputError
+from cloudidsd.host.addresses import look_up_machine
 from cloudidsd.response import firewall
 from cloudidsd.response.blocker import Blocker
-from cloudidsd.response.guard import Guard
 from cloudidsd.response.responder import Responder
 from cloudidsd.response.sessions import ssh_ports
 from cloudidsd.response.settings import ResponseSettings
@@ -72,21 +72,29 @@ def test_who_is_protected(server, make, tmp_path):
         "resolver": ["203.0.113.53", "2001:db8:53::1"],
         "proxy": ["203.0.113.80"],
         "link_local": ["169.254.1.1", "fe80::1234"],
-        "platform": ["35.191.0.1"],
+        "platform": [
+            "35.191.0.1",
+            "209.85.152.9",
+            "209.85.204.9",
+            "2600:2d00:1:b029::9",
+            "2600:1901:8001::9",
+        ],
         "home": ["203.0.113.200"],
         "private": ["10.1.2.3", "172.31.0.1", "192.168.0.1", "100.64.0.1", "fd12::1"],
-        None: [STRANGER, "198.18.0.2", "2001:db8:bad::1"],
+        "": [STRANGER, "198.18.0.2", "2001:db8:bad::1"],
     }
-    guard = Guard(settings, site, [resolvers, tmp_path / "missing"])
+    machine = look_up_machine([resolvers, tmp_path / "missing"])
     for reason, addresses in expected.items():
-        assert {guard.objection(address) for address in addresses} == {reason}, addresses
-    assert Guard(ResponseSettings(block_private=True), site, []).objection("10.1.2.3") is None
+        assert {settings.guard(site, machine).protection(address) for address in addresses} == {reason}, (
+            addresses
+        )
+    assert not ResponseSettings(block_private=True).guard(site, machine).protection("10.1.2.3")
     with pytest.raises(InputError):
-        Guard(settings, site, [tmp_path])
+        look_up_machine([tmp_path])
 
     blocker = make()
-    blocker.review([guessing(address) for address in ("198.18.0.250", "10.1.2.3", *expected[None])], site)
-    assert sorted(blocked()) == sorted(expected[None]) and sum(blocker.spared.values()) == 2
+    blocker.review([guessing(address) for address in ("198.18.0.250", "10.1.2.3", *expected[""])], site)
+    assert sorted(blocked()) == sorted(expected[""]) and sum(blocker.spared.values()) == 2
 
 
 def test_only_a_proven_lone_source_of_an_open_incident_is_blocked(make, tmp_path):
@@ -114,6 +122,18 @@ def test_a_false_alarm_blocks_nobody(make, tmp_path):
         log.mark(log.find(mistake.id), Mark.FALSE)
     make().review([mistake], Site())
     assert blocked() == {}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_mark_of_false_lifts_the_block(make, tmp_path, restarts):
+    blocker, both = make(), [mistake := guessing(), guessing("203.0.113.10")]
+    with Recorder(tmp_path) as recorder:
+        recorder.record(Findings(list(map(opened, both)), []))
+    blocker.review(both, Site())
+    with open_central_log(StateDirectory(tmp_path), write=True) as log:
+        log.mark(log.find(mistake.id), Mark.FALSE)
+    (make() if restarts else blocker).review([], Site())
+    assert list(blocked()) == ["203.0.113.10"]
 
 
 def test_the_number_of_blocks_is_capped_across_a_restart(make):
@@ -246,7 +266,7 @@ def test_without_the_right_the_message_says_how_to_get_it(server):
 def test_nobody_is_blocked_while_the_safeguards_cannot_be_looked_up(make, tmp_path, monkeypatch):
     responder = Responder(ResponseSettings(mode="block"), StateDirectory(tmp_path), Site)
     with monkeypatch.context() as patch:
-        patch.setattr("cloudidsd.response.guard.run", lambda *_: "[{not JSON")
+        patch.setattr("cloudidsd.host.addresses.survey", lambda: 1 / 0)
         responder.record(Findings([opened(guessing())], []))
         wait_until(lambda: responder.error, "the fault")
     assert responder.alive and blocked() == {}

@@ -84,6 +84,14 @@ def test_by_default_nothing_is_imported_or_touched_and_a_reload_switches_it_on(s
     daemon.stop()
 
 
+@pytest.mark.parametrize("mode", ["off", "dry-run"])
+def test_a_restart_without_blocking_lifts_the_blocks_of_the_run_before(server, mode):
+    Daemon(server, "-i", "eth0", config='[response]\nmode = "block"').stop()
+    server.run("nft", "add element inet cloudidsd blocked4 { 203.0.113.9 timeout 600s }")
+    Daemon(server, "-i", "eth0", config=f'[response]\nmode = "{mode}"').stop()
+    assert server.run("nft", "list", "tables").stdout == ""
+
+
 def test_without_the_right_the_daemon_does_not_start(server):
     (config := server.folder / "config.toml").write_text('[response]\nmode = "block"')
     command = [COMMAND, "run", "-i", "eth0", "--config", config, "--state-dir", server.folder / "state"]

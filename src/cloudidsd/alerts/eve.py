@@ -21,12 +21,12 @@ _FLOW_ID_MASK = (1 << 51) - 1  # JavaScript readers lose larger integers
 
 
 def severity(incident: Incident) -> int:
-    """1 makes CrowdSec ban `src_ip`, so it needs a single outsider whose address is proven."""
+    """1 makes CrowdSec ban `src_ip`, so it needs a single proven outsider that may be blocked."""
     bannable = (
         incident.proven
         and incident.direction is Direction.INBOUND
         and incident.attackers == 1
-        and not incident.via_proxy
+        and not (incident.via_proxy or incident.protected)
     )
     if incident.priority is Priority.HIGH and bannable:
         return 1

@@ -111,6 +111,7 @@ def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
     yield counter(
         "escalations", "Open incidents that rose to this priority.", totals.escalations, "kind", "priority"
     )
+    yield counter("dismissals", "Open incidents that the operator ended.", totals.dismissals, "priority")
     yield counter(
         "incidents_suppressed", "Incidents that a suppression or silence covered.", totals.suppressed
     )
@@ -167,7 +168,10 @@ def _alert_metrics(recorder: Recorder) -> Iterator[Metric]:
         "sink_queue_depth", "Alerts that wait for delivery.", {o.sink: len(o) for o in outboxes}, "sink"
     )
     yield counter(
-        "sink_dropped", "Alerts lost to a full queue.", {o.sink: o.dropped for o in outboxes}, "sink"
+        "sink_dropped",
+        "Alerts lost to a full queue, or refused.",
+        {o.sink: o.dropped for o in outboxes},
+        "sink",
     )
     buckets = zip(
         map(floatToGoString, recorder.delays), itertools.accumulate(recorder.delays.values()), strict=True

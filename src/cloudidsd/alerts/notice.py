@@ -15,8 +15,6 @@ _VERBS = {Change.OPENED: "", Change.ESCALATED: "Escalated: ", Change.CLOSED: "En
 _LISTED = 5
 _LONGEST_LINE = 1600  # with its header, within the 2,048 bytes that RFC 5424 asks syslog servers to take
 _ELLIPSIS = "..."
-DISMISSALS = ("It was marked as a false alarm.", "It was silenced.", "The operator closed it.")
-"""How the explanation ends when an operator has ended the incident."""
 
 
 class Notice(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,7 +46,7 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_dismissal(self) -> bool:
-        return self.is_ending and self.body.endswith(DISMISSALS)
+        return bool(self.incident and self.incident.dismissed)
 
     @property
     def line(self) -> str:

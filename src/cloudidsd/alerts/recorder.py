@@ -227,7 +227,7 @@ class Recorder:
                 self.delay_seconds += delay
 
     def _log_overload(self, now: float) -> None:
-        dropped = Counter({f"sink {outbox.sink}": outbox.dropped for outbox in self.writer.outboxes()})
+        dropped = Counter({f"sink {outbox.sink}": outbox.overflowed for outbox in self.writer.outboxes()})
         dropped["storage"] = self.backlog.dropped + self.writer.unsaved.dropped
         for queue, count in (dropped - self._drops_logged).items():
             log.warning(

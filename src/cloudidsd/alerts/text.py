@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from cloudidsd.detect.incident import Direction, Incident, State
-from cloudidsd.detect.kinds import KINDS, Kind, protocol_name
+from cloudidsd.decode.addresses import UNSPECIFIED
+from cloudidsd.detect.incident import Incident, State
+from cloudidsd.detect.kinds import FORGEABLE_KINDS, KINDS, Kind, protocol_name
 from cloudidsd.detect.wording import counted, span
 
 ICMP_PROTOCOLS = frozenset({1, 58})
@@ -44,6 +45,8 @@ def _others(count: int) -> str:
 
 
 def attacker_text(incident: Incident) -> str:
+    if incident.attacker in UNSPECIFIED and incident.attackers > 1:
+        return counted(incident.attackers, "source")
     return incident.attacker + _others(incident.attackers)
 
 
@@ -60,7 +63,7 @@ def remarks(incident: Incident) -> list[str]:
     """What changes how an operator should read the incident."""
     facts = {
         "GOT IN": incident.got_in,
-        "from our own host": incident.direction in (Direction.OUTBOUND, Direction.INTERNAL),
+        "from our own host": incident.direction.is_from_home,
         "via proxy": incident.via_proxy,
         "still open": incident.state is not State.CLOSED,
     }
@@ -68,9 +71,10 @@ def remarks(incident: Incident) -> list[str]:
 
 
 def headline(incident: Incident) -> str:
-    proxy = " (a proxy)" if incident.via_proxy else ""
-    title = kind_of(incident.kind).title
-    return printable(f"{title} from {attacker_text(incident)}{proxy} against {target_text(incident)}")
+    kind = kind_of(incident.kind)
+    is_doubtful = incident.kind in FORGEABLE_KINDS and not incident.direction.is_from_home
+    caveat = " (a proxy)" if incident.via_proxy else " (may be forged)" * is_doubtful
+    return printable(f"{kind.title} from {attacker_text(incident)}{caveat} against {target_text(incident)}")
 
 
 def details(incident: Incident) -> dict[str, str]:

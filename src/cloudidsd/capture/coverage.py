@@ -63,8 +63,11 @@ def _addresses(topology: Topology, links: Sequence[Link]) -> tuple[Network, ...]
     indexes = {index for link in links for index in (link.index, link.master)}
     addressed = [link for link in topology.links if link.index in indexes and link.has_address]
     networks = [ip_network(address) for link in addressed for address in link.addresses]
-    if any(link.loopback for link in addressed):
-        networks.append(ip_network("127.0.0.0/8"))
+    if addressed:
+        # Clouds install forwarded and alias addresses as local routes, and balancers put theirs on loopback.
+        networks += topology.own({link.index for link in addressed})
+        shared = topology.own({link.index for link in topology.links if link.loopback})
+        networks += [network for network in shared if not network.is_loopback]
     return tuple(dict.fromkeys(networks))
 
 
@@ -82,7 +85,7 @@ def _cover_all(topology: Topology) -> Coverage:
         takes={link.index: _take(link, by_index.get(link.master), inward) for link in topology.links},
         otherwise=Take.ALL,
         home=_addresses(topology, topology.links) + guests,
-        own=tuple(route.network for route in topology.routes if route.local and route.network.prefixlen),
+        own=topology.own(),
         guests=guests,
     )
 

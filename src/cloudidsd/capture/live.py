@@ -41,7 +41,7 @@ class LiveCapture:
         self._next_survey = 0.0
         self._watch = watch
         self._known_names = set(watch.interfaces)  # if one is missing later, that is no slip of the pen
-        self.coverage = present_coverage(watch.interfaces)
+        self.topology, self.coverage = netlink.survey(), present_coverage(watch.interfaces)
         self._ring, self._ring_size = Ring(ring_size), ring_size
         self._replaced: list[tuple[Ring, int]] = []
         self._overlap_ends: int | None = None
@@ -123,7 +123,7 @@ class LiveCapture:
             # Both receive for a moment. What came before now is the old one's, and the rest the new one's.
             self._replaced.append((self._ring, time.time_ns()))
             self._ring = ring
-        self._watch, self.coverage = watch, coverage
+        self._watch, self.topology, self.coverage = watch, topology, coverage
         if coverage.up.keys() != before.keys():
             log.info("now watching %s", describe(coverage))
         for name, up in coverage.up.items():

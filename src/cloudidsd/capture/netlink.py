@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
@@ -22,7 +22,7 @@ NLMSG_ERROR, NLMSG_DONE, DUMP_REQUEST, ATTRIBUTE_TYPE_MASK = 2, 3, 0x301, 0x3FFF
 RTM_GETLINK, RTM_GETADDR, RTM_GETROUTE = 18, 22, 26
 IFLA_IFNAME, IFLA_LINK, IFLA_MASTER, IFLA_LINKINFO, IFLA_LINK_NETNSID, IFLA_INFO_KIND = 3, 5, 10, 18, 37, 1
 IFA_ADDRESS, IFA_LOCAL = 1, 2
-RTA_DST, RTA_OIF, RTA_GATEWAY, RTA_PRIORITY, RTA_MULTIPATH = 1, 4, 5, 6, 9
+RTA_DST, RTA_OIF, RTA_GATEWAY, RTA_PRIORITY, RTA_MULTIPATH, RTA_VIA = 1, 4, 5, 6, 9, 18
 RT_TABLE_MAIN, RTN_UNICAST, RTN_LOCAL = 254, 1, 2
 IFF_UP, IFF_LOOPBACK, IFF_LOWER_UP = 0x1, 0x8, 0x10000
 LINK_ADDRESS_AND_ROUTE_CHANGES = 0x1 | 0x10 | 0x40 | 0x100 | 0x400
@@ -63,6 +63,13 @@ class Route:
 class Topology:
     links: tuple[Link, ...]
     routes: tuple[Route, ...]
+    gateways: tuple[Network, ...] = ()
+    """The next hop of every route, in any table."""
+
+    def own(self, links: Container[int] | None = None) -> tuple[Network, ...]:
+        """What is routed to this machine itself. A local default route is a transparent proxy's trick."""
+        local = [route for route in self.routes if route.local and route.network.prefixlen]
+        return tuple(route.network for route in local if links is None or route.link in links)
 
     def default_links(self) -> list[Link]:
         """The links of the best default routes, of IPv4 and of IPv6."""
@@ -84,8 +91,10 @@ def survey() -> Topology:
                     ip_address(fields.get(IFA_LOCAL) or fields[IFA_ADDRESS])
                 )
         links = [_link(head, fields, addresses) for head, fields in _dump(kernel, RTM_GETLINK, LINK)]
-        routes = [route for message in _dump(kernel, RTM_GETROUTE, ROUTE) for route in _routes(*message)]
-    return Topology(tuple(links), tuple(routes))
+        messages = [each for each in _dump(kernel, RTM_GETROUTE, ROUTE) if each[0][0] in ADDRESS_SIZES]
+    routes = [route for message in messages for route in _routes(*message)]
+    gateways = dict.fromkeys(gateway for _, fields in messages for gateway in _gateways(fields))
+    return Topology(tuple(links), tuple(routes), tuple(map(ip_network, gateways)))
 
 
 class Changes:
@@ -126,15 +135,22 @@ def _link(head: tuple[int, ...], fields: dict[int, bytes], addresses: dict[int, 
 
 def _routes(head: tuple[int, ...], fields: dict[int, bytes]) -> Iterator[Route]:
     family, prefix, table, kind = head
-    if family not in ADDRESS_SIZES or not (
-        kind == RTN_LOCAL or (kind, table) == (RTN_UNICAST, RT_TABLE_MAIN)
-    ):
+    if not (kind == RTN_LOCAL or (kind, table) == (RTN_UNICAST, RT_TABLE_MAIN)):
         return
     network = ip_network((fields.get(RTA_DST, bytes(ADDRESS_SIZES[family])), prefix), strict=False)
     hops = [head[1] for head, _ in _records(fields.get(RTA_MULTIPATH, b""), NEXT_HOP)]
     gateway = RTA_GATEWAY in fields or bool(hops)
     for link in hops or [_number(fields, RTA_OIF)]:
         yield Route(network, link, kind == RTN_LOCAL, gateway, _number(fields, RTA_PRIORITY))
+
+
+def _gateways(fields: dict[int, bytes]) -> Iterator[bytes]:
+    hops = [_attributes(body) for _, body in _records(fields.get(RTA_MULTIPATH, b""), NEXT_HOP)]
+    for hop in (fields, *hops):
+        if RTA_GATEWAY in hop:
+            yield hop[RTA_GATEWAY]
+        elif RTA_VIA in hop:  # of the other IP version, after two bytes that name it
+            yield hop[RTA_VIA][2:]
 
 
 def _dump(

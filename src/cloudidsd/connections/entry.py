@@ -60,6 +60,9 @@ def begin(new: Record, packet: Record, fingerprint: int) -> None:
 @helper
 def update(connection: Record, side: int, packet: Record, solicited: bool) -> None:
     if is_stream(connection):
+        if not tcp.admits(connection, side, packet):
+            connection.packets[side] += 1
+            return
         tcp.follow(connection, side, packet)
     else:
         connection.last = max(connection.last, packet.clock)

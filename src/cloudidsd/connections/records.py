@@ -51,7 +51,7 @@ REPORTED = 1 << 9
 CLOSE_REPORTED = 1 << 10
 ENDED = 1 << 11  # out of the index; the slot is freed at its next visit
 COMPLETED = 1 << 12  # the originator acknowledged the responder's SYN
-PROVEN = 1 << 13
+PROVEN = 1 << 13  # SYNCHRONIZED, and no tunnel has carried any of it
 COMPLAINED_OF = 1 << 14
 SOLICITED = 1 << 15  # ICMP errors about packets that were really sent
 ODD_FLAGS = 1 << 16
@@ -63,10 +63,12 @@ CUT_OFF = 1 << 21  # ended by the end of input, not by its own course
 TRICKLES = 1 << 22  # the client pauses within its turn, and then says only a little
 ABANDONED = 1 << 23  # the client hung up right after its first request, before any reply
 CHECKED = 1 << 24  # the client acknowledged the SYN-ACK with a reset, as a load balancer's check does
+SYNCHRONIZED = 1 << 25  # the handshake was exact, so packets that do not fit its numbers are forged
 
 # What a side of a TCP connection has done
 SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))
 DEAF = 1 << 8  # its latest packet shut its window
+OUT_OF_WINDOW = 1 << 9  # its latest packet did not fit the connection's numbers
 
 STATES = ("SF", "S0", "S1", "S2", "S3", "SH", "SHR", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "OTH")
 SF, S0, S1, S2, S3, SH, SHR, REJ, RSTO, RSTR, RSTOS0, RSTRH, OTH = range(len(STATES))

@@ -7,6 +7,7 @@ from cloudidsd.units import MILLISECOND
 
 SHUT = r.SENT_FIN | r.SENT_RST
 _PLAUSIBLE_STEP = 1 << 25
+_LEAST_WINDOW = 1 << 16
 _PAUSE_MS, _TRICKLE_BYTES = 800, 512
 _HASTY_MS = 250  # a client that waits longer has timed out, which is the server's fault
 _MAX_COUNT, _MAX_SHORT, _MAX_INT = 255, 65535, (1 << 31) - 1
@@ -32,12 +33,45 @@ def _past_syn(connection: Record, side: int, number: int) -> int:
 def starts_anew(connection: Record, side: int, packet: Record) -> bool:
     """Whether this packet opens another connection between the same ports."""
     if packet.tcp_flags & (SYN | ACK | RST) != SYN:
-        return False
+        # If neither side fits, the capture has lost too much to follow the connection any further.
+        return bool(connection.sides[1 - side] & r.OUT_OF_WINDOW and not _fits(connection, side, packet))
     if (connection.sides[0] | connection.sides[1]) & SHUT:
         return True
     if not connection.packets[side]:
         return False
     return _past_syn(connection, side, packet.seq) != 0
+
+
+@helper
+def _fits(connection: Record, side: int, packet: Record) -> bool:
+    """Whether the sender knows the connection's numbers, which a blind forger has to guess (RFC 5961)."""
+    ahead, sent = _distance(packet.seq, connection.top[side]), connection.bytes[side]
+    if -1 <= ahead <= 1:  # a keep-alive is one behind
+        return True
+    if not packet.tcp_flags & ACK:  # a repeated SYN, or the reset of a segment that crossed ours
+        return bool(-min(sent, _LEAST_WINDOW) <= ahead < 0)
+    acked = _distance(packet.ack, connection.top[1 - side])
+    return acked == 0 or (_in_flight(ahead, sent) and _in_flight(acked, connection.bytes[1 - side]))
+
+
+@helper
+def _in_flight(distance: int, sent: int) -> bool:
+    """No number lies before the SYN, and a window grows only with what was sent."""
+    reach = min(sent, _PLAUSIBLE_STEP)
+    return -reach <= distance <= reach + _LEAST_WINDOW
+
+
+@helper
+def admits(connection: Record, side: int, packet: Record) -> bool:
+    """False for a packet that its receiver will ignore, and that must not speak for the real peer."""
+    if not connection.marks & r.SYNCHRONIZED:
+        return True
+    if not _fits(connection, side, packet):
+        connection.sides[side] |= r.OUT_OF_WINDOW
+        return False
+    connection.sides[0] &= ~r.OUT_OF_WINDOW
+    connection.sides[1] &= ~r.OUT_OF_WINDOW
+    return True
 
 
 @helper
@@ -118,13 +152,21 @@ def _note_handshake(connection: Record, side: int, own: int, packet: Record) -> 
         past_syn = _past_syn(connection, 1 - side, packet.ack)
         if 0 < past_syn <= _PLAUSIBLE_STEP:
             connection.marks |= r.COMPLETED
-            # Only an exact answer to the SYN-ACK proves that its sender saw it.
-            if past_syn == 1 and own & r.SENT_PLAIN_SYN and not connection.marks & TUNNELLED:
-                connection.marks |= r.PROVEN
+            if past_syn == 1 and own & r.SENT_PLAIN_SYN and _is_untouched(connection, side, packet):
+                connection.marks |= r.SYNCHRONIZED | r.PROVEN  # its sender has seen the SYN-ACK
         return own | r.OPENED
     if own & r.SENT_PLAIN_SYN and abs(_distance(packet.seq, connection.top[side])) <= _PLAUSIBLE_STEP:
         connection.marks |= r.COMPLETED  # the SYN-ACK went by another way
     return own
+
+
+@helper
+def _is_untouched(connection: Record, side: int, ack: Record) -> bool:
+    """Whether nothing that may be forged has shaped the connection before its handshake ends."""
+    if connection.marks & TUNNELLED or (connection.sides[0] | connection.sides[1]) & SHUT:
+        return False
+    is_next = ack.seq == connection.top[side] or connection.packets[side] == 1
+    return bool(is_next and ack.ack == connection.top[1 - side] and not _is_judged_a_session(connection))
 
 
 @helper

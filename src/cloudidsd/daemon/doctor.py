@@ -17,6 +17,7 @@ from cloudidsd.daemon.reloads import last_answer
 from cloudidsd.daemon.service import NAME, UNIT
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
+from cloudidsd.host.addresses import look_up_machine
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.storage.checks import check_storage
 from cloudidsd.storage.layout import SERVICE_STATE, StateDirectory
@@ -122,10 +123,9 @@ def _disk(state: StateDirectory) -> str:
 
 def _response(config: Config) -> str:
     from cloudidsd.response import firewall
-    from cloudidsd.response.guard import Guard
     from cloudidsd.response.sessions import SshSessions
 
-    Guard(config.response, config.site.site((), ()))
+    look_up_machine()
     SshSessions(config.response).poll()
     if config.response.mode != "block":
         return "a dry run, which only logs"

@@ -1,5 +1,6 @@
 """The consumers that most hosts do without. Each is imported when a configuration first asks for it."""
 
+import logging
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,13 @@ from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.daemon.settings import Config
 from cloudidsd.detect.findings import Findings
 from cloudidsd.detect.site import Site
+from cloudidsd.errors import InputError
 
 if TYPE_CHECKING:
     from cloudidsd.fleet.reporter import Reporter
     from cloudidsd.response.responder import Responder
+
+log = logging.getLogger(__name__)
 
 
 class Extras:
@@ -23,6 +27,7 @@ class Extras:
         self._recorder, self._site, self._status = recorder, site, status
         self._responder: Responder | None = None
         self._reporter: Reporter | None = None
+        self._has_started = False
 
     @property
     def alive(self) -> bool:
@@ -33,6 +38,9 @@ class Extras:
             part.record(findings)
 
     def reconfigure(self, config: Config) -> None:
+        if not self._has_started and config.response.mode != "block":
+            self._lift_earlier_blocks()
+        self._has_started = True
         # The responder first: it alone can refuse.
         if self._responder:
             self._responder.reconfigure(config.response)
@@ -46,6 +54,18 @@ class Extras:
             from cloudidsd.fleet.reporter import Reporter
 
             self._reporter = Reporter(config.alerts, self._recorder, self._site, self._status)
+
+    def _lift_earlier_blocks(self) -> None:
+        """Only those of our own state directory: another daemon on this machine may be blocking."""
+        if self._recorder.state.blocking.exists():
+            from cloudidsd.response.blocker import lift_all
+
+            try:
+                lift_all(self._recorder.state)
+            except InputError as error:
+                log.warning(
+                    "earlier blocks stay until they end, or `sudo cloudidsd blocks lift --all`: %s", error
+                )
 
     def collect(self) -> Iterator[Metric]:
         for part in self._parts():

@@ -10,7 +10,7 @@ from cloudidsd.alerts.endpoint import parse_address
 from cloudidsd.alerts.settings import AlertSettings
 from cloudidsd.decode.addresses import Network
 from cloudidsd.detect.kinds import KINDS
-from cloudidsd.detect.site import PRIVATE_NETWORKS, Site, Suppression, parse_networks
+from cloudidsd.detect.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.settings import CollectSettings
 from cloudidsd.response.settings import ResponseSettings
@@ -58,6 +58,7 @@ class SiteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
             proxies=_networks("proxies", self.proxies),
             tunnel_sources=_networks("tunnel_sources", self.tunnel_sources),
             suppressions=suppressions,
+            neighbours=() if self.home_networks else PRIVATE,
         )
 
 

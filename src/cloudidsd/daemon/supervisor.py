@@ -28,6 +28,7 @@ from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
 from cloudidsd.daemon.settings import METRICS_OFF, Config
 from cloudidsd.detect.site import Site
 from cloudidsd.errors import InputError
+from cloudidsd.host.addresses import machine_of
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.settings import MEGABYTE
@@ -203,6 +204,7 @@ class _Daemon:
     def _present_site(self, config: Config) -> Site:
         suppressions = tuple(entry.suppression() for entry in config.suppress) + self._recorder.silences
         site = config.site.site(self._capture.coverage.home, suppressions)
+        site = config.response.guard(site, machine_of(self._capture.topology))
         closed, false_alarms = self._recorder.dismissals
         return dataclasses.replace(site, closed=closed, false_alarms=false_alarms)
 

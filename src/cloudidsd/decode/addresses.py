@@ -4,6 +4,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 Network = IPv4Network | IPv6Network
 EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
+UNSPECIFIED = ("0.0.0.0", "::")
 
 IPV4_MAPPED = 0xFFFF << 32
 _HALF = (1 << 64) - 1
@@ -14,6 +15,10 @@ def address_text(high: int, low: int) -> str:
     if high == 0 and low >> 32 == 0xFFFF:
         return str(IPv4Address(low & 0xFFFFFFFF))
     return str(IPv6Address(high << 64 | low))
+
+
+def unspecified_like(address: str) -> str:
+    return UNSPECIFIED[":" in address]
 
 
 def address_halves(text: str) -> tuple[int, int]:

@@ -27,7 +27,10 @@ class Account:
     ports: int = 1
     answered_ports: tuple[int, ...] = ()
     got_in: bool = False
-    proven: bool = False
+    witness: Clue | None = None
+    """A flagged snapshot of the only attacker's sessions, which may prove its address."""
+    is_anonymous: bool = False
+    """No source stands out from the crowd, so to name one would blame a forged address or a bystander."""
     is_slight: bool = False
     """An early warning, which wakes nobody unless it goes on."""
 

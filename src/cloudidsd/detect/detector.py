@@ -107,7 +107,7 @@ class Detector:
             if case.incident.id in site.false_alarms:
                 case.false_alarm = case.incident
                 self.herald.dismiss(case, clock, "It was marked as a false alarm.")
-            elif site.suppresses(case.incident):
+            elif self.herald.is_suppressed(case, case.incident):
                 self.herald.dismiss(case, clock, "It was silenced.")
             elif case.incident.id in site.closed:
                 self.herald.dismiss(case, clock, "The operator closed it.")

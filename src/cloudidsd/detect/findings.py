@@ -38,6 +38,8 @@ class Statistics:
     """By kind and priority, counted once, when they open."""
     escalations: dict[tuple[str, str], int]
     """By kind and the priority that an open incident rose to."""
+    dismissals: dict[str, int]
+    """Open incidents that the operator ended, by priority."""
     suppressed: int
     open_incidents: dict[str, int]
     """By priority."""

@@ -11,7 +11,6 @@ from cloudidsd.units import HOUR, MINUTE
 _MEASURES = {name: f"channel_{name}" for name in ("short", "sessions", "packets")}
 _LARGER_BY_BYTES, _LARGER_BY_FACTOR = 4000, 2
 _LONG_SESSION, _LONGER_BY_FACTOR = MINUTE, 3
-_PROVEN_SHARE = 0.9
 
 
 class Guessing(Case):
@@ -21,6 +20,7 @@ class Guessing(Case):
         super().restart()
         self._largest = self._longest = self._bytes = 0
         self._entry: Clue | None = None
+        self._witness: Clue | None = None
 
     @property
     def strength(self) -> int:
@@ -35,7 +35,9 @@ class Guessing(Case):
             self._largest = max(self._largest, clue.size)
             self._longest = max(self._longest, clue.about("duration"))
             self._bytes += clue.size
-        return self.tally.add(clue, (clue.dst, clue.port), _MEASURES, GUESSES_AT_ONCE)
+        if clue.about("proven"):
+            self._witness = clue
+        return self.tally.add(clue, (clue.dst, clue.port, clue.about("proven")), _MEASURES, GUESSES_AT_ONCE)
 
     @property
     def is_urgent(self) -> bool:
@@ -47,7 +49,8 @@ class Guessing(Case):
     def _note_entry(self, clue: Clue) -> bool:
         guessed_at = clue.dst in self.targets.weights and (clue.protocol, clue.port) in self.services.weights
         is_later = self.own_time(clue, clue.about("start")) > self.first_seen
-        if not (clue.is_session and guessed_at and is_later):
+        may_be_forged = self._witness and not clue.about("proven")
+        if may_be_forged or not (clue.is_session and guessed_at and is_later):
             return False
         is_large = clue.size >= max(self._largest + _LARGER_BY_BYTES, self._largest * _LARGER_BY_FACTOR)
         # A client that waits at the prompt until the server gives up is long, but no larger than a guess.
@@ -78,7 +81,6 @@ class Guessing(Case):
             )
         else:
             explanation += "No long or large session followed."
-        proven = latest.about("proven_sessions")
         return Account(
             kind="brute_force",
             explanation=explanation,
@@ -87,5 +89,5 @@ class Guessing(Case):
             targets=hosts,
             ports=len(self.services),
             got_in=entry is not None,
-            proven=proven >= max(GUESSES_AT_ONCE, _PROVEN_SHARE * latest["channel_sessions_4h"]),
+            witness=self._witness,
         )

@@ -5,7 +5,8 @@ from collections import Counter
 
 import msgspec
 
-from cloudidsd.detect.case import Case
+from cloudidsd.decode.addresses import unspecified_like
+from cloudidsd.detect.case import Account, Case
 from cloudidsd.detect.incident import Change, Incident, Priority, State, Update
 from cloudidsd.detect.judge import Judge
 from cloudidsd.detect.kinds import KINDS
@@ -19,6 +20,7 @@ class Herald:
         self.opened = dict.fromkeys(((kind, str(priority)) for kind in KINDS for priority in Priority), 0)
         self.escalated = dict(self.opened)
         self.open_now = Counter(dict.fromkeys(map(str, Priority), 0))
+        self.dismissed = dict(self.open_now)
         self.suppressed = 0
         self._updates: list[Update] = []
 
@@ -38,7 +40,9 @@ class Herald:
                 incident = msgspec.structs.replace(incident, state=State.ESCALATED)
             if is_graver or not is_over:
                 self._pass_on(Change.ESCALATED if is_graver else Change.GREW, incident, case)
-        elif self.site.suppresses(incident) or _repeats(incident, case.false_alarm) or (is_over and before):
+        elif (
+            self.is_suppressed(case, incident) or _repeats(incident, case.false_alarm) or (is_over and before)
+        ):
             self.suppressed += not case.counted_as_suppressed
             case.counted_as_suppressed = True
         else:
@@ -58,9 +62,11 @@ class Herald:
         """Close the case's incident as it was last told, so that nothing escalates on the way out."""
         assert case.incident
         self.open_now[case.incident.priority] -= 1
+        self.dismissed[case.incident.priority] += 1
         ended = msgspec.structs.replace(
             case.incident,
             state=State.CLOSED,
+            dismissed=True,
             updated_at=clock + case.time_offset,
             explanation=f"{case.incident.explanation} {reason}",
         )
@@ -70,14 +76,31 @@ class Herald:
     def _pass_on(self, change: Change, incident: Incident, case: Case) -> None:
         self._updates.append(Update(change, incident, case.evidence.news()))
 
+    def is_suppressed(self, case: Case, incident: Incident) -> bool:
+        """A suppression also covers a crowd that comes from its network."""
+        return self.site.suppresses(msgspec.structs.replace(incident, attacker=case.attacker))
+
+    def _is_proven(self, account: Account, attacker: str, before: Incident | None) -> bool:
+        if not (account.witness and account.witness.about("proven")):
+            return False
+        was_proven = bool(before and before.proven and before.attacker == attacker)
+        return was_proven or self.judge.stands_alone(account.witness.row)
+
     def _draw_up(self, case: Case, time: int) -> Incident:
         account, before, attacker, target = case.account(), case.incident, case.attacker, case.target
         direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
         priority = priority_of(
-            account.kind, direction, got_in=account.got_in, via_proxy=via_proxy, is_slight=account.is_slight
+            account.kind,
+            attacker,
+            direction,
+            got_in=account.got_in,
+            via_proxy=via_proxy,
+            is_slight=account.is_slight,
         )
+        if account.is_anonymous and not direction.is_from_home:
+            attacker, via_proxy = unspecified_like(target), False
         protocol, port = case.service
-        identity = f"{KINDS[account.kind].category} {attacker} {target} {case.first_seen} {time}"
+        identity = f"{KINDS[account.kind].category} {case.attacker} {target} {case.first_seen} {time}"
         return Incident(
             id=before.id if before else hashlib.blake2b(identity.encode(), digest_size=8).hexdigest(),
             state=before.state if before else State.OPEN,
@@ -103,7 +126,8 @@ class Herald:
             drivers=before.drivers if before and case.clues > 1 else self.judge.drivers(case.latest.row),
             answered_ports=account.answered_ports,
             got_in=account.got_in,
-            proven=account.proven,
+            proven=self._is_proven(account, attacker, before),
+            protected=self.site.protection(attacker),
             via_proxy=via_proxy,
             bundle=before.bundle if before else self.judge.bundle_name,
         )

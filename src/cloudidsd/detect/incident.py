@@ -24,6 +24,10 @@ class Direction(StrEnum):
     UNKNOWN = "unknown"
     """No home network is known."""
 
+    @property
+    def is_from_home(self) -> bool:
+        return self in (Direction.OUTBOUND, Direction.INTERNAL)
+
 
 class State(StrEnum):
     OPEN = "open"
@@ -42,7 +46,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     priority: Priority
     direction: Direction
     attacker: str
-    """The main one, if there are many."""
+    """The main one, if there are many. 0.0.0.0 or :: if none of them stands out."""
     target: str
     attacker_port: int
     """With `target_port` and `protocol`, from a typical connection. For ICMP: the type, and the code."""
@@ -68,8 +72,12 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """Guessing was followed by a long or large session from the same source."""
     proven: bool = False
     """The evidence comes from handshakes that the attacker completed, so its address is not forged."""
+    protected: str = ""
+    """Why the attacker's address is never blocked, if it is not."""
     via_proxy: bool = False
     bundle: str = ""
+    dismissed: bool = False
+    """The operator has ended it, so whatever pages for it should stop at once."""
 
 
 class Change(StrEnum):

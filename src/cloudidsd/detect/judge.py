@@ -6,6 +6,7 @@ from cloudidsd.detect.floors import FLOORS, is_eventful
 from cloudidsd.detect.floors.rows import dominates_target, is_malformed
 from cloudidsd.detect.floors.scans import is_no_spray
 from cloudidsd.detect.kinds import CATEGORIES
+from cloudidsd.detect.proof import unforgeable
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
@@ -59,6 +60,10 @@ class Judge:
         merit[ANOMALY, merit[:ANOMALY].any(axis=0)] = 0
         choice: Array = merit.argmax(axis=0)
         return choice
+
+    def stands_alone(self, row: Array) -> bool:
+        """Whether the row would be flagged on its channel's evidence alone."""
+        return bool(self.verdicts(unforgeable(row)[None])[0][0] != NORMAL)
 
     def drivers(self, row: Array) -> dict[str, float]:
         """The features that did most for this row's verdict, with their values."""

@@ -30,6 +30,17 @@ KINDS = {
     "privilege_escalation": Kind("Privilege escalation", "u2r", "T1068", 1_900_301),
     "anomaly": Kind("Unusual behaviour", "anomaly", "", 1_900_401),
 }
+FORGEABLE_KINDS = (
+    "syn_flood",
+    "ack_flood",
+    "udp_flood",
+    "icmp_flood",
+    "fragment_flood",
+    "ip_flood",
+    "amplification",
+    "malformed",
+)
+"""Attacks that need no answer, so that their source addresses are often forged or are other victims'."""
 CATEGORIES = ("dos", "probe", "r2l", "u2r", "anomaly")
 
 _PROTOCOL_NAMES = {1: "ICMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "ICMPv6", 132: "SCTP"}

@@ -2,10 +2,11 @@
 
 from cloudidsd.detect.incident import Direction, Priority
 from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.site import PRIVATE, within
 
 
 def priority_of(
-    kind: str, direction: Direction, *, got_in: bool, via_proxy: bool, is_slight: bool = False
+    kind: str, attacker: str, direction: Direction, *, got_in: bool, via_proxy: bool, is_slight: bool = False
 ) -> Priority:
     category = KINDS[kind].category
     if got_in or category == "u2r":
@@ -15,5 +16,6 @@ def priority_of(
     if kind == "malformed":
         # A land packet only claims to be ours, and today's systems drop all of these unharmed.
         return Priority.HIGH if direction == Direction.OUTBOUND else Priority.MEDIUM
-    is_ours = direction in (Direction.OUTBOUND, Direction.INTERNAL) and not via_proxy
-    return Priority.HIGH if is_ours or category == "dos" else Priority.LOW
+    if category == "dos" or (direction.is_from_home and not via_proxy):
+        return Priority.HIGH
+    return Priority.MEDIUM if within(attacker, PRIVATE) and not via_proxy else Priority.LOW

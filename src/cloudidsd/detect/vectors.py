@@ -14,7 +14,7 @@ from cloudidsd.detect.tally import Votes
 from cloudidsd.units import SECOND
 
 _PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
-_REFLECTORS = 3
+_REFLECTORS, _FEW = 3, 10
 _LARGEST_POOL = 2000
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
@@ -78,6 +78,10 @@ class Vector(Case):
 class Packets(Vector):
     """Packets of one protocol, outside any session."""
 
+    def restart(self) -> None:
+        super().restart()
+        self._from_crowd = 0
+
     @property
     def strength(self) -> int:
         return self.tally.counts["packets"]
@@ -92,9 +96,15 @@ class Packets(Vector):
 
     @property
     def has_one_source(self) -> bool:
-        return super().has_one_source and (self.clues > 1 or self.latest.dominates_target)
+        is_sole = super().has_one_source and (self.clues > 1 or self.latest.dominates_target)
+        return is_sole and not self._is_anonymous
+
+    @property
+    def _is_anonymous(self) -> bool:
+        return 2 * self._from_crowd >= self.clues
 
     def _weigh(self, clue: Clue) -> int:
+        self._from_crowd += not _stands_out(clue)
         if self.clues == 1 or kind_of(clue) == self.kind:
             self._typical = clue
         return self.tally.add(clue, None, _PACKET_MEASURES, _floor(clue))
@@ -135,6 +145,7 @@ class Packets(Vector):
             attackers=sources,
             ports=len(self.services),
             is_slight=packets < FLOOD_SIZE,
+            is_anonymous=self._is_anonymous,
         )
 
 
@@ -192,7 +203,7 @@ class Sessions(Vector):
             connections=count,
             packets=int(clue["channel_packets_4h"]),
             attackers=sources,
-            proven=sources == 1 and _holder(clue) == "channel" and clue.about("proven_sessions") >= count,
+            witness=clue if sources == 1 else None,
         )
 
 
@@ -221,6 +232,14 @@ class Malformed(Vector):
             packets=int(clue["source_packets_2m"]),
             attackers=len(self.attackers),
         )
+
+
+def _stands_out(clue: Clue) -> bool:
+    """Whether the source is one of a few, or sends a large part of the flood."""
+    sent = clue["source_packets_2s"]
+    if clue["failed"] and not clue["stray"]:
+        sent *= clue["source_failed_share_2m"]  # a client's working sessions are no part of it
+    return clue["target_sources_2s"] < _FEW or sent * _FEW >= max(clue["target_packets_2s"], FLOOD_SIZE)
 
 
 def _floor(clue: Clue) -> int:

@@ -10,8 +10,8 @@ from cloudidsd.tables import mix
 
 MAX_CHANNELS = 16_384
 
-COUNTERS = ("sessions", "closed", "short", "alike", "cut_off", "turned_away", "wasted", "proven", "packets")
-SESSIONS, CLOSED, SHORT, ALIKE, CUT_OFF, TURNED_AWAY, WASTED, PROVEN, PACKETS = range(len(COUNTERS))
+COUNTERS = ("sessions", "closed", "short", "alike", "cut_off", "turned_away", "wasted", "packets")
+SESSIONS, CLOSED, SHORT, ALIKE, CUT_OFF, TURNED_AWAY, WASTED, PACKETS = range(len(COUNTERS))
 
 SHORT_SESSION_BYTES = 12_000
 """A failed login, with its key exchange or certificates, stays under this."""
@@ -30,14 +30,15 @@ CHANNEL = np.dtype(
 
 @helper
 def channel_key(seed: int, report: Record) -> int:
-    return mix(mix(seed + report.dst_port, report.src_high, report.src_low), report.dst_high, report.dst_low)
+    """Sessions that anyone could have forged are counted apart from those of the address's real owner."""
+    seed += report.dst_port + (report.marks & r.SYNCHRONIZED)
+    return mix(mix(seed, report.src_high, report.src_low), report.dst_high, report.dst_low)
 
 
 @helper
 def count_channel(channel: Record, report: Record) -> None:
     if report.occasion & r.FIRST or report.outcome_before != r.ANSWERED:
         add(channel, SESSIONS, 1)
-        add(channel, PROVEN, 1 if report.marks & r.PROVEN else 0)
     add(channel, PACKETS, report.fresh_packets)
     if report.occasion & r.CLOSING:
         add(channel, CLOSED, 1)

@@ -11,7 +11,7 @@ from cloudidsd.features import channels, kdd, pulse, sources, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
 from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
 from cloudidsd.features.views import Views
-from cloudidsd.features.windows import HORIZONS, HOURS, held_open
+from cloudidsd.features.windows import HORIZONS, held_open
 from cloudidsd.jit import Array, Record, helper
 from cloudidsd.tables import ABSENT, find
 from cloudidsd.units import MILLISECOND, MINUTE, SECOND
@@ -80,7 +80,6 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
             target.since[window],
         )
         subject.channel_since[window] = channel.since[window]
-    subject.proven_sessions = channel.totals[HOURS, channels.PROVEN]
     subject.answers = source.answers
     for position in range(len(source.answered_ports)):
         subject.answered_ports[position] = source.answered_ports[position] if position < source.answers else 0

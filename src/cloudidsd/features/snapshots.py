@@ -40,7 +40,6 @@ SUBJECT = np.dtype(
         ("state", "i1"),  # a position in connections.records.STATES
         ("answers", "u1"),  # how many of `answered_ports` are set
         ("marks", "i4"),  # see connections.records
-        ("proven_sessions", "i4"),  # the channel's, in the last hours
         ("answered_ports", "u2", (ANSWERED_PORTS,)),  # the latest that answered this source
     ],
     align=True,

@@ -93,9 +93,10 @@ class Collector:
         now = time.time()
         recent = {name: at for name, at in self.attacked_at.items() if now - at < _ATTACK_MEMORY_SECONDS}
         self.attacked_at = recent | {  # replaced whole: the metrics' thread reads it
-            sensor: now
+            sensor: 0 if each.dismissed else now
             for sensor, envelope in envelopes
-            if any(each.priority is Priority.HIGH for each in envelope.incidents)
+            for each in envelope.incidents
+            if each.priority is Priority.HIGH
         }
 
     @contextmanager

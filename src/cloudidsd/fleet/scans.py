@@ -54,7 +54,7 @@ def incident_of(seen: Seen, now: int) -> Incident:
         id=hashlib.blake2b(f"{FLEET} {main.source} {first_seen}".encode(), digest_size=8).hexdigest(),
         state=State.OPEN,
         kind=kind,
-        priority=priority_of(kind, direction, got_in=False, via_proxy=via_proxy),
+        priority=priority_of(kind, main.source, direction, got_in=False, via_proxy=via_proxy),
         direction=direction,
         attacker=main.source,
         target=main.target,

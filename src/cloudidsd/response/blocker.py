@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_network
 
@@ -11,20 +12,20 @@ from cloudidsd.detect.incident import Incident
 from cloudidsd.detect.site import Site
 from cloudidsd.detect.wording import counted, span
 from cloudidsd.errors import InputError
+from cloudidsd.host.addresses import look_up_machine
 from cloudidsd.response import firewall
 from cloudidsd.response.firewall import Block
-from cloudidsd.response.guard import REASONS, Guard
 from cloudidsd.response.sessions import SshSessions
 from cloudidsd.response.settings import LONGEST_BLOCK_SECONDS, MOST_BLOCKS, ResponseSettings
 from cloudidsd.response.trust import assess, memory, recent_entries
 from cloudidsd.storage.incidents import Entry, open_central_log
-from cloudidsd.storage.layout import StateDirectory
-from cloudidsd.storage.search import Mark
+from cloudidsd.storage.layout import FILE_MODE, StateDirectory
+from cloudidsd.storage.search import Mark, Search
 from cloudidsd.units import SECOND
 
 log = logging.getLogger(__name__)
 
-SPARED = (*REASONS, "ssh_session", "cap")
+SPARED = (*Site().never_blocked(), "ssh_session", "cap")
 _EXPIRY_SLACK_SECONDS = 1.0  # the kernel starts its count before we start ours
 _MOST_REMEMBERED = 2 * MOST_BLOCKS
 
@@ -42,6 +43,12 @@ class _Sentence:
     lifted: bool = False
 
 
+def lift_all(state: StateDirectory) -> None:
+    firewall.remove_table()
+    state.blocking.unlink(missing_ok=True)
+    log.info("blocking is switched off, and every block is lifted")
+
+
 class Blocker:
     def __init__(self, settings: ResponseSettings, state: StateDirectory) -> None:
         self.settings = settings
@@ -52,9 +59,9 @@ class Blocker:
         self._state = state
         self._sentences: dict[str, _Sentence] = {}
         self._last_spared: dict[str, tuple[str, str]] = {}
+        self._has_table = False
         self.sessions.poll()
-        if self._enforcing:
-            firewall.set_up()
+        self._apply_mode(settings.mode)
 
     @property
     def _enforcing(self) -> bool:
@@ -63,14 +70,20 @@ class Blocker:
     def configure(self, settings: ResponseSettings) -> None:
         """To stop enforcing lifts every block."""
         if settings.mode != self.settings.mode:
-            if settings.mode == "block":
-                firewall.set_up()
-            elif self._enforcing:
-                firewall.remove_table()
-                log.info("blocking is switched off, and every block is lifted")
+            self._apply_mode(settings.mode)
             self._sentences, self.in_force = {}, 0
         self.settings = settings
         self.sessions.configure(settings)
+
+    def _apply_mode(self, mode: str) -> None:
+        if mode == "block":
+            firewall.set_up()
+            with suppress(OSError):  # a full disk must not stop blocking
+                self._state.blocking.touch(FILE_MODE)
+            self._has_table = True
+        elif self._has_table:
+            lift_all(self._state)
+            self._has_table = False
 
     def review(self, incidents: Sequence[Incident], site: Site) -> None:
         """Takes open incidents with proven sources. Call it regularly, with or without any."""
@@ -79,13 +92,13 @@ class Blocker:
         distrusted = [pair for each in incidents if self._is_news(each) and (pair := self._distrust(each))]
         if not (distrusted or self.in_force):
             return
-        guard = Guard(self.settings, site)
-        self._release_protected(guard)
+        site = self.settings.guard(site, look_up_machine())
+        self._release_innocent(site)
         sentences: dict[str, _Sentence] = {}
         for incident, trust in distrusted:
             is_full = self.in_force + len(sentences) >= self.settings.max_blocks
             if objection := (
-                guard.objection(incident.attacker)
+                site.protection(incident.attacker)
                 or (self.sessions.protects(incident.attacker) and "ssh_session")
                 or (is_full and "cap")
             ):
@@ -165,15 +178,26 @@ class Blocker:
         self.blocked += len(sentences)
         self.in_force += len(sentences)
 
-    def _release_protected(self, guard: Guard) -> None:
-        """An address may have joined the allowlist, or become our gateway, since it was blocked."""
-        released = {source: reason for source in self._standing() if (reason := guard.objection(source))}
+    def _release_innocent(self, site: Site) -> None:
+        """Since its block, an address may have become protected, or its incident a false alarm."""
+        released, false_alarms = {}, self._false_alarms()
+        for source, sentence in self._standing().items():
+            if reason := site.protection(source):
+                released[source] = f"is now protected ({reason})"
+            elif false_alarms.intersection(sentence.reason.split()):  # all that an adopted block tells
+                released[source] = "was a false alarm"
         if self._enforcing:
             firewall.lift(released)
         for source, reason in released.items():
             del self._sentences[source]
-            log.info("lifted the block of %s, which is now protected (%s)", source, reason)
+            log.info("lifted the block of %s, which %s", source, reason)
         self.in_force -= len(released)
+
+    def _false_alarms(self) -> set[str]:
+        recent = Search(since=time.time_ns() - 2 * LONGEST_BLOCK_SECONDS * SECOND, mark=Mark.FALSE)
+        with suppress(InputError), open_central_log(self._state) as central:
+            return {entry.incident.id for entry in central.search(recent)}
+        return set()
 
     def _spare(self, incident: Incident, reason: str) -> None:
         if self._last_spared.get(incident.attacker) != (incident.id, reason):

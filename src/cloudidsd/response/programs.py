@@ -1,4 +1,4 @@
-"""Runs nft, ip and ss."""
+"""Runs nft and ss."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import subprocess
 from cloudidsd.alerts.text import printable
 from cloudidsd.errors import InputError
 
-PACKAGES = {"nft": "nftables", "ip": "iproute2", "ss": "iproute2"}
+PACKAGES = {"nft": "nftables", "ss": "iproute2"}
 _SYSTEM_PATH = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _PATIENCE_SECONDS = 20
 _RIGHTS = (

@@ -47,11 +47,13 @@ class Responder:
             self._blocker.sessions.observe(verdicts.snapshots)
         for update in findings.updates:
             incident = update.incident
-            if incident.proven and is_accountable(incident) and update.change is not Change.CLOSED:
+            if not (incident.proven and is_accountable(incident)):
+                continue
+            if update.change is not Change.CLOSED:
                 with self._waiting_lock:
                     if len(self._waiting) < MAX_WAITING:  # else its next growth brings it back
                         self._waiting[incident.attacker] = incident
-                self._wake.set()
+            self._wake.set()  # a close may come from a mark of false, which lifts the block
 
     def reconfigure(self, settings: ResponseSettings) -> None:
         with self._blocker_lock:

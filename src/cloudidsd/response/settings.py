@@ -1,11 +1,13 @@
 """The `[response]` table of the configuration."""
 
+from dataclasses import replace
 from ipaddress import ip_network
 from typing import Annotated, Literal
 
 import msgspec
 
 from cloudidsd.decode.addresses import Network
+from cloudidsd.detect.site import Machine, Site
 
 LONGEST_BLOCK_SECONDS = 86_400
 MOST_BLOCKS = 10_000
@@ -28,6 +30,10 @@ class ResponseSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
 
     def __post_init__(self) -> None:
         self.allowed()
+
+    def guard(self, site: Site, machine: Machine) -> Site:
+        """The site with all that is never blocked."""
+        return replace(site, machine=machine, allowed=self.allowed(), block_private=self.block_private)
 
     def allowed(self) -> tuple[Network, ...]:
         try:

@@ -51,6 +51,11 @@ class StateDirectory:
     def last_reload(self) -> Path:
         return self.path / "reload.json"
 
+    @property
+    def blocking(self) -> Path:
+        """Exists while the firewall may hold this daemon's blocks."""
+        return self.path / "blocking"
+
     def evidence_of(self, incident_id: str) -> Path:
         # Through a number, so that no id can name another path.
         return self.evidence / f"{int(incident_id, 16):016x}.pcap"

@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 from cloudidsd.detect.incident import Priority
-from cloudidsd.storage.database import Database
+from cloudidsd.detect.kinds import FORGEABLE_KINDS
+from cloudidsd.storage.database import Database, placeholders
 from cloudidsd.storage.search import Search, unpacked
 
 _PRIORITIES = list(Priority)
@@ -19,8 +20,13 @@ class Tally(NamedTuple):
 def tallies(
     database: Database, search: Search, by: Literal["attacker", "target", "kind", "sensor"], limit: int
 ) -> list[Tally]:
-    """Those behind the worst incidents first, then those behind the most."""
+    """Those behind the worst incidents first, then those behind the most. A forged flood has no attacker."""
     where, values = search.where()
+    if by == "attacker":
+        where, values = (
+            f"{where} AND kind NOT IN ({placeholders(FORGEABLE_KINDS)})",
+            [*values, *FORGEABLE_KINDS],
+        )
     rows = database.execute(
         f"""SELECT {by}, COUNT(*), MAX(priority), MAX(last_seen) FROM incidents WHERE {where}
             GROUP BY {by} ORDER BY 3 DESC, 2 DESC, 1 LIMIT ?""",
