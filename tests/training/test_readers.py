@@ -9,6 +9,7 @@ import pytest
 
 from cloudidsd.errors import InputError
 from cloudidsd.training import kdd, tables
+from cloudidsd.training.manifest import read_manifest
 from cloudidsd.training.readers import live_features, read_datasets
 from tests.training.rows import NAMES, as_csv, cells, traffic
 
@@ -96,6 +97,7 @@ def test_other_layouts(read, text, caplog):
         (with_cell(3, "src_bytes", "1e99"), "row 3, src_bytes: '1e99' is not a finite number"),
         (with_cell(4, "src_bytes", '"1,234"'), "row 4, src_bytes: '1,234' may hold decimals or thousands"),
         (with_cell(4, "src_bytes", "1.234"), "row 4, src_bytes: '1.234' may hold decimals or thousands"),
+        (with_cell(4, "src_bytes", "1.000"), "row 4, src_bytes: '1.000' may hold decimals or thousands"),
         (with_cell(5, "flag", "9"), "row 5, flag: '9' is a number, but this column needs names"),
         (with_cell(9, "label", "norml"), "row 9, label: 'norml' is not a label; use normal, attack, dos"),
         (with_cell(9, "label", "\x1b[2J"), r"row 9, label: '\x1b[2J' is not a label"),
@@ -133,6 +135,10 @@ def test_unknown_services_and_flags_are_no_error(read, caplog):
     )
 
 
+def test_counts_that_are_all_written_with_three_decimals(read):
+    assert read("land,count,label\n0.000,491.000,normal\n1.000,2.000,dos\n").X.tolist() == [[0, 491], [1, 2]]
+
+
 def test_labels_of_every_sort(read):
     found = read("count,label\n1,Benign\n2,SYN flood\n3,neptune.\n4,r2l\n5,anomaly\n6,attack\n")
     assert found.labels.tolist() == ["normal", "dos", "dos", "r2l", "anomaly", "attack"]
@@ -161,6 +167,15 @@ def test_live_features_names_what_it_drops(read, caplog):
     caplog.set_level(logging.INFO)
     assert live_features(read(KDD)).features == NAMES
     assert "hot, num_failed_logins" in caplog.text
+
+
+@pytest.mark.parametrize("background", ["harmless", "Harmless.", "\uff48armless"])
+def test_a_manifests_words_as_people_type_them(tmp_path, background):
+    (tmp_path / "rows").write_text(
+        f"file,label,kind,background,expect\nrows,attack,syn_flood,{background},Twin."
+    )
+    (capture,) = read_manifest(tmp_path / "rows")
+    assert capture.rest_is_harmless and capture.attacks[0].has_twin
 
 
 def test_limits(read, monkeypatch):

@@ -28,6 +28,8 @@ class Attack:
     protocol: str | None
     has_twin: bool
     """Headers cannot tell it from harmless traffic, so it is an example of neither."""
+    cells: dict[str, str] = field(compare=False)
+    """Its row."""
 
 
 @dataclass(slots=True)
@@ -41,32 +43,36 @@ class LabelledCapture:
     attacks: list[Attack] = field(default_factory=list)
 
 
-def read_manifest(manifest: Path) -> list[LabelledCapture]:
+def read_manifest(manifest: Path, *, complete: bool = True) -> list[LabelledCapture]:
+    """If `complete`, it must list a capture, and every file that it lists must be there."""
     captures: dict[str, LabelledCapture] = {}
-    with open_table(manifest, lambda names: {"file", "label"} <= set(names), lambda cells: ()) as table:
-        for number, row in table.rows:
-            cells = dict(zip(table.names, (cell.strip() for cell in row), strict=False))
+    with open_table(manifest, lambda line: line if {"file", "label"} <= set(line) else ()) as (names, rows):
+        for number, row in rows:
+            cells = dict(zip(names, map(str.strip, row), strict=False))
             try:
                 attack = _attack(cells)
-                if not (path := manifest.parent / cells["file"]).is_file():
+                if not (path := manifest.parent / cells.setdefault("file", "")).is_file() and complete:
                     raise InputError(f"there is no file {quote(cells['file'])}")
             except InputError as error:
                 raise InputError(f"row {number}: {error}") from error
-            is_clean = attack is None or cells.get("background", "").lower() in _HARMLESS
+            is_clean = attack is None or _word(cells, "background") in _HARMLESS
             capture = LabelledCapture(path, cells.get("group") or cells["file"], is_clean, cells)
             capture = captures.setdefault(cells["file"], capture)
             if attack:
                 capture.attacks.append(attack)
                 capture.rest_is_harmless &= is_clean
-        if not captures:
+        if complete and not captures:
             raise InputError("it lists no captures")
     return list(captures.values())
 
 
+def _word(cells: dict[str, str], column: str) -> str:
+    return plain_name(cells.get(column, "")).strip("_.")
+
+
 def _attack(cells: dict[str, str]) -> Attack | None:
-    label, kind, category, protocol, expect = (
-        plain_name(cells.get(name, "")).strip("_")
-        for name in ("label", "kind", "category", "protocol", "expect")
+    label, kind, category, protocol = (
+        _word(cells, name) for name in ("label", "kind", "category", "protocol")
     )
     if label in _HARMLESS:
         return None
@@ -82,4 +88,12 @@ def _attack(cells: dict[str, str]) -> Attack | None:
         for name in ("attacker", "victim")
     )
     known_protocol = protocol if protocol in PROTOCOLS else _PROTOCOL_OF_KIND.get(kind)
-    return Attack(category, kind or category, attackers, victims, known_protocol, expect == "twin")
+    return Attack(
+        category,
+        kind or category,
+        attackers,
+        victims,
+        known_protocol,
+        _word(cells, "expect") == "twin",
+        cells,
+    )

@@ -2,8 +2,12 @@
 
 import itertools
 import logging
+import math
+import re
+from array import array
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache
+from operator import call, itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +16,10 @@ from cloudidsd.errors import InputError
 from cloudidsd.features.catalog import FEATURES, Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import ANOMALY, ATTACK, CLASSES, NORMAL
-from cloudidsd.training import kdd
-from cloudidsd.training.cells import CLASS_OF_LABEL, BadCellError, Vocabulary, fine_labels, numbers
+from cloudidsd.training import cells, kdd
+from cloudidsd.training.cells import CLASS_OF_LABEL, LABELS, BadCellError, Vocabulary
 from cloudidsd.training.dataset import UNLABELLED, Dataset, concatenate
-from cloudidsd.training.tables import Row, Table, open_table, quote
+from cloudidsd.training.tables import Rows, open_table, quote
 
 KNOWN_FEATURES = {
     feature.name: feature for feature in (*FEATURES, *(Feature(n, "") for n in kdd.CONTENT_FEATURES))
@@ -29,7 +33,9 @@ _NOT_FEATURES = (
     "difficulty_level", "level", "weight", "group",
 )  # fmt: skip
 _LEAST_NUMBERS = 10  # a line with this many numbers is data, not a title
-_CHUNK_ROWS = 2_000
+_FIGURE = re.compile(r"[.,]?\d[\d.,]*")
+_THREE_DECIMALS = re.compile(r"\.\d{3}")
+_Parser = Callable[[str], float]
 _log = logging.getLogger(__name__)
 
 
@@ -59,9 +65,9 @@ def live_features(dataset: Dataset) -> Dataset:
 
 
 def _read(path: Path, labelled: bool) -> Dataset:
-    with open_table(path, _is_header, _kdd_names) as table:
-        if not _is_manifest(table.names):
-            return _read_table(table, path.name, labelled)
+    with open_table(path, _column_names) as (names, rows):
+        if not _is_manifest(names):
+            return _read_table(names, rows, path.name, labelled)
     from cloudidsd.training.captures import read_captures
 
     return read_captures(path)
@@ -71,134 +77,116 @@ def _is_manifest(names: Sequence[str]) -> bool:
     return "file" in names and "label" in names and not any(name in KNOWN_FEATURES for name in names)
 
 
-def _is_header(names: list[str]) -> bool:
-    features = sum(name in KNOWN_FEATURES for name in names)
-    labels = sum(name in _LABEL_COLUMNS for name in names)
+def _column_names(line: list[str]) -> Sequence[str]:
+    """A header's own, or for a row of data: KDD's features, a label, and NSL-KDD's difficulty."""
+    features = sum(name in KNOWN_FEATURES for name in line)
+    known = features + sum(name in _LABEL_COLUMNS for name in line)
     # A title may mention a feature or two, but most of a header's cells are names that we know.
-    return _is_manifest(names) or (
-        features > 0 and features + labels >= max(2, min(len(names) / 2, _LEAST_NUMBERS))
-    )
-
-
-def _kdd_names(cells: list[str]) -> Sequence[str]:
-    """Names for a row that has no header: KDD's features, a label, and NSL-KDD's difficulty."""
-    figures = [
-        cell.strip() for cell in cells if cell.strip().replace(",", "", 1).replace(".", "", 1).isdigit()
-    ]
+    if _is_manifest(line) or (features and known >= max(2, min(len(line) / 2, _LEAST_NUMBERS))):
+        return line
+    figures = list(filter(_FIGURE.fullmatch, line))
     if len(figures) < _LEAST_NUMBERS or figures == [str(index) for index in range(len(figures))]:
         return ()  # the second is how pandas heads unnamed columns
-    width = len(cells) - sum(1 for _ in itertools.takewhile(lambda cell: not cell.strip(), reversed(cells)))
+    width = max(place for place, cell in enumerate(line, 1) if cell)
     # A row with too few columns is refused later, by its number. Only a whole one can be without a label.
-    unlabelled = width == len(kdd.COLUMNS) and cells[width - 1].strip()[-1].isdigit()
-    return (
-        kdd.COLUMNS
-        if unlabelled
-        else (*kdd.COLUMNS, "label", "difficulty")[: max(width, len(kdd.COLUMNS) + 1)]
-    )
+    if width == len(kdd.COLUMNS) and line[width - 1][-1].isdigit():
+        return kdd.COLUMNS
+    return (*kdd.COLUMNS, "label", "difficulty")[: max(width, len(kdd.COLUMNS) + 1)]
 
 
-def _read_table(table: Table, source: str, labelled: bool) -> Dataset:
-    features = [name for name in KNOWN_FEATURES if name in table.names]
+def _read_table(names: list[str], rows: Rows, source: str, labelled: bool) -> Dataset:
+    features = [name for name in KNOWN_FEATURES if name in names]
     if set(features) == set(kdd.COLUMNS):
         features = list(kdd.COLUMNS)
-    label_columns = [name for name in _LABEL_COLUMNS if name in table.names]
+    label_columns = [name for name in _LABEL_COLUMNS if name in names]
     if not features:
         raise InputError("none of its columns is a feature")
     if labelled and not label_columns:
         raise InputError("it has no column named label")
-    vocabularies = {
-        name: Vocabulary(KNOWN_FEATURES[name].values) for name in features if KNOWN_FEATURES[name].values
+    if not (first := next(rows, None)):
+        raise InputError("it has a header but no rows")
+    vocabularies = {name: Vocabulary(known) for name in features if (known := KNOWN_FEATURES[name].values)}
+    counts = [name for name in features if not KNOWN_FEATURES[name].decimals]
+    if any(name in counts and cell == "0.000" for name, cell in zip(names, first[1], strict=False)):
+        counts = []  # every number is written with three decimals, so 1.000 is one
+    groups: dict[str, int] = {}
+    parsers: dict[str, _Parser] = {
+        **{name: cells.count if name in counts else cells.number for name in features},
+        **{name: vocabulary.code for name, vocabulary in vocabularies.items()},
+        **dict.fromkeys(label_columns, cells.label_code),
+        "weight": cells.weight,
+        "group": lambda cell: groups.setdefault(cell.strip()[:100], len(groups)),
     }
-    parsers: dict[str, Callable[[Sequence[str]], Array]] = {
-        **{name: partial(numbers, whole=not KNOWN_FEATURES[name].decimals) for name in features},
-        **vocabularies,
-        **dict.fromkeys(label_columns, fine_labels),
-        "weight": _weights,
-        "group": lambda cells: np.array([cell.strip()[:100] for cell in cells]),
-    }
-    lines, columns = _parse(table, {name: parser for name, parser in parsers.items() if name in table.names})
-    if unknown := [name for name in table.names if name not in parsers and name not in _NOT_FEATURES]:
-        _log.warning(
-            "%s: ignoring columns that are not features: %s", quote(source), ", ".join(map(quote, unknown))
-        )
+    parsers = {name: parser for name, parser in parsers.items() if name in names}
+    lines, values = _parse(names, itertools.chain([first], rows), parsers)
+    columns = dict(zip(parsers, values.T, strict=True))
+    if unknown := ", ".join(quote(name) for name in names if name not in (*parsers, *_NOT_FEATURES)):
+        _log.warning("%s: ignoring columns that are not features: %s", quote(source), unknown)
     for name, vocabulary in vocabularies.items():
-        if new := vocabulary.values[len(KNOWN_FEATURES[name].values) :]:
-            _log.info(
-                "%s: values of %s that packets never yield: %s", quote(source), name, quote(", ".join(new))
-            )
-    labels, kinds = _merge_labels([columns[name] for name in label_columns], lines)
-    if labelled and UNLABELLED in labels:
-        raise InputError(f"row {lines[np.argmax(labels == UNLABELLED)]} has no label")
+        if new := ", ".join(vocabulary.values[len(KNOWN_FEATURES[name].values) :]):
+            _log.info("%s: values of %s that packets never yield: %s", quote(source), name, quote(new))
+    finest = _finest_labels([columns[name].astype(int) for name in label_columns], lines)
+    if labelled and not finest.all():
+        raise InputError(f"row {lines[int(finest.argmin())]} has no label")
     if "weight" in columns and not columns["weight"].any():
         raise InputError("every weight is 0")
     return Dataset(
-        np.column_stack([columns[name] for name in features]),
+        values[:, : len(features)],
         tuple(features),
         {name: tuple(vocabulary.values) for name, vocabulary in vocabularies.items()},
-        labels,
-        kinds,
-        columns.get("weight"),
-        columns.get("group"),
+        np.array(list(CLASS_OF_LABEL.values()))[finest],
+        np.array(LABELS)[finest],
+        columns["weight"].astype(float) if "weight" in columns else None,
+        np.array(list(groups))[columns["group"].astype(int)] if groups else None,
         sources=(source,),
         credits=kdd.CREDITS if tuple(features) == kdd.COLUMNS else (),
     )
 
 
-def _weights(cells: Sequence[str]) -> Array:
-    weights = numbers(cells, whole=False).astype(float)
-    if (weights < 0).any():
-        raise BadCellError(cells, cells[int(np.argmax(weights < 0))], "is negative")
-    return weights
-
-
-def _parse(
-    table: Table, parsers: dict[str, Callable[[Sequence[str]], Array]]
-) -> tuple[Array, dict[str, Array]]:
-    """Each row's line number, and the parsed columns."""
-    if repeated := [name for name in parsers if table.names.count(name) > 1]:
+def _parse(names: list[str], rows: Rows, parsers: dict[str, _Parser]) -> tuple[Sequence[int], Array]:
+    """Each row's line number, and a matrix with a column for each parser."""
+    if repeated := [name for name in parsers if names.count(name) > 1]:
         raise InputError(f"two columns are named {repeated[0]}")
-    needed = 1 + max(map(table.names.index, parsers))
-    lines: list[Array] = []
-    chunks: dict[str, list[Array]] = {name: [] for name in parsers}
-    while rows := list(itertools.islice(table.rows, _CHUNK_ROWS)):
-        _check_widths(rows, needed, table.names)
-        lines.append(np.array([line for line, _ in rows]))
-        columns = list(zip(*(cells for _, cells in rows), strict=False))
-        for name, parser in parsers.items():
-            try:
-                chunks[name].append(parser(columns[table.names.index(name)]))
-            except BadCellError as error:
-                raise InputError(f"row {rows[error.position][0]}, {name}: {error}") from None
-    if not lines:
-        raise InputError("it has a header but no rows")
-    return np.concatenate(lines), {name: np.concatenate(chunks.pop(name)) for name in parsers}
+    places = [names.index(name) for name in parsers]
+    needed = max(places) + 1
+    careful = [lru_cache(1024)(parser) for parser in parsers.values()]
+    # Most rows hold only plain numbers, which `float` reads several times faster.
+    quick = [
+        float if p in (cells.count, cells.number) else r
+        for p, r in zip(parsers.values(), careful, strict=True)
+    ]
+    is_count = [parser is cells.count for parser in parsers.values()]
+    pick = itemgetter(*places, 0)  # a tuple, even for one column
+    lines, values = array("l"), array("f")
+    for line, row in rows:
+        if len(row) == needed - 1 and names[needed - 1] in _LABEL_COLUMNS:
+            row.append(UNLABELLED)
+        elif len(row) < needed or any(map(str.strip, row[len(names) :])):
+            raise InputError(f"row {line} has {len(row)} columns, not {len(names)}")
+        chosen = pick(row)
+        try:
+            parsed = list(map(call, quick, chosen))
+            counts = " ".join(itertools.compress(chosen, is_count))
+            is_plain = math.hypot(*parsed) < cells.LARGEST and not _THREE_DECIMALS.search(counts)
+        except (ValueError, BadCellError):
+            is_plain = False
+        try:
+            values.extend(array("f", parsed) if is_plain else map(call, careful, chosen))
+        except BadCellError as error:
+            raise InputError(f"row {line}, {names[places[len(values) % len(places)]]}: {error}") from None
+        lines.append(line)
+    return lines, np.frombuffer(values, np.float32).reshape(len(lines), -1)
 
 
-def _check_widths(rows: list[Row], needed: int, names: list[str]) -> None:
-    for line, cells in rows:
-        if len(cells) == needed - 1 and names[needed - 1] in _LABEL_COLUMNS:
-            cells.append(UNLABELLED)
-        elif len(cells) < needed or any(map(str.strip, cells[len(names) :])):
-            raise InputError(f"row {line} has {len(cells)} columns, not {len(names)}")
-
-
-def _merge_labels(columns: list[Array], lines: Array) -> tuple[Array, Array]:
-    """Each row's class and finest label, from columns that may each tell part of it."""
-    labels = kinds = np.full(len(lines), UNLABELLED)
-    detail = np.zeros(len(lines), int)
-    for column in columns:
-        found, position = np.unique(column, return_inverse=True)
-        # Files with two classes call every attack an anomaly.
-        if set(found) <= {NORMAL, ANOMALY, UNLABELLED}:
-            found = np.where(found == ANOMALY, ATTACK, found)
-        classes = np.array([CLASS_OF_LABEL[label] for label in found])[position]
-        clash = (classes != UNLABELLED) & (labels != UNLABELLED) & ((classes == NORMAL) != (labels == NORMAL))
-        if clash.any():
+def _finest_labels(columns: list[Array], lines: Sequence[int]) -> Array:
+    """Each row's position in LABELS, from columns that may each tell part of its label."""
+    normal, attack, anomaly = map(LABELS.index, (NORMAL, ATTACK, ANOMALY))
+    detail = np.array([0, *(1 if name == ATTACK else 2 if name in CLASSES else 3 for name in LABELS[1:])])
+    finest = np.zeros(len(lines), int)
+    for codes in columns:
+        if np.isin(codes, [0, normal, anomaly]).all():  # files with two classes call every attack an anomaly
+            codes[codes == anomaly] = attack
+        if (clash := (codes * finest > 0) & ((codes == normal) != (finest == normal))).any():
             raise InputError(f"row {lines[clash.argmax()]} is labelled both normal and an attack")
-        fineness = np.select([found == UNLABELLED, found == ATTACK, np.isin(found, CLASSES)], [0, 1, 2], 3)[
-            position
-        ]
-        finer = fineness > detail
-        labels, kinds = np.where(finer, classes, labels), np.where(finer, found[position], kinds)
-        detail = np.maximum(detail, fineness)
-    return labels, kinds
+        finest = np.where(detail[codes] > detail[finest], codes, finest)
+    return finest

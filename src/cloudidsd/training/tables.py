@@ -1,4 +1,4 @@
-"""Delimited text as people save it: finds the separator and the header, and yields numbered rows."""
+"""Delimited text as people save it, as column names and numbered rows."""
 
 import contextlib
 import csv
@@ -6,8 +6,7 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +17,14 @@ from cloudidsd.training.progress import READING, advance
 MAX_LINE = 65_536
 MAX_LINES = 10_000_000
 MAX_PREAMBLE = 1_000
-_SEPARATORS = ",;\t| "
+_SEPARATORS = "\t;|, "  # the last two may also be a decimal mark and padding
 _ATTRIBUTE = re.compile(r"\s*@attribute\s+(\S+)", re.IGNORECASE)
 _COMMENTS = ("#", "%")
 
-Row = tuple[int, list[str]]
-"""A line number, and cells."""
-
-
-@dataclass(frozen=True)
-class Table:
-    names: list[str]
-    rows: Iterator[Row]
+Rows = Iterator[tuple[int, list[str]]]
+"""Line numbers and cells."""
+Layout = Callable[[list[str]], Sequence[str]]
+"""The column names, if a line with these plain cells starts the table. A header's are its own cells."""
 
 
 def plain_name(cell: str) -> str:
@@ -43,8 +38,13 @@ def quote(cell: str) -> str:
 
 
 class _Bytes(io.RawIOBase):
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+    def __init__(self, file: io.RawIOBase, size: int) -> None:
+        self._size, self._done = size, 0
+        self._stream = Stream(file, self._count)
+
+    def _count(self, more: int) -> None:
+        self._done += more
+        advance(READING, self._done, self._size or None)
 
     def readable(self) -> bool:
         return True
@@ -57,24 +57,12 @@ class _Bytes(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def open_table(
-    path: Path, is_header: Callable[[list[str]], bool], name_columns: Callable[[list[str]], Sequence[str]]
-) -> Iterator[Table]:
-    """The table starts at a line that `is_header`, or at a row of data for which `name_columns` has names.
-
-    An InputError from inside the block is given the file's name.
-    """
+def open_table(path: Path, layout: Layout) -> Iterator[tuple[list[str], Rows]]:
+    """An InputError from inside the block is given the file's name."""
     try:
         with path.open("rb", buffering=0) as file:
-            size, done = path.stat().st_size, 0
-
-            def count(more: int) -> None:
-                nonlocal done
-                done += more
-                advance(READING, done, size or None)
-
-            text = io.TextIOWrapper(io.BufferedReader(_Bytes(Stream(file, count))), "utf-8-sig")
-            yield _find_table(_lines(text), is_header, name_columns)
+            text = io.TextIOWrapper(io.BufferedReader(_Bytes(file, path.stat().st_size)), "utf-8-sig")
+            yield _find_table(_lines(text), layout)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -92,34 +80,24 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str]:
         yield line
 
 
-def _find_table(
-    lines: Iterator[str],
-    is_header: Callable[[list[str]], bool],
-    name_columns: Callable[[list[str]], Sequence[str]],
-) -> Table:
+def _find_table(lines: Iterator[str], layout: Layout) -> tuple[list[str], Rows]:
+    """The separator is the one that yields known columns. `csv.Sniffer` fails on titles and on ARFF."""
     attributes = []  # an ARFF file names one column on each line
     for number, line in enumerate(itertools.islice(lines, MAX_PREAMBLE), 1):
         if attribute := _ATTRIBUTE.match(line):
             attributes.append(plain_name(attribute[1]))
             continue
-        readings = {separator: next(_split([line], separator)) for separator in _SEPARATORS}
-        for separator, cells in readings.items():
-            if is_header(names := [plain_name(cell) for cell in cells]):
-                return Table(names, _rows(lines, separator, number + 1, cells))
-        # A comma may be a decimal mark and a space may be padding, so other separators are tried first.
-        for separator in sorted(readings, key=lambda s: (s == " ", s == ",")):
-            if not line.startswith(_COMMENTS) and (found := name_columns(readings[separator])):
-                rows = _rows(itertools.chain([line], lines), separator, number, None)
-                return Table(attributes or list(found), rows)
-    raise InputError("found neither a header that names features nor rows in the KDD layout")
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = list(layout(plain := list(map(plain_name, cells))))
+            header = cells if names == plain else None
+            if names and (header or not line.startswith(_COMMENTS)):
+                return attributes or names, _rows(itertools.chain([line], lines), separator, number, header)
+    raise InputError("found neither a header that names known columns nor rows in the KDD layout")
 
 
-def _split(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _rows(lines: Iterable[str], separator: str, first: int, header: list[str] | None) -> Iterator[Row]:
-    reader = _split(lines, separator)
+def _rows(lines: Iterator[str], separator: str, first: int, header: list[str] | None) -> Rows:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = first
     try:
         for cells in reader:
