@@ -61,18 +61,18 @@ def score(
     jobs: Annotated[int, typer.Option(min=1, help="Replays run at once.")] = 2,
 ) -> None:
     """Replay every recording with cloudidsd, and compare its incidents with the labels."""
-    from lab.manifest import read
+    from cloudidsd.training.manifest import read_manifest
     from lab.report import report
     from lab.score import score
 
     try:
-        rows = [row for row in read(manifest) if _chosen(row.group, only)]
-    except (TypeError, UnicodeError) as error:
-        raise typer.BadParameter(f"not a manifest of the lab: {error}", param_hint="MANIFEST") from error
-    if not rows:
+        captures = [each for each in read_manifest(manifest, complete=False) if _chosen(each.group, only)]
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint="MANIFEST") from error
+    if not captures:
         raise typer.BadParameter("the manifest has no such scenario", param_hint="--only")
     try:
-        results = score(manifest.parent, rows, model, jobs)
+        results = score(captures, model, jobs)
     except InputError as error:
         raise typer.BadParameter(str(error), param_hint="--model") from error
     typer.echo(report(results))

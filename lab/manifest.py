@@ -1,9 +1,11 @@
-"""The table that says what each recording holds: one row for each attack, or one for a harmless file."""
+"""Writes the table that says what each recording holds: a row for each attack or harmless file."""
 
 import csv
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+
+from cloudidsd.training.manifest import LabelledCapture
 
 NOT_APPLICABLE = "-"
 
@@ -28,15 +30,10 @@ class Row:
     group: str
     expect: str = "silent"
 
-    @property
-    def is_view(self) -> bool:
-        """Whether the file is a part of another one."""
-        return self.scenario.endswith((".midstream", ".sent-only", ".received-only"))
 
-
-def read(path: Path) -> list[Row]:
-    with path.open(encoding="utf-8-sig", newline="") as table:
-        return [Row(**cells) for cells in csv.DictReader(table, delimiter="\t")]
+def rows_of(captures: Iterable[LabelledCapture]) -> list[Row]:
+    """The rows that these captures were read from."""
+    return [Row(**source.cells) for capture in captures for source in capture.attacks or [capture]]
 
 
 def write(path: Path, rows: Iterable[Row]) -> None:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cloudidsd.detect.kinds import KINDS
+from cloudidsd.training.manifest import read_manifest
 from lab import derive, manifest, pcap, tap
 from lab.derive import Packets
 from lab.manifest import NOT_APPLICABLE, Row
@@ -27,7 +28,7 @@ def record(folder: Path, takes: list[Take], jobs: int) -> int:
     """Adds the takes that the folder's manifest lacks. Returns how many failed; those leave no row."""
     folder.mkdir(parents=True, exist_ok=True)
     table = folder / "manifest.tsv"
-    rows = manifest.read(table) if table.exists() else []
+    rows = manifest.rows_of(read_manifest(table, complete=False)) if table.exists() else []
     lost = {(row.group, row.seed) for row in rows if not (folder / row.file).exists()}
     rows = [row for row in rows if (row.group, row.seed) not in lost]
     manifest.write(table, rows)

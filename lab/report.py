@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
 
-from lab.manifest import NOT_APPLICABLE
 from lab.score import Finding, Result
 
 ATTACK_COLUMNS = (
@@ -30,12 +29,14 @@ FAMILIES = {
     "slow_http": "slow HTTP",
 }
 """Every other kind is a flood."""
+VIEWS = (".midstream", ".sent-only", ".received-only")
+"""Scenarios whose file is a part of another one."""
 
 
 def report(results: list[Result]) -> str:
     findings = [finding for result in results for finding in result.findings]
     harmless = [result for result in results if not result.findings]
-    tables = _attacks(findings), _delays(findings), _harmless(harmless)
+    tables = _attacks(results), _delays(findings), _harmless(harmless)
     parts = *tables, _faults(results), _totals(results, findings, harmless)
     return "\n\n".join(text for part in parts if (text := "\n".join(part)))
 
@@ -47,15 +48,18 @@ def _table(columns: tuple[str, ...], rows: list[tuple[object, ...]]) -> Iterator
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def _attacks(findings: list[Finding]) -> Iterator[str]:
+def _attacks(results: list[Result]) -> Iterator[str]:
     groups = defaultdict(list)
-    for finding in findings:
-        groups[finding.row.group, finding.row.kind, finding.row.expect].append(finding)
+    for result in results:
+        for finding in result.findings:
+            attack = finding.attack
+            groups[result.capture.group, attack.kind, attack.cells.get("expect", "alert")].append(finding)
     rows: list[tuple[object, ...]] = []
     for names, group in sorted(groups.items()):
-        delays = [finding.delay for finding in group if finding.alerts]
+        delays = [finding.delay for finding in group if finding.delay is not None]
+        found, right = sum(bool(one.found) for one in group), sum(one.right for one in group)
         priorities = Counter(alert.priority for finding in group for alert in finding.alerts)
-        shares = f"{len(delays)}/{len(group)}", f"{sum(finding.right for finding in group)}/{len(group)}"
+        shares = f"{found}/{len(group)}", f"{right}/{len(group)}"
         ranks = ", ".join(f"{count} {priority}" for priority, count in sorted(priorities.items()))
         rows.append((*names, *shares, priorities.total(), *_seconds(delays), ranks or "-"))
     return _table(ATTACK_COLUMNS, rows)
@@ -64,16 +68,12 @@ def _attacks(findings: list[Finding]) -> Iterator[str]:
 def _delays(findings: list[Finding]) -> Iterator[str]:
     groups = defaultdict(list)
     for finding in findings:
-        row = finding.row
-        if (
-            (family := FAMILIES.get(row.kind, "floods"))
-            and row.pace != NOT_APPLICABLE
-            and row.expect != "twin"
-        ):
-            groups[family, bisect(PACES, int(row.pace)) - 1].append(finding)
+        attack, pace = finding.attack, finding.attack.cells.get("pace", "")
+        if (family := FAMILIES.get(attack.kind, "floods")) and pace.isdigit() and not attack.has_twin:
+            groups[family, bisect(PACES, int(pace)) - 1].append(finding)
     rows: list[tuple[object, ...]] = []
     for (family, band), group in sorted(groups.items()):
-        delays = [finding.delay for finding in group if finding.alerts]
+        delays = [finding.delay for finding in group if finding.delay is not None]
         in_time = f"{sum(delay <= DEADLINE for delay in delays)}/{len(group)}"
         rows.append((family, f"from {PACES[band]}", in_time, *_seconds(delays)))
     return _table(("family", "tries a second", f"within {DEADLINE:g} s", "median s", "slowest s"), rows)
@@ -86,7 +86,7 @@ def _seconds(delays: list[float]) -> tuple[str, str]:
 def _harmless(results: list[Result]) -> Iterator[str]:
     groups = defaultdict(list)
     for result in results:
-        groups[result.row.group].append(result)
+        groups[result.capture.group].append(result)
     rows: list[tuple[object, ...]] = [
         (name, len(group), sum(one.connections for one in group), sum(len(one.false) for one in group))
         for name, group in sorted(groups.items())
@@ -96,24 +96,27 @@ def _harmless(results: list[Result]) -> Iterator[str]:
 
 def _faults(results: list[Result]) -> Iterator[str]:
     for result in results:
+        file = result.capture.cells["file"]
         if result.error:
-            yield f"FAILED {result.row.file}: {result.error}"
+            yield f"FAILED {file}: {result.error}"
         for alert in result.false:
-            yield f"FALSE  {result.row.file}: {alert}"
+            yield f"FALSE  {file}: {alert}"
         for finding in result.findings:
-            if not finding.right and finding.row.expect != "twin":
+            if not finding.right and not finding.attack.has_twin:
                 instead = f", got {finding.alerts[0]}" if finding.alerts else ""
-                yield f"{'WRONG ' if instead else 'MISSED'} {result.row.file}: {finding.row.kind}{instead}"
+                yield f"{'WRONG ' if instead else 'MISSED'} {file}: {finding.attack.kind}{instead}"
 
 
 def _totals(results: list[Result], findings: list[Finding], harmless: list[Result]) -> Iterator[str]:
-    wanted = [finding for finding in findings if finding.row.expect != "twin"]
-    twins = [finding for finding in findings if finding.row.expect == "twin"]
-    found, right = sum(bool(one.alerts) for one in wanted), sum(one.right for one in wanted)
+    wanted = [finding for finding in findings if not finding.attack.has_twin]
+    twins = [finding for finding in findings if finding.attack.has_twin]
+    found, right = sum(bool(one.found) for one in wanted), sum(one.right for one in wanted)
     yield f"Attacks: {found} of {len(wanted)} found, {right} with the right kind and parties"
-    yield f"Twins of harmless traffic: {sum(bool(one.alerts) for one in twins)} of {len(twins)} reported"
+    yield f"Twins of harmless traffic: {sum(bool(one.found) for one in twins)} of {len(twins)} reported"
     false, connections = sum(len(one.false) for one in harmless), sum(one.connections for one in harmless)
-    whole = sum(one.connections for one in harmless if not one.row.is_view)
+    whole = sum(
+        one.connections for one in harmless if not one.capture.cells.get("scenario", "").endswith(VIEWS)
+    )
     yield f"Harmless: {false} false incidents in {len(harmless)} files with {connections:,} connections"
     yield f"Harmless connections without the one-sided and mid-stream copies: {whole:,}"
     yield f"False incidents beside attacks: {sum(len(one.false) for one in results) - false}"

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 from joblib import Parallel, delayed
 
-from cloudidsd.model.bundle import SHIPPED, SUFFIX, load_bundle
-from lab.bundles.corpus import folds, load
+from cloudidsd.detect.judge import Judge
+from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
+from lab.bundles.corpus import Example, folds, load
 from lab.bundles.recipe import RECIPES, make
-from lab.bundles.scoring import Score
+from lab.score import Alert, Result, judge
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(RECIPES)}. [default: all]")]
@@ -48,12 +49,12 @@ def cross_validate(
     print(f"{_HEADER}\n{'|---' * 5}|")
     for name in only or RECIPES:
         train = (delayed(make)(name, recorded + seen, selector) for seen, _ in splits)
-        score = Score()
+        results = []
         for (_, unseen), bundle in zip(splits, Parallel(2, prefer="threads")(train), strict=True):
-            score.add(unseen, bundle)
+            results += _score(unseen, bundle)
             for group in {example.capture.group for example in unseen} if keep else ():
                 bundle.save(keep / f"{name}.{group}{SUFFIX}")
-        _print(name, score)
+        _print(name, results)
 
 
 @app.command()
@@ -63,12 +64,24 @@ def compare(manifest: Path, bundles: list[str]) -> None:
     print(f"{_HEADER}\n{'|---' * 5}|")
     for name in bundles:
         bundle = load_bundle(name)
-        _print(bundle.name, Score().add(examples, bundle))
+        _print(bundle.name, _score(examples, bundle))
 
 
-def _print(name: str, score: Score) -> None:
-    print(f"| `{name}` | {score.cells()} |", flush=True)
-    typer.echo(f"missed: {' '.join(score.missed)}\nfalse: {' '.join(score.falsely_alerted)}", err=True)
+def _score(examples: list[Example], bundle: Bundle) -> list[Result]:
+    judging = Judge(bundle)
+    return [judge(example.capture, map(Alert.of, example.incidents(judging))) for example in examples]
+
+
+def _print(name: str, results: list[Result]) -> None:
+    attacked = [result for result in results if not all(one.attack.has_twin for one in result.findings)]
+    wanted = [(result, one) for result in attacked for one in result.findings if not one.attack.has_twin]
+    missed = [result.capture.path.name for result, one in wanted if not one.found]
+    harmless = [result for result in results if not result.findings]
+    false = [result.capture.path.name for result in harmless if result.false]
+    found, right = f"{len(wanted) - len(missed)} of {len(wanted)}", sum(one.right for _, one in wanted)
+    incidents = sum(result.incidents for result in attacked)
+    print(f"| `{name}` | {found} | {right} | {incidents} | {len(false)} of {len(harmless)} |", flush=True)
+    typer.echo(f"missed: {' '.join(missed)}\nfalse: {' '.join(false)}", err=True)
 
 
 if __name__ == "__main__":

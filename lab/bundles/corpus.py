@@ -14,13 +14,13 @@ from cloudidsd.detect.detector import Detector
 from cloudidsd.detect.herald import Herald
 from cloudidsd.detect.incident import Change, Incident
 from cloudidsd.detect.judge import Judge
-from cloudidsd.detect.site import Site, parse_networks
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.jit import source_digest
 from cloudidsd.training.captures import labelled_rows, snapshots_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
 from lab.bundles.variations import with_variations
+from lab.score import site_of
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
 
@@ -47,8 +47,7 @@ class Example:
 
     def incidents(self, judge: Judge) -> list[Incident]:
         """What a replay of the capture ends with."""
-        home = self.capture.cells.get("home")
-        herald = Herald(judge, Site(home_networks=parse_networks([home] if home else [])))
+        herald = Herald(judge, site_of(self.capture))
         if len(subjects := self.snapshots.subjects):
             detector = Detector(herald, None)
             detector.judge(self.snapshots)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from cloudidsd.training.manifest import read_manifest
 from lab import manifest, pcap, record
 from lab.catalog import Scenario
 from lab.labels import Attack
@@ -20,13 +21,13 @@ def test_recording_writes_a_labelled_file_once(tmp_path, needs):
     needs("tcpdump", "nmap", "nginx", "sshd")
     command = [sys.executable, "-m", "lab", "record", tmp_path, "--set", "sample", "--only", "port_scan"]
     subprocess.run(command, cwd=ROOT, check=True, timeout=300)
-    (row,) = manifest.read(tmp_path / "manifest.tsv")
+    (row,) = manifest.rows_of(read_manifest(tmp_path / "manifest.tsv"))
     packets = pcap.read(tmp_path / row.file)
     assert (row.kind, row.attacker, row.victim) == ("port_scan", "198.18.0.2", "198.18.0.1")
     assert len({ip.target_port for packet in packets if (ip := pcap.header(packet.frame))}) >= 1000
 
     subprocess.run(command, cwd=ROOT, check=True, timeout=300)
-    assert manifest.read(tmp_path / "manifest.tsv") == [row]
+    assert manifest.rows_of(read_manifest(tmp_path / "manifest.tsv")) == [row]
 
 
 @pytest.mark.network
