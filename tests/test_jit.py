@@ -1,7 +1,8 @@
-"""An edit or an upgrade never runs stale compiled code."""
+"""Compiled code is never stale, starts lean, and runs on any release of Numba."""
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,17 +39,49 @@ def doubled():
 ASK = "from cloudidsd.outer import answer; print(answer(), len(answer.stats.cache_hits))"
 
 
-def test_an_edit_two_imports_away_is_compiled_anew_and_nothing_else_is(tmp_path):
+@pytest.fixture
+def package(tmp_path):
     package = tmp_path / "cloudidsd"
     (package / "stage").mkdir(parents=True)
     for name in ("jit.py", "shortcuts.py"):
         shutil.copy(PACKAGE / name, package)
     for name, source in MODULES.items():
         (package / name).write_text(source)
+    return package
 
+
+def run(package, code):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    return subprocess.check_output([sys.executable, "-Bc", code], cwd=package.parent, env=environment).split()
+
+
+OTHER_NUMBA = """
+import numba
+from numba.core import caching, dispatcher
+
+numba.__version__ = "0.99.0"
+load = caching.Cache._load_overload
+del caching.Cache._load_overload
+caching.Cache.load_overload = lambda cache, *given: given[1].refresh() or load(cache, *given)
+dispatcher.Dispatcher.get_call_template = property(dispatcher.Dispatcher.get_call_template.__get__)
+"""
+
+
+def test_kernels_run_and_are_cached_on_a_numba_with_other_internals(package):
+    assert run(package, OTHER_NUMBA + ASK) == [b"2", b"0"]
+    assert run(package, OTHER_NUMBA + ASK) == [b"2", b"1"]
+
+
+@pytest.mark.parametrize("numba", ["", OTHER_NUMBA], ids=["known", "other"])
+def test_llvms_code_does_not_stay_resident(package, numba):
+    mappings = b" ".join(run(package, f"{numba}{ASK}; print(open('/proc/self/smaps').read())"))
+    (kilobytes,) = re.findall(rb"r-xp \S+ \S+ \S+ \S+/libllvmlite\.so .*? Rss: (\d+)", mappings)
+    assert int(kilobytes) < 10_000
+
+
+def test_an_edit_two_imports_away_is_compiled_anew_and_nothing_else_is(package):
     def answer_and_cache_hits():
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-Bc", ASK], cwd=tmp_path, env=environment).split()
+        return run(package, ASK)
 
     assert answer_and_cache_hits() == [b"2", b"0"]
     (package / "unrelated.py").write_text("")
@@ -92,7 +125,7 @@ def test_a_kernels_digest_covers_everything_that_its_file_imports(path, monkeypa
 
 def test_nothing_is_cached_except_through_jit():
     assert len(KERNEL_FILES) > 5
-    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == []
+    assert [path.name for path in PACKAGE.rglob("*.py") if "cache=True" in path.read_text()] == ["jit.py"]
 
 
 def test_a_warm_start_loads_neither_the_compiler_nor_scipy():

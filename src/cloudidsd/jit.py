@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from cloudidsd.shortcuts import HelperCompiler, LeanCache, share_among_constants
+from cloudidsd.shortcuts import KNOWN_NUMBA, LlvmRelease, load_without_compiler, share_among_constants
 
 # NumPy's types cannot express the fields of a structured array.
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_TAKE_SHORTCUTS = KNOWN_NUMBA and not numba.config.DISABLE_JIT
 _SOURCE_ROOT = Path(__file__).parent.parent
 _OWN_IMPORT = re.compile(r"^from (cloudidsd[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -54,9 +55,9 @@ def checked_helper(function: _Function) -> _Function:
 
 
 def _internal(function: _Function, *, boundscheck: bool) -> _Function:
-    options = {"no_cpython_wrapper": True, "forceinline": True, "pipeline_class": HelperCompiler}
+    options = {"no_cpython_wrapper": True, "forceinline": True}
     compiled = numba.njit(function, boundscheck=boundscheck, **options, **_OPTIONS)
-    if not numba.config.DISABLE_JIT:
+    if _TAKE_SHORTCUTS:
         share_among_constants(compiled)
     return cast(_Function, compiled)
 
@@ -65,9 +66,9 @@ def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     # Numba watches only the kernel's own file, but names its cache after the function. With a digest of
     # everything that the file imports in that name, an edit or an upgrade can never run stale code.
     function.__qualname__ += "_" + source_digest(function.__module__)
-    dispatcher = numba.njit(function, boundscheck=boundscheck, **_OPTIONS)
-    if not numba.config.DISABLE_JIT:
-        dispatcher._cache = LeanCache(function)
+    dispatcher = numba.njit(function, cache=True, boundscheck=boundscheck, **_OPTIONS)
+    if _TAKE_SHORTCUTS:
+        load_without_compiler(dispatcher)
     return cast(_Function, dispatcher)
 
 
@@ -101,3 +102,4 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", LlvmRelease())  # held while a kernel is loaded or compiled

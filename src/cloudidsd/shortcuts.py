@@ -1,76 +1,74 @@
-"""Work that Numba would do at our start and that no kernel needs. All use of its internals is here."""
+"""Time and memory that Numba would spend at our start for nothing. docs/architecture.md has the figures."""
 
 import contextlib
 import ctypes
+import functools
+import itertools
 import logging
 import mmap
 import re
 from pathlib import Path
 from typing import Any
 
-from numba import types
-from numba.core import caching, codegen, compiler
+import numba
+from numba.core import event
+
+KNOWN_NUMBA = numba.__version__.startswith("0.68.")
+"""Only then are its internals used. A change in them could crash compiled code, which no `except` catches."""
 
 _log = logging.getLogger(__name__)
 
-# In /proc/self/smaps: a read-only part of LLVM's library that is still the same as the file.
-_UNCHANGED_LLVM = re.compile(
-    rb"\n(\w+)-(\w+) r-.p .*/libllvmlite\.so\n(?:(?!Anonymous:).*\n)*Anonymous: +0 kB"
-)
 
-
-class LeanCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba readies its whole compiler, and SciPy with it, before it looks on disk: 0.25 s and 60 MB.
+def load_without_compiler(kernel: Any) -> None:
+    """Numba readies its whole compiler, and SciPy with it, before it looks on disk.
 
     Machine code that does not allocate needs none of that. On a miss, compiling readies it anyway.
     """
+    cache, save = kernel._cache, kernel._cache.save_overload
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = self._load_overload(signature, context)
-        _let_go_of_llvm()
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_unless_it_allocates(signature: Any, compiled: Any) -> None:
         if re.search(r"^declare .*@NRT_", compiled.library.get_llvm_str(), re.MULTILINE):
-            _log.warning("%s needs Numba's allocator, so it is compiled at every start", self._name)
+            _log.warning("%s needs Numba's allocator, so it is compiled at every start", kernel.__name__)
         else:
-            super().save_overload(signature, compiled)
+            save(signature, compiled)
+
+    cache.load_overload, cache.save_overload = cache._load_overload, save_unless_it_allocates
 
 
-def _let_go_of_llvm() -> None:
-    """Loading leaves 50 MB of LLVM's code resident, which no kernel runs. If needed, it comes back."""
-    with contextlib.suppress(OSError):
-        for bounds in _UNCHANGED_LLVM.findall(Path("/proc/self/smaps").read_bytes()):
-            start, stop = (int(bound, 16) for bound in bounds)
+def share_among_constants(helper: Any) -> None:
+    """Numba would compile a helper again for each constant that is passed to it."""
+    template_for = helper.get_call_template
+    helper.get_call_template = lambda given, named: template_for(
+        tuple(map(numba.types.unliteral, given)), named
+    )
+
+
+class LlvmRelease(event.Listener):  # type: ignore[misc]
+    """Loading a kernel leaves LLVM's code resident, which no kernel runs. If needed, it comes back."""
+
+    depth = 0
+
+    def on_start(self, started: Any) -> None:
+        self.depth += 1
+
+    def on_end(self, ended: Any) -> None:
+        self.depth -= 1
+        for start, stop in () if self.depth else _llvm_mappings():
             ctypes.CDLL(None).madvise(
                 ctypes.c_void_p(start), ctypes.c_size_t(stop - start), mmap.MADV_DONTNEED
             )
 
 
-class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
-    """A helper runs only as part of a kernel, so it is optimised and made into machine code only there."""
-
-    def define_pipelines(self) -> Any:
-        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-        return super().define_pipelines()
-
-
-class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # takes the copy that callers get
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"
-        super()._finalize_final_module()
-
-
-def share_among_constants(dispatcher: Any) -> None:
-    """Numba would compile a helper again for each constant that is passed to it."""
-    template_for = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda given, named: template_for(
-        tuple(map(types.unliteral, given)), named
-    )
+@functools.cache
+def _llvm_mappings() -> list[tuple[int, int]]:
+    """The read-only parts of LLVM's library that are still the same as the file."""
+    found = []
+    with contextlib.suppress(OSError):
+        for before, after in itertools.pairwise(
+            Path("/proc/self/smaps").read_bytes().split(b"/libllvmlite.so\n")
+        ):
+            bounds, permissions, *_ = before.rpartition(b"\n")[2].split()
+            if b"w" not in permissions and after.partition(b"\nAnonymous:")[2].lstrip().startswith(b"0 kB"):
+                start, stop = bounds.split(b"-")
+                found.append((int(start, 16), int(stop, 16)))
+    return found
