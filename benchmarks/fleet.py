@@ -16,9 +16,9 @@ from pathlib import Path
 import msgspec
 import nats
 
-from cloudidsd.detect.incident import Direction
-from cloudidsd.fleet.messages import Envelope, Heartbeat, Sighting, subject_of
 from cloudidsd.fleet.postgres import open_fleet_log
+from cloudidsd.incidents.incident import Direction
+from cloudidsd.sinks.nats.messages import Envelope, Heartbeat, Sighting, subject_of
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from lab.network import Network

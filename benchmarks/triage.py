@@ -11,10 +11,10 @@ import threading
 import time
 from pathlib import Path
 
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import AlertSettings, JournalSettings
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Change, Direction, Incident, Priority, State, Update
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Change, Direction, Incident, Priority, State, Update
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.settings import AlertSettings, JournalSettings
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.units import DAY, SECOND

@@ -10,13 +10,17 @@ _START = "<!-- The rest is written by `python -m lab.feature_reference`. -->\n"
 
 
 def _table(title: str, features: Iterable[Feature]) -> str:
-    rows = "".join(f"| `{feature.name}` | {feature.meaning} |\n" for feature in features)
+    rows = "".join(f"| `{feature.name}` | {feature.definition} |\n" for feature in features)
     return f"\n## {title}\n\n| Feature | Meaning |\n|---|---|\n{rows}"
 
 
 def current_page() -> str:
     windowed = (
-        Feature(f"{one.owner}_{one.name}_{{{','.join(one.horizons)}}}", one.meaning) for one in WINDOWED
+        Feature(
+            f"{one.owner}_{one.name}_{{{','.join(one.horizons)}}}",
+            one.features()[0].meaning.partition(", ")[2],
+        )
+        for one in WINDOWED
     )
     tables = (
         _table("KDD's header features", KDD_FEATURES),

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.registry import KINDS
 from cloudidsd.training.manifest import read_manifest
 from lab import derive, manifest, pcap, tap
 from lab.derive import Packets

@@ -9,10 +9,10 @@ from multiprocessing import get_context
 from typing import Self
 
 from cloudidsd.capture.files import read_captures
-from cloudidsd.detect.incident import Incident
-from cloudidsd.detect.kinds import KINDS
-from cloudidsd.detect.site import Site, parse_networks, within
+from cloudidsd.detect.registry import KINDS
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.incident import Incident
+from cloudidsd.incidents.site import Site, parse_networks, within
 from cloudidsd.model.bundle import Bundle, load_bundle
 from cloudidsd.replaying import replay_frames
 from cloudidsd.training.manifest import Attack, LabelledCapture

@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from cloudidsd.decode.addresses import address_halves
-from cloudidsd.detect.findings import Findings, Verdicts
-from cloudidsd.detect.incident import Change, Direction, Incident, Priority, State, Update
 from cloudidsd.features import catalog
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
+from cloudidsd.incidents.findings import Findings, Verdicts
+from cloudidsd.incidents.incident import Change, Direction, Incident, Priority, State, Update
 from cloudidsd.units import SECOND
 
 START = 1_700_000_000 * SECOND  # 2023-11-14 22:13:20 UTC

@@ -8,8 +8,10 @@ import pytest
 from cloudidsd import tables
 from cloudidsd.capture.files import read_captures
 from cloudidsd.capture.frames import Frames
-from cloudidsd.detect.incident import Change
+from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import join
+from cloudidsd.incidents.incident import Change
+from cloudidsd.incidents.site import Site
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.replaying import replay_frames
 from cloudidsd.units import SECOND
@@ -155,3 +157,16 @@ def test_a_burst_of_page_loads_over_https_raises_no_alarm():
         sizes = traffic.random.integers((300, 500), (900, 60_000))
         traffic.dialogue(script.format(*sizes), f"192.0.2.{1 + visitor}", port=443, at=visitor / 30, gap=0.01)
     assert traffic.replay().incidents == []
+
+
+def test_kdds_windows_are_kept_only_for_a_bundle_that_reads_them():
+    def counts(pipeline, at):
+        verdicts = pipeline.feed(Traffic().syn_flood(5000, at=at).whole()).verdicts
+        return set(join([each.snapshots for each in verdicts]).features[:, COLUMN["count"]].tolist())
+
+    pipeline, usual = Pipeline(default_bundle()), default_bundle()
+    assert counts(pipeline, 0) == {0}
+    pipeline.reconfigure(usual.replace(features=(*usual.features, "count"), sample=None), Site())
+    assert 511 in counts(pipeline, 1)
+    pipeline.reconfigure(usual, Site())
+    assert counts(pipeline, 2) == {0}

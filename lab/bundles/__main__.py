@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 from joblib import Parallel, delayed
 
-from cloudidsd.detect.judge import Judge
+from cloudidsd.detect.registry import snapshot_detectors
+from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
 from lab.bundles.corpus import Example, folds, load
 from lab.bundles.recipe import RECIPES, make
@@ -68,7 +69,7 @@ def compare(manifest: Path, bundles: list[str]) -> None:
 
 
 def _score(examples: list[Example], bundle: Bundle) -> list[Result]:
-    judging = Judge(bundle)
+    judging = SnapshotClassifier(bundle, snapshot_detectors())
     return [judge(example.capture, map(Alert.of, example.incidents(judging))) for example in examples]
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from cloudidsd.capture.files import read_captures
-from cloudidsd.detect.detector import Detector
-from cloudidsd.detect.herald import Herald
-from cloudidsd.detect.incident import Change, Incident
-from cloudidsd.detect.judge import Judge
+from cloudidsd.detect.registry import KINDS
 from cloudidsd.features.snapshots import Snapshots
+from cloudidsd.incidents.classifier import SnapshotClassifier
+from cloudidsd.incidents.incident import Change, Incident
+from cloudidsd.incidents.publisher import Publisher
+from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import source_digest
 from cloudidsd.training.captures import labelled_rows, snapshots_of
 from cloudidsd.training.dataset import Dataset
@@ -45,14 +46,14 @@ class Example:
         group = self.capture.group
         return f"{group} {self.capture.cells['seed']}" if self.is_from_lab else group
 
-    def incidents(self, judge: Judge) -> list[Incident]:
+    def incidents(self, classifier: SnapshotClassifier) -> list[Incident]:
         """What a replay of the capture ends with."""
-        herald = Herald(judge, site_of(self.capture))
+        publisher = Publisher(classifier, site_of(self.capture), KINDS)
         if len(subjects := self.snapshots.subjects):
-            detector = Detector(herald, None)
-            detector.judge(self.snapshots)
-            detector.finish(int(subjects["clock"][-1]))
-        return [update.incident for update in herald.take_updates() if update.change == Change.CLOSED]
+            table = IncidentTable(publisher)
+            table.take(self.snapshots)
+            table.finish(int(subjects["clock"][-1]))
+        return [update.incident for update in publisher.take_updates() if update.change == Change.CLOSED]
 
 
 def load(manifest: Path) -> list[Example]:

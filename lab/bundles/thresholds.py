@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS
+from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.training.captures import roles
@@ -14,7 +14,7 @@ from lab.bundles.corpus import Example, folds
 _FOLDS = 3
 _CANDIDATES = np.round(1 / (1 + np.exp(-np.linspace(0, 2.2, 23))), 3)  # 0.5 to 0.9
 _FALSE_ALARM_COST, _DELAY_COST = 4, 0.25  # in misses
-_PROMPTLY = 3  # snapshots that reach the floor
+_PROMPTLY = 3  # snapshots that have enough evidence
 # Other people's networks are what the bundle is for, and there are far fewer captures of them.
 _PUBLIC_WEIGHT = 4
 _SOFTNESS = 0.3  # in log-odds: a capture that only just passes counts as partly wrong
@@ -32,9 +32,9 @@ def choose_thresholds(
             weight = 1 if example.is_from_lab else _PUBLIC_WEIGHT
             features = example.snapshots.features
             for category, probabilities in zip(bundle.classes, scorer.score(features).T, strict=True):
-                if category in FLOORS:
+                if detector := with_thresholds().get(category):
                     costs[category] += weight * _cost(
-                        example, category, probabilities * FLOORS[category](features)
+                        example, category, probabilities * detector.has_enough_evidence(features)
                     )
     thresholds = {category: _middle_of_the_best(cost) for category, cost in costs.items()}
     return thresholds, round(sum(float(cost.min()) for cost in costs.values()), 1)

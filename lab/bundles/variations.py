@@ -8,15 +8,16 @@ import dataclasses
 
 import numpy as np
 
-from cloudidsd.detect.floors import FLOORS
-from cloudidsd.detect.floors.handshakes import AS_USUAL, is_plain_handshake
-from cloudidsd.detect.floors.packets import FLOOD_SIZE, is_plain_syn
-from cloudidsd.detect.floors.rows import is_session
+from cloudidsd.detect.flood.handshakes import AS_USUAL, is_plain_handshake
+from cloudidsd.detect.flood.packets import is_plain_syn
+from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
+from cloudidsd.incidents.rows import FLOOD_SIZE, is_session
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
 
+_could_be_flood, _could_be_guessing = (with_thresholds()[name].has_enough_evidence for name in ("dos", "r2l"))
 _BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
 _OUTNUMBERED = 0.2
 _TRICKLES = (0.1, 0.03, 0.01)
@@ -34,10 +35,10 @@ _GAUGES = [
     for owner in ("channel", "target")
     for habit in ("open", "silent", "waiting", "stalling", "parked")
 ]
-_PULSE = ["target_failed_pace", "target_packet_pace", "target_forsaken"]
+_RATES = ["target_failed_pace", "target_packet_pace", "target_forsaken"]
 _COUNTS = [
     *_GAUGES,
-    *_PULSE,
+    *_RATES,
     *(feature.name for one in WINDOWED if not one.ratio_of for feature in one.features()),
 ]
 _VOLUMES = [COLUMN[name] for name in _COUNTS if not name.startswith("source_")]
@@ -51,7 +52,7 @@ def with_variations(rows: Dataset) -> Dataset:
     """The rows of one capture, and their variations."""
     if (rows.labels == "normal").all():
         is_outage = is_plain_syn(rows.X) | is_plain_handshake(rows.X)
-        loud = rows.take(FLOORS["dos"](rows.X) | FLOORS["r2l"](rows.X) | is_outage)
+        loud = rows.take(_could_be_flood(rows.X) | _could_be_guessing(rows.X) | is_outage)
         usual = rows.take(is_outage & (rows.X[:, COLUMN["target_surge"]] < AS_USUAL))
         return stack([rows, _on_another_port(rows), _scaled(loud, _BUSIER), _scaled(usual, _FAR_BUSIER)])
     rows = _stressing_the_start(rows)
@@ -72,7 +73,7 @@ def with_variations(rows: Dataset) -> Dataset:
         ]
     )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
-    others = others.take(FLOORS["dos"](others.X) & ~is_like_an_outage)
+    others = others.take(_could_be_flood(others.X) & ~is_like_an_outage)
     return stack([rows, others, _on_another_port(rows), _after_hours_of_work(floods)])
 
 
@@ -136,7 +137,7 @@ def _on_another_port(rows: Dataset) -> Dataset:
     """Any service may be moved to a port of no usual use, and its logins and its work look the same there."""
     rows = _half(rows.take(rows.X[:, COLUMN["login_port"]] > 0))
     rows.X[:, _named("login", "server_port")] = 0
-    return rows.take(FLOORS["r2l"](rows.X))
+    return rows.take(_could_be_guessing(rows.X))
 
 
 def _gentler(floods: Dataset, factor: float) -> Dataset:

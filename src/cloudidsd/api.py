@@ -8,11 +8,11 @@ import numpy as np
 
 from cloudidsd.capture.files import CapturePath, read_captures
 from cloudidsd.decode.addresses import address_text
-from cloudidsd.detect.incident import Incident
-from cloudidsd.detect.site import Site, parse_networks
 from cloudidsd.features.catalog import FEATURES
 from cloudidsd.features.extractor import connection_records
 from cloudidsd.features.snapshots import join
+from cloudidsd.incidents.incident import Incident
+from cloudidsd.incidents.site import Site, parse_networks
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle, load_bundle
 from cloudidsd.replaying import replay_frames

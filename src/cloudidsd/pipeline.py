@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cloudidsd.capture.frames import FRAME, Frames
-from cloudidsd.connections.records import REPORT
+from cloudidsd.connections.records import records_of
+from cloudidsd.connections.reports import REPORT
 from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
-from cloudidsd.detect.detector import Detector
-from cloudidsd.detect.evidence import RecentHeaders
-from cloudidsd.detect.findings import Findings, Statistics, Verdicts
-from cloudidsd.detect.herald import Herald
-from cloudidsd.detect.judge import VERDICTS, Judge
-from cloudidsd.detect.site import Site
-from cloudidsd.features.extractor import Extractor
-from cloudidsd.features.sampler import Sampler
-from cloudidsd.features.snapshots import Snapshots
+from cloudidsd.decode.decoder import Decoder
+from cloudidsd.detect.registry import KINDS, record_detectors, snapshot_detectors, verdict_names
+from cloudidsd.features.sampler import SnapshotSampler
+from cloudidsd.incidents.classifier import SnapshotClassifier
+from cloudidsd.incidents.evidence import RecentHeaders
+from cloudidsd.incidents.findings import Findings, Statistics, Verdicts
+from cloudidsd.incidents.publisher import Publisher
+from cloudidsd.incidents.site import Site
+from cloudidsd.incidents.table import IncidentTable
+from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 
 _BATCHES_IN_A_PART = 4
@@ -29,81 +31,103 @@ class Pipeline:
         *,
         max_connections: int = MAX_CONNECTIONS,
         keep_evidence: bool = False,
+        keep_records: bool = False,
     ) -> None:
-        site = site or Site()
-        self._herald = Herald(Judge(bundle), site)
-        self._sampler = Sampler()
-        self._extractor = Extractor(self._sampler, Tracker(max_connections), site.tunnel_sources)
+        """Connection records are made only if they are to be kept, or a detection reads them."""
+        site, readers = site or Site(), record_detectors()
+        self._has_records = keep_records or bool(readers)
+        self._decoder = Decoder(site.tunnel_sources)
+        self._tracker = Tracker(max_connections, every_end=self._has_records)
+        self._sampler = SnapshotSampler()
+        self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
-        self._detector = Detector(self._herald, self._recent)
+        self._publisher = Publisher(SnapshotClassifier(bundle, snapshot_detectors()), site, KINDS)
+        self._incidents = IncidentTable(self._publisher, readers, self._recent)
+        self._verdicts: list[Verdicts] = []
+        self._records: list[Array] = []
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first packet does not wait for that."""
+        self._take(np.zeros(0, REPORT))
         self.feed(Frames(np.zeros(0, np.uint8), np.zeros(0, FRAME)))
-        self._sampler.take(np.zeros(0, REPORT))
-        self._herald.judge.warm_up()
+        self._publisher.classifier.warm_up()
         if self._recent:
             self._recent.warm_up()
 
     def reconfigure(self, bundle: Bundle, site: Site) -> None:
         """Open incidents stay, unless the site ends them. If the bundle is refused, nothing changes."""
-        self._herald.judge, self._herald.site = Judge(bundle), site
-        self._detector.end_dismissed(self._extractor.tracker.clock)
-        self._extractor.decoder.open_tunnels_from(site.tunnel_sources)
+        self._publisher.classifier, self._publisher.site = (
+            SnapshotClassifier(bundle, snapshot_detectors()),
+            site,
+        )
+        self._sampler.compute_only(bundle.features)
+        self._incidents.end_dismissed(self._tracker.clock)
+        self._decoder.open_tunnels_from(site.tunnel_sources)
 
     def feed(self, frames: Frames) -> Findings:
-        parts = list(self.feed_in_parts(frames))
-        updates = [update for part in parts for update in part.updates]
-        return Findings(updates, [verdicts for part in parts for verdicts in part.verdicts])
+        for reports in self._reports(frames):
+            self._take(reports)
+        return self._findings()
 
     def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
         """For files, where one batch can span minutes and so bring reports on every open connection."""
-        verdicts: list[Verdicts] = []
-        for packets in self._extractor.decoder.decode(frames):
-            if self._recent:
-                self._recent.keep(frames.data, packets)
-            for snapshots in self._extractor.rows_of(packets):
-                verdicts.append(self._detector.judge(snapshots))
-                if len(verdicts) == _BATCHES_IN_A_PART:
-                    yield Findings(self._herald.take_updates(), verdicts)
-                    verdicts = []
-        self._detector.pass_time(self._extractor.tracker.clock)
-        yield Findings(self._herald.take_updates(), verdicts)
+        for reports in self._reports(frames):
+            self._take(reports)
+            if len(self._verdicts) == _BATCHES_IN_A_PART:
+                yield self._findings()
+        yield self._findings()
 
     def finish(self) -> Findings:
-        """The end of input: what is still open is judged, and every incident is closed."""
-        verdicts = self._judge(self._extractor.last_rows())
-        self._detector.finish(self._extractor.tracker.clock)
-        return Findings(self._herald.take_updates(), verdicts)
+        """The end of input: what is still open is classified, and every incident is closed."""
+        for reports in self._tracker.end_all():
+            self._take(reports)
+        self._incidents.finish(self._tracker.clock)
+        return self._findings()
 
-    def _judge(self, batches: Iterable[Snapshots]) -> list[Verdicts]:
-        return [self._detector.judge(snapshots) for snapshots in batches]
+    def _reports(self, frames: Frames) -> Iterable[Array]:
+        for packets in self._decoder.decode(frames):
+            if self._recent:
+                self._recent.keep(frames.data, packets)
+            yield from filter(len, self._tracker.track(packets))
+        self._incidents.pass_time(self._tracker.clock)
+
+    def _take(self, reports: Array) -> None:
+        snapshots, records = self._sampler.take(reports), records_of(reports) if self._has_records else None
+        if records is not None and len(records):
+            self._records.append(records)
+        elif not len(snapshots.subjects):
+            return
+        self._verdicts.append(self._incidents.take(snapshots, records))
+
+    def _findings(self) -> Findings:
+        verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []
+        return Findings(self._publisher.take_updates(), verdicts, records)
 
     def statistics(self) -> Statistics:
         """Safe to call from another thread."""
-        decoder, tracker, detector = self._extractor.decoder, self._extractor.tracker, self._detector
+        decoder, tracker, incidents = self._decoder, self._tracker, self._incidents
         caches = {"fragments": decoder.fragment_cache, **self._sampler.views.caches()}
         return Statistics(
             packets=int(decoder.counters["packets"]),
             ip_packets=int(decoder.counters["ip_packets"]),
             bytes=int(decoder.counters["bytes"]),
             connections=int(tracker.counters["connections"]),
-            incidents=dict(self._herald.opened),
-            escalations=dict(self._herald.escalated),
-            dismissals=dict(self._herald.dismissed),
-            suppressed=self._herald.suppressed,
-            open_incidents=dict(self._herald.open_now),
-            verdicts=dict(zip(VERDICTS, detector.verdict_counts.tolist(), strict=True)),
+            incidents=dict(self._publisher.opened),
+            escalations=dict(self._publisher.escalated),
+            dismissals=dict(self._publisher.dismissed),
+            suppressed=self._publisher.suppressed,
+            open_incidents=dict(self._publisher.open_now),
+            verdicts=dict(zip(verdict_names(), incidents.verdict_counts.tolist(), strict=True)),
             skipped=decoder.skipped(),
             shed={
                 "connections": int(tracker.counters["evicted"]),
                 "snapshots": self._sampler.shed(),
-                "incidents": detector.crowded_out,
+                "incidents": incidents.crowded_out,
                 **{name: cache.evicted() for name, cache in caches.items()},
             },
             table_use={
                 "connections": tracker.share_used(),
-                "incidents": detector.share_used(),
+                "incidents": incidents.share_used(),
                 **{name: cache.share_used() for name, cache in caches.items()},
             },
         )

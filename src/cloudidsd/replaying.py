@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cloudidsd.capture.frames import Frames
-from cloudidsd.detect.findings import Findings, Statistics
-from cloudidsd.detect.incident import Change, Incident
-from cloudidsd.detect.site import Site
+from cloudidsd.incidents.findings import Findings, Statistics
+from cloudidsd.incidents.incident import Change, Incident
+from cloudidsd.incidents.site import Site
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.pipeline import Pipeline
 
@@ -29,7 +29,7 @@ def replay_frames(
     with contextlib.ExitStack() as stack:
         record: Callable[[Findings], None] | None = None
         if state_dir is not None:
-            from cloudidsd.alerts.recorder import Recorder
+            from cloudidsd.recording.recorder import Recorder
 
             record = stack.enter_context(Recorder(state_dir, live=False)).record
 

@@ -18,8 +18,8 @@ def receiver(monkeypatch):
 @pytest.fixture
 def hurried(monkeypatch):
     """The same retries and pauses, only shorter."""
-    monkeypatch.setattr("cloudidsd.alerts.recorder.TICK_SECONDS", 0.02)
-    monkeypatch.setattr("cloudidsd.alerts.recorder.LIVE_PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr("cloudidsd.alerts.faults.RETRY_SECONDS", 0.05)
-    monkeypatch.setattr("cloudidsd.alerts.courier.FIRST_RETRY_SECONDS", 0.02)
-    monkeypatch.setattr("cloudidsd.alerts.courier.LONGEST_RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("cloudidsd.recording.recorder.TICK_SECONDS", 0.02)
+    monkeypatch.setattr("cloudidsd.recording.recorder.LIVE_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("cloudidsd.recording.faults.RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("cloudidsd.sinks.worker.FIRST_RETRY_SECONDS", 0.02)
+    monkeypatch.setattr("cloudidsd.sinks.worker.LONGEST_RETRY_SECONDS", 0.1)

@@ -1,4 +1,4 @@
-"""A courier at work, and Apprise's services played by a receiver."""
+"""A worker at work, and Apprise's services played by a receiver."""
 
 import time
 from contextlib import contextmanager
@@ -7,27 +7,27 @@ from urllib.parse import urlsplit
 import msgspec
 import requests
 
-from cloudidsd.alerts.courier import Courier
-from cloudidsd.alerts.notice import notice_of
+from cloudidsd.sinks.notice import notice_of
+from cloudidsd.sinks.worker import DeliveryWorker
 
 
-def queue(courier, *updates):
+def queue(worker, *updates):
     notices = [notice_of(update, "web1") for update in updates]
-    drafts = [courier.outbox.draft(each.priority, msgspec.json.encode(each)) for each in notices]
-    courier.outbox.release(drafts, saved=True)
-    courier.wake()
+    drafts = [worker.outbox.draft(each.priority, msgspec.json.encode(each)) for each in notices]
+    worker.outbox.release(drafts, saved=True)
+    worker.wake()
 
 
 @contextmanager
 def carrying(settings, *waiting):
-    courier = Courier("it", settings)
-    queue(courier, *waiting)
-    courier.start()
+    worker = DeliveryWorker("it", settings)
+    queue(worker, *waiting)
+    worker.start()
     try:
-        yield courier
+        yield worker
     finally:
-        courier.stop(flush=False)
-        courier.join(time.monotonic() + 10)
+        worker.stop(flush=False)
+        worker.join(time.monotonic() + 10)
 
 
 def play_services(receiver, monkeypatch):

@@ -2,7 +2,7 @@
 
 import json
 
-from cloudidsd.alerts.settings import AlertSettings, JournalSettings
+from cloudidsd.sinks.settings import AlertSettings, JournalSettings
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Search

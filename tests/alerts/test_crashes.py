@@ -8,10 +8,10 @@ import sqlite3
 import time
 from contextlib import closing
 
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import WebhookSettings
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Priority, State
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Priority, State
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.settings import WebhookSettings
 from cloudidsd.storage.settings import StorageSettings
 from tests.alerts.state import announced, lives, sinks, stored
 from tests.findings import closed, eventually, incident, opened, verdicts
@@ -25,7 +25,7 @@ def start(directory, url):
 
 
 def record_until_killed(directory, url, first_number, ready):
-    from cloudidsd.alerts import recorder
+    from cloudidsd.recording import recorder
 
     recorder.SAMPLE_SECONDS = 0.02
     ready.send(True)
@@ -44,7 +44,7 @@ def record_until_killed(directory, url, first_number, ready):
 
 def test_no_kill_damages_a_file_or_loses_or_repeats_a_line(tmp_path, receiver):
     processes, rng = multiprocessing.get_context("forkserver"), random.Random(0)
-    processes.set_forkserver_preload([__name__, "cloudidsd.alerts.sinks.webhook", "communityid"])
+    processes.set_forkserver_preload([__name__, "cloudidsd.sinks.webhook", "communityid"])
     for round_number in range(ROUNDS):
         waiting, ready = processes.Pipe()
         child = processes.Process(

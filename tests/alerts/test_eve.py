@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from cloudidsd.alerts.eve import eve_line, severity
-from cloudidsd.alerts.eve_file import EveFile
-from cloudidsd.detect.incident import Direction, Priority
-from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.registry import KINDS
+from cloudidsd.incidents.incident import Direction, Priority
+from cloudidsd.sinks.eve_file import EveFile
 from cloudidsd.storage.settings import StorageSettings
+from cloudidsd.views.eve import eve_line, severity
 from tests.findings import incident
 
 
@@ -69,7 +69,7 @@ def test_only_a_proven_single_outsider_gets_the_severity_that_bans():
 
 
 def test_writing_records_and_listing_need_no_heavy_library():
-    modules = "cloudidsd.alerts.eve, cloudidsd.alerts.listing, cloudidsd.alerts.filters"
+    modules = "cloudidsd.views.eve, cloudidsd.views.listing, cloudidsd.views.filters"
     check = f"import sys, {modules}; print({{'numpy', 'rich', 'scapy', 'jinja2'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
 

@@ -5,10 +5,10 @@ from contextlib import closing, suppress
 
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import WebhookSettings
-from cloudidsd.detect.findings import Findings
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.settings import WebhookSettings
 from tests.alerts.state import announced, lives, sinks, stored
 from tests.findings import eventually, incident, opened, whole_lives
 
@@ -153,7 +153,7 @@ def test_a_database_that_is_deleted_is_begun_again_with_the_queue_that_it_held(t
 
 
 def test_a_fault_in_our_own_code_is_not_hidden(tmp_path, start, monkeypatch):
-    monkeypatch.setattr("cloudidsd.alerts.writer.eve_line", lambda *_: 1 / 0)
+    monkeypatch.setattr("cloudidsd.recording.writer.eve_line", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError), start(tmp_path) as recorder:
         recorder.record(whole_lives(INCIDENTS))
         eventually(lambda: not recorder.alive)

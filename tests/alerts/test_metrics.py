@@ -10,12 +10,12 @@ from contextlib import ExitStack, closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from cloudidsd.alerts.endpoint import MetricsEndpoint, parse_address
-from cloudidsd.alerts.metrics import SensorStatus
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import WebhookSettings
-from cloudidsd.detect.findings import Statistics
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Statistics
+from cloudidsd.metrics.endpoint import MetricsEndpoint, parse_address
+from cloudidsd.metrics.sensor import SensorStatus
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.settings import WebhookSettings
 from tests.alerts.state import sinks
 from tests.conftest import ROOT
 from tests.findings import eventually, incident, whole_lives

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import pytest
 
-from cloudidsd.alerts import notice
-from cloudidsd.alerts.notice import notice_of
-from cloudidsd.alerts.settings import AlertmanagerSettings, NotifySettings
-from cloudidsd.alerts.sinks import make_sink
-from cloudidsd.detect.incident import Change, Priority, State, Update
+from cloudidsd.incidents.incident import Change, Priority, State, Update
+from cloudidsd.sinks import notice
+from cloudidsd.sinks.factory import make_sink
+from cloudidsd.sinks.notice import notice_of
+from cloudidsd.sinks.settings import AlertmanagerSettings, NotifySettings
 from tests.alerts.delivery import carrying, play_services, queue
 from tests.conftest import ROOT
 from tests.findings import SECOND, closed, eventually, incident, later, opened
@@ -36,8 +36,8 @@ def service(receiver, monkeypatch):
 def tell(settings, updates):
     """Each by a new sink, as if the daemon restarted in between."""
     for update in updates:
-        with carrying(settings, update) as courier:
-            eventually(lambda: not len(courier.outbox), 15)
+        with carrying(settings, update) as worker:
+            eventually(lambda: not len(worker.outbox), 15)
 
 
 def test_pagerduty_gets_one_alert_that_turns_critical_and_resolves(service):
@@ -48,8 +48,8 @@ def test_pagerduty_gets_one_alert_that_turns_critical_and_resolves(service):
 
 
 def test_after_an_outage_no_end_overtakes_its_start(service):
-    with carrying(PAGERDUTY, *LIFE, opened(incident(2))) as courier:
-        eventually(lambda: not len(courier.outbox))
+    with carrying(PAGERDUTY, *LIFE, opened(incident(2))) as worker:
+        eventually(lambda: not len(worker.outbox))
     assert [(event.get("dedup_key"), event["event_action"]) for event in service.documents] == [
         (KEY, "trigger"),
         (KEY, "resolve"),
@@ -138,7 +138,7 @@ def pages(receiver):
 def test_an_attack_that_changes_kind_and_escalates_pages_once_and_resolves(
     manager, receiver, monkeypatch, restarts
 ):
-    monkeypatch.setattr("cloudidsd.alerts.sinks.alertmanager.LEAST_FIRING", 3 * SECOND)
+    monkeypatch.setattr("cloudidsd.sinks.alertmanager.LEAST_FIRING", 3 * SECOND)
     sink = make_sink("manager", manager)
     for update in LIFE:
         sink = make_sink("manager", manager) if restarts else sink
@@ -150,9 +150,9 @@ def test_an_attack_that_changes_kind_and_escalates_pages_once_and_resolves(
 
 
 def test_an_operator_stops_alertmanagers_page_at_once(manager, receiver):
-    with carrying(manager, LIFE[2]) as courier:
+    with carrying(manager, LIFE[2]) as worker:
         eventually(lambda: pages(receiver))
-        queue(courier, DISMISSED)
+        queue(worker, DISMISSED)
         eventually(lambda: len(pages(receiver)) > 1, 15)
     assert pages(receiver) == [("firing", "syn_flood"), ("resolved", "syn_flood")]
 

@@ -7,14 +7,14 @@ from ipaddress import ip_network
 
 import pytest
 
-from cloudidsd.alerts.backlog import Backlog
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import AlertSettings, WebhookSettings
-from cloudidsd.alerts.writer import INTERRUPTED
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Change, Priority, State, Update
-from cloudidsd.detect.site import Suppression
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Change, Priority, State, Update
+from cloudidsd.incidents.site import Suppression
+from cloudidsd.recording.backlog import Backlog
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.recording.writer import INTERRUPTED
+from cloudidsd.sinks.settings import AlertSettings, WebhookSettings
 from cloudidsd.storage.experience import read_experience
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.search import Mark
@@ -62,7 +62,7 @@ def test_nothing_is_world_readable_whatever_the_umask(tmp_path):
 def test_an_incident_is_in_the_log_before_anything_hears_of_it(tmp_path, monkeypatch):
     in_log = []
     monkeypatch.setattr(
-        "cloudidsd.alerts.sinks.journal.JournalSink.send",
+        "cloudidsd.sinks.journal.JournalSink.send",
         lambda _, notices: in_log.extend(notice.incident.id in stored(tmp_path) for notice in notices),
     )
     with Recorder(tmp_path, live=True) as recorder:
@@ -119,7 +119,7 @@ def test_memory_does_not_grow_with_the_incidents_that_have_passed(tmp_path):
         for number in numbers[::20]:
             recorder.record(whole_lives(map(incident, range(number, number + 20)), b"pcap"))
             eventually(lambda: recorder.writer.eve_lines == 2 * (number + 20))  # noqa: B023
-        ours = tracemalloc.Filter(True, "*/cloudidsd/alerts/backlog.py")
+        ours = tracemalloc.Filter(True, "*/cloudidsd/recording/backlog.py")
         return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([ours]).traces)
 
     with Recorder(tmp_path) as recorder:

@@ -8,7 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
-from cloudidsd.alerts.settings import AlertmanagerSettings, NotifySettings, SyslogSettings, WebhookSettings
+from cloudidsd.sinks.settings import AlertmanagerSettings, NotifySettings, SyslogSettings, WebhookSettings
 from tests.alerts.delivery import carrying, play_services, queue
 from tests.findings import eventually, incident, opened
 
@@ -26,8 +26,8 @@ def alarms(numbers, **fields):
     return [opened(incident(number, **fields)) for number in numbers]
 
 
-def drained(courier):
-    eventually(lambda: not len(courier.outbox), 15)
+def drained(worker):
+    eventually(lambda: not len(worker.outbox), 15)
 
 
 def refusing(word, status):
@@ -40,9 +40,9 @@ def test_a_message_fits_its_service_and_still_names_an_incident(receiver, monkey
     play_services(receiver, monkeypatch)
     url, limit, text_of = SERVICES[service]
     receiver.judge = lambda request: 400 if len(text_of(request.document)) > limit else 200
-    with carrying(NotifySettings(url=url), *waiting) as courier:
-        drained(courier)
-    assert (courier.delivered, courier.failures) == (len(waiting), 0)
+    with carrying(NotifySettings(url=url), *waiting) as worker:
+        drained(worker)
+    assert (worker.delivered, worker.failures) == (len(waiting), 0)
     assert f"alerts show {waiting[0].incident.id}" in text_of(receiver.documents[0])
 
 
@@ -51,10 +51,10 @@ def test_a_webhooks_requests_fit(receiver):
         413 if len(sent.body) > 100_000 or len(sent.document["text"]) > 2000 else 200
     )
     waiting = alarms(range(100), explanation=LONG) + alarms([100], explanation=LONG * 999)
-    with carrying(WebhookSettings(url=receiver.url), *waiting) as courier:
-        drained(courier)
+    with carrying(WebhookSettings(url=receiver.url), *waiting) as worker:
+        drained(worker)
     assert [alert["id"][:16] for alert in receiver.alerts()] == [each.incident.id for each in waiting]
-    assert courier.failures == 0
+    assert worker.failures == 0
 
 
 def test_a_syslog_datagram_fits_and_keeps_the_incidents_id():
@@ -72,10 +72,10 @@ def test_a_syslog_datagram_fits_and_keeps_the_incidents_id():
 def test_only_the_refused_alerts_of_a_batch_are_given_up(receiver, caplog, status, kind):
     receiver.judge = refusing(b"POISON", status)
     waiting = [opened(incident(n, explanation="POISON" if n in (0, 17, 18) else "fine")) for n in range(40)]
-    with carrying(kind(url=receiver.url), *waiting) as courier:
-        drained(courier)
+    with carrying(kind(url=receiver.url), *waiting) as worker:
+        drained(worker)
     assert {n for n in range(40) if incident(n).id not in str(receiver.documents)} == {0, 17, 18}
-    assert (courier.delivered, courier.outbox.dropped, courier.error) == (37, 3, None)
+    assert (worker.delivered, worker.outbox.dropped, worker.error) == (37, 3, None)
     assert f"gave up on {incident(17).id}" in caplog.text
 
 
@@ -83,11 +83,11 @@ def test_only_the_refused_alerts_of_a_batch_are_given_up(receiver, caplog, statu
 def test_the_alert_after_a_refused_one_reaches_a_person(receiver, monkeypatch, service):
     play_services(receiver, monkeypatch)
     receiver.judge = refusing(b"POISON", 400)
-    with carrying(NotifySettings(url=SERVICES[service][0]), *alarms([1], explanation="POISON")) as courier:
-        eventually(lambda: courier.error)
-        queue(courier, *alarms([2]))
-        drained(courier)
-    assert incident(2).id in str(receiver.documents) and courier.outbox.dropped == 1
+    with carrying(NotifySettings(url=SERVICES[service][0]), *alarms([1], explanation="POISON")) as worker:
+        eventually(lambda: worker.error)
+        queue(worker, *alarms([2]))
+        drained(worker)
+    assert incident(2).id in str(receiver.documents) and worker.outbox.dropped == 1
 
 
 class Mailbox(socketserver.StreamRequestHandler):
@@ -107,12 +107,12 @@ def test_the_mail_after_a_refused_one_arrives(monkeypatch):
     with socketserver.TCPServer(("127.0.0.1", 0), Mailbox) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         url = f"mailto://127.0.0.1:{server.server_address[1]}?from=ids@example.org&to=me@example.org"
-        with carrying(NotifySettings(url=url), *alarms([1], attacker="203.0.113.66")) as courier:
-            assert eventually(lambda: courier.error) == "SMTP status 554"
-            queue(courier, *alarms([2]))
-            drained(courier)
+        with carrying(NotifySettings(url=url), *alarms([1], attacker="203.0.113.66")) as worker:
+            assert eventually(lambda: worker.error) == "SMTP status 554"
+            queue(worker, *alarms([2]))
+            drained(worker)
         server.shutdown()
-    assert (courier.delivered, courier.outbox.dropped) == (1, 1)
+    assert (worker.delivered, worker.outbox.dropped) == (1, 1)
 
 
 def test_an_alert_that_crashes_the_receiver_is_kept_and_holds_up_nothing(receiver):
@@ -127,17 +127,17 @@ def test_an_alert_that_crashes_the_receiver_is_kept_and_holds_up_nothing(receive
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 429, 500, 503])
 def test_a_bad_key_or_an_outage_loses_nothing(receiver, status):
     receiver.status = status
-    with carrying(WebhookSettings(url=receiver.url), *alarms(range(3))) as courier:
+    with carrying(WebhookSettings(url=receiver.url), *alarms(range(3))) as worker:
         eventually(lambda: len(receiver.attempts) > 8)
-        assert courier.error == f"HTTP status {status}"
+        assert worker.error == f"HTTP status {status}"
         receiver.status = 200
-        drained(courier)
-    assert (len(receiver.alerts()), courier.outbox.dropped) == (3, 0)
+        drained(worker)
+    assert (len(receiver.alerts()), worker.outbox.dropped) == (3, 0)
 
 
 @pytest.mark.parametrize("form", ["seconds", "date", "for ever", "through apprise"])
 def test_retry_after_is_honoured_within_bounds(receiver, monkeypatch, form):
-    monkeypatch.setattr("cloudidsd.alerts.courier.LONGEST_BUSY_SECONDS", 1, raising=False)
+    monkeypatch.setattr("cloudidsd.sinks.worker.LONGEST_BUSY_SECONDS", 1, raising=False)
     values = {"date": formatdate(time.time() + 60, usegmt=True), "for ever": "9" * 400}
     receiver.answer_headers["Retry-After"] = values.get(form, "1")
     receiver.judge = lambda _: 200 if receiver.attempts else 429
@@ -145,7 +145,7 @@ def test_retry_after_is_honoured_within_bounds(receiver, monkeypatch, form):
     if form == "through apprise":
         play_services(receiver, monkeypatch)
         settings = NotifySettings(url=PAGERDUTY)
-    with carrying(settings, *alarms([1])) as courier:
-        drained(courier)
+    with carrying(settings, *alarms([1])) as worker:
+        drained(worker)
     first, second = receiver.attempts
     assert second.time - first.time >= 1

@@ -5,14 +5,14 @@ from html.parser import HTMLParser
 
 import pytest
 
-from cloudidsd.alerts.filters import parse_search
-from cloudidsd.alerts.report import Source, render_report
-from cloudidsd.alerts.report.timeline import MOST_BARS, make_timeline
-from cloudidsd.detect.incident import Priority, State
+from cloudidsd.incidents.incident import Priority, State
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Mark, Search
 from cloudidsd.units import DAY, MINUTE, SECOND
+from cloudidsd.views.filters import parse_search
+from cloudidsd.views.report import Source, render_report
+from cloudidsd.views.report.timeline import MOST_BARS, make_timeline
 from tests.conftest import ROOT
 from tests.findings import START, incident
 

@@ -10,10 +10,13 @@ from datetime import datetime
 import msgspec
 import pytest
 
-from cloudidsd.alerts.digest import take_digest
-from cloudidsd.alerts.notice import notice_of, trial_notice
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import (
+from cloudidsd.errors import InputError
+from cloudidsd.incidents.incident import Change, Priority, State, Update
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.digest import take_digest
+from cloudidsd.sinks.factory import check_sinks, make_sink, try_sinks
+from cloudidsd.sinks.notice import notice_of, trial_notice
+from cloudidsd.sinks.settings import (
     AlertmanagerSettings,
     AlertSettings,
     JournalSettings,
@@ -21,9 +24,6 @@ from cloudidsd.alerts.settings import (
     SyslogSettings,
     WebhookSettings,
 )
-from cloudidsd.alerts.sinks import check_sinks, make_sink, try_sinks
-from cloudidsd.detect.incident import Change, Priority, State, Update
-from cloudidsd.errors import InputError
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.settings import StorageSettings
@@ -95,7 +95,7 @@ def test_mending_a_url_by_reload_delivers_what_was_queued(tmp_path, receiver):
 
 
 def test_a_sink_that_hangs_holds_up_nothing_else_and_is_retried(tmp_path, receiver, caplog, monkeypatch):
-    monkeypatch.setattr("cloudidsd.alerts.recorder.FLUSH_SECONDS", 0.2)
+    monkeypatch.setattr("cloudidsd.recording.recorder.FLUSH_SECONDS", 0.2)
     receiver.status, threads = None, threading.active_count()
     alerts = AlertSettings(sinks={"hook": WebhookSettings(url=receiver.url, timeout=0.3)})
     with Recorder(tmp_path, alerts=alerts, live=True) as recorder:
@@ -163,7 +163,7 @@ def test_a_person_gets_one_short_message_however_much_is_waiting(receiver):
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     for module in ("notify", "pagers", "services"):
-        monkeypatch.delitem(sys.modules, f"cloudidsd.alerts.sinks.{module}", raising=False)
+        monkeypatch.delitem(sys.modules, f"cloudidsd.sinks.{module}", raising=False)
     with pytest.raises(InputError, match=r"cloudidsd\[notify\]"):
         make_sink("chat", NotifySettings(url="json://127.0.0.1"))
 
@@ -195,7 +195,7 @@ def test_alertmanager_hears_of_an_open_incident_until_it_closes(receiver, monkey
 
 def test_the_journal_gets_fields_that_outside_text_cannot_forge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cloudidsd.alerts.sinks.journal.JOURNAL_SOCKET", "journal")
+    monkeypatch.setattr("cloudidsd.sinks.journal.JOURNAL_SOCKET", "journal")
     monkeypatch.setenv("JOURNAL_STREAM", f"{os.fstat(2).st_dev}:{os.fstat(2).st_ino}")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as journal:
         journal.bind("journal")

@@ -11,15 +11,15 @@ import msgspec
 import pytest
 from typer.testing import CliRunner
 
-from cloudidsd.alerts.filters import parse_network, parse_time
-from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.cli import app
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Change, Priority, Update
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Change, Priority, Update
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.silences import active_silences
+from cloudidsd.views.filters import parse_network, parse_time
 from tests.alerts.state import sinks
 from tests.findings import SECOND, START, closed, eventually, incident, later, opened, verdicts, whole_lives
 

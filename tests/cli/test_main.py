@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
+from cloudidsd.recording.recorder import Recorder
 from tests.findings import incident, whole_lives
 from tests.traffic import Traffic
 

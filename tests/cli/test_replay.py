@@ -1,9 +1,12 @@
 import gzip
 import json
+import re
 
 import pytest
+import typer
 
 import cloudidsd as api
+from cloudidsd.cli import app
 from tests.conftest import ROOT
 
 PCAPS = ROOT / "pcaps"
@@ -74,3 +77,9 @@ def test_the_notebook_gets_the_columns_that_extract_writes(cloudidsd):
     for name in ("src_ip", "dest_ip", "service", "flag"):
         assert tuple(columns[name]) == written[name]
     assert columns["dst_bytes"].tolist() == list(map(float, written["dst_bytes"]))
+
+
+def test_help_lists_every_command_in_a_section(cloudidsd):
+    sections = cloudidsd("--help").stdout.partition("Watching:")[2]
+    assert re.findall(r"^(\w+):", sections, re.M) == ["Investigating", "Models", "Research"]
+    assert sorted(re.findall(r"^  (\w+)", sections, re.M)) == sorted(typer.main.get_command(app).commands)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cloudidsd.connections.records import REPORT, TICK
+from cloudidsd.connections.reports import REPORT, TICK
 from cloudidsd.connections.tracker import Tracker
 from cloudidsd.decode.addresses import EVERYWHERE
 from cloudidsd.decode.decoder import Decoder
@@ -9,7 +9,7 @@ from cloudidsd.decode.packets import PACKET
 
 def reports_of(batches, tracker=None, *, finish=True):
     """Everything that the table reports of these frames, without its ticks."""
-    decoder, tracker, parts = Decoder(EVERYWHERE), tracker or Tracker(layout="csv"), [np.zeros(0, REPORT)]
+    decoder, tracker, parts = Decoder(EVERYWHERE), tracker or Tracker(every_end=True), [np.zeros(0, REPORT)]
     for frames in batches:
         for packets in decoder.decode(frames):
             parts += [reports.copy() for reports in tracker.track(packets)]

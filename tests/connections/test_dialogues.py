@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloudidsd.connections.records import STATES
+from cloudidsd.connections.reports import STATES
 from cloudidsd.decode.packets import ICMPV6
 from tests.seeded import seeded
 from tests.traffic import CLIENT, GOODBYE, HANDSHAKE, SERVER, Segment, Traffic, fragments, icmp, ip, udp

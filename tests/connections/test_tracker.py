@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloudidsd.capture.frames import Frames
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.connections.tracker import Tracker
 from cloudidsd.decode.packets import UDP
 from cloudidsd.units import MILLISECOND, SECOND
@@ -96,7 +96,7 @@ def test_blind_packets_do_not_turn_a_probe_into_a_session(script, outcome):
 )
 @pytest.mark.parametrize("rate", [5000, 1_000_000])
 def test_a_full_table_keeps_established_sessions(packet, rate):
-    traffic, tracker = Traffic(), Tracker(SMALL, layout="csv")
+    traffic, tracker = Traffic(), Tracker(SMALL, every_end=True)
     for number in range(500):
         traffic.dialogue(f"{HANDSHAKE}, > PA 10, wait 30, < PA 20, > FA, < FA", port=22, at=number / 1000)
     reports = finals(
@@ -115,7 +115,7 @@ def test_a_flood_that_forges_its_own_progress_does_not_push_out_established_sess
     sources = 0x20000000 + np.arange(20_000).repeat(2)
     stream = ip(ATTACKER, SERVER, tcp(40_000, 80, "PA", 1))
     traffic.flood(stream, 40_000, at=1, src=sources, seq=np.tile([1, 2], 20_000))
-    reports = finals(reports_of(traffic.frames(), Tracker(SMALL, layout="csv")))
+    reports = finals(reports_of(traffic.frames(), Tracker(SMALL, every_end=True)))
     assert reports[reports["dst_port"] == 22]["state"].tolist() == [r.SF] * 100
 
 
@@ -123,14 +123,14 @@ def test_a_table_full_of_sessions_still_sees_new_connections():
     traffic = Traffic()
     for _ in range(2 * SMALL):
         traffic.dialogue(HANDSHAKE)
-    reports = finals(reports_of(traffic.scan(range(1000, 1200)).frames(), Tracker(SMALL, layout="csv")))
+    reports = finals(reports_of(traffic.scan(range(1000, 1200)).frames(), Tracker(SMALL, every_end=True)))
     assert reports[reports["dst_port"] >= 1000]["state"].tolist() == [r.REJ] * 200
 
 
 @seeded(30)
 @given(st.integers(0, 2**32), st.sampled_from([8, 64, SMALL]), st.sampled_from([3, 300, 100_000]))
 def test_every_packet_is_in_exactly_one_record_however_full_the_table(seed, capacity, rate):
-    traffic, tracker = Traffic(seed=seed), Tracker(capacity, layout="csv")
+    traffic, tracker = Traffic(seed=seed), Tracker(capacity, every_end=True)
     for src, dst in ((CLIENT, SERVER), (SERVER, CLIENT)):
         for segment in (udp(1, 1), *(tcp(1, 1, flags, 5) for flags in ("S", "SA", "A", "A", "FA", "R"))):
             ports = {name: traffic.random.integers(1, 30, 500) for name in ("src_port", "dst_port", "seq")}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from cloudidsd.daemon.config import MAX_FILE_SIZE, _keys, load_config
 from cloudidsd.daemon.settings import Config
 from cloudidsd.daemon.shipped import shipped_text
-from cloudidsd.detect.site import PRIVATE_NETWORKS
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.site import PRIVATE_NETWORKS
 
 EXAMPLE = shipped_text("config.toml")
 UNCOMMENTED = re.sub(r"^#(?=[\w\[])", "", EXAMPLE, flags=re.MULTILINE)

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 import pytest
 from typer.testing import CliRunner
 
-from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.cli import app
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import State
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.ledger import Ledger, Setup
-from cloudidsd.fleet.messages import Envelope
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import State
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.nats.messages import Envelope
 from cloudidsd.storage.experience import read_experience
 from cloudidsd.storage.layout import StateDirectory
 from tests.alerts.conftest import receiver  # noqa: F401

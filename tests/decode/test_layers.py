@@ -12,7 +12,7 @@ from cloudidsd.decode import packets as p
 from cloudidsd.decode.ip import MAX_EXTENSION_HEADERS
 from cloudidsd.decode.links import MAX_LINK_HEADERS, READABLE_LINK_TYPES
 from cloudidsd.decode.tunnels import MAX_TUNNEL_DEPTH
-from cloudidsd.detect.site import PRIVATE_NETWORKS
+from cloudidsd.incidents.site import PRIVATE_NETWORKS
 from tests.decode.reading import LINKS, RAW, TUNNELS, Decoded, tunnelled
 from tests.seeded import seeded
 from tests.traffic import ATTACKER, CLIENT, SERVER, Segment, ethernet, frames_of, icmp, ip, tcp, udp, vxlan

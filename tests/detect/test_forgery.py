@@ -6,13 +6,13 @@ from ipaddress import ip_network
 import numpy as np
 import pytest
 
-from cloudidsd.alerts.eve import severity
 from cloudidsd.capture.files import read_captures
 from cloudidsd.decode.addresses import address_text
-from cloudidsd.detect.site import Machine, Site
 from cloudidsd.features.extractor import connection_records
 from cloudidsd.features.snapshots import join
+from cloudidsd.incidents.site import Machine, Site
 from cloudidsd.units import SECOND
+from cloudidsd.views.eve import severity
 from tests.conftest import ROOT
 from tests.traffic import (
     ATTACKER,

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from cloudidsd.detect.site import Site
+from cloudidsd.incidents.site import Site
 from cloudidsd.units import SECOND
 from tests.traffic import (
     ATTACKER,
@@ -194,3 +194,17 @@ def test_ordinary_traffic_raises_nothing():
         traffic.dialogue(PAGE_LOAD, f"192.0.2.{number % 200}", at=number / 1000)
     traffic.add(*fragments(CLIENT, SERVER, udp(4000, 2049, 8000), 1480))
     assert traffic.replay(HOME).incidents == []
+
+
+def test_an_incidents_ports_and_examples_are_of_real_connections():
+    traffic = Traffic()
+    for number in range(600):
+        traffic.dialogue(
+            "> S, < RA", ATTACKER, f"198.51.100.{1 + number % 3}", 1000 + number, at=number / 100
+        )
+    scan = only_incident(traffic)
+    real = {(row["orig_h"], int(row["orig_p"]), row["resp_h"], int(row["resp_p"])) for row in traffic.rows()}
+    examples = [(each.src_ip, each.src_port, each.dest_ip, each.dest_port) for each in scan.examples]
+    assert len(set(examples)) == 3 and set(examples) <= real
+    assert (scan.attacker, scan.attacker_port, scan.target, scan.target_port) == examples[0]
+    assert scan.details == {"misses": 600, "refused_share": 1.0}

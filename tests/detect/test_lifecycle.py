@@ -5,8 +5,8 @@ from ipaddress import ip_network
 import pytest
 from scapy.utils import RawPcapReader
 
-from cloudidsd.detect.incident import Change
-from cloudidsd.detect.site import Site, Suppression
+from cloudidsd.incidents.incident import Change
+from cloudidsd.incidents.site import Site, Suppression
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.units import SECOND
 from tests.traffic import (

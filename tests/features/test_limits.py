@@ -2,10 +2,8 @@ import numpy as np
 
 from benchmarks import loads
 from cloudidsd.capture.files import read_captures
-from cloudidsd.connections.tracker import Tracker
 from cloudidsd.features import sources, windows
-from cloudidsd.features.extractor import Extractor
-from cloudidsd.features.sampler import Sampler
+from cloudidsd.features.extractor import all_snapshots
 from cloudidsd.jit import kernel
 
 
@@ -24,5 +22,5 @@ def test_a_full_counter_does_not_go_negative():
 def test_a_wide_scan_is_described_by_a_few_of_its_targets(tmp_path):
     scan = next(load for load in loads.COMPARED if load.name == "scan")
     capture = loads.Library(tmp_path, 0, 0.05).capture(scan)  # 80 hosts, for 40 ticks
-    batches = Extractor(Sampler(), Tracker()).all_rows(read_captures([capture.path]))
+    batches = all_snapshots(read_captures([capture.path]))
     assert 40 <= sum(len(rows.subjects) for rows in batches) <= 40 * 8

@@ -10,13 +10,13 @@ import msgspec
 import pytest
 from nacl.signing import SigningKey
 
-from cloudidsd.alerts.notice import notice_of
-from cloudidsd.alerts.settings import NatsSettings
-from cloudidsd.alerts.sinks.base import SinkError
-from cloudidsd.fleet.broker import Broker
 from cloudidsd.fleet.settings import CollectSettings
-from cloudidsd.fleet.sink import NatsSink
 from cloudidsd.fleet.stream import Stream
+from cloudidsd.sinks.base import SinkError
+from cloudidsd.sinks.nats.broker import Broker
+from cloudidsd.sinks.nats.sink import NatsSink
+from cloudidsd.sinks.notice import notice_of
+from cloudidsd.sinks.settings import NatsSettings
 from lab.network import wait_until
 from tests.conftest import ROOT
 from tests.findings import incident, opened

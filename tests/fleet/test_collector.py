@@ -9,9 +9,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import AlertSettings, JournalSettings, NatsSettings
-from cloudidsd.detect.incident import State
+from cloudidsd.incidents.incident import State
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.settings import AlertSettings, JournalSettings, NatsSettings
 from cloudidsd.storage.incidents import CentralLog, open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Search
@@ -136,7 +136,7 @@ def test_two_collectors_share_a_steady_stream_and_no_kill_loses_or_repeats(hub, 
         done.set()
         producing.result()
         wait_until(
-            lambda: not any(len(r.backlog) + len(r.writer.couriers[0].outbox) for r in recorders), "queues"
+            lambda: not any(len(r.backlog) + len(r.writer.workers[0].outbox) for r in recorders), "queues"
         )
 
     own = contents(entry for name in names for entry in local_log(tmp_path / name))

@@ -7,17 +7,17 @@ from ipaddress import ip_network
 import msgspec
 import pytest
 
-from cloudidsd.alerts.report import Source, render_report
-from cloudidsd.detect.incident import Change, Direction, Priority, State
-from cloudidsd.detect.site import Suppression
 from cloudidsd.fleet import roster
 from cloudidsd.fleet.correlator import PATIENCE, REDRAW, WINDOW, Correlator
-from cloudidsd.fleet.messages import Envelope, Heartbeat, Sighting
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.incidents.incident import Change, Direction, Priority, State
+from cloudidsd.incidents.site import Suppression
+from cloudidsd.sinks.nats.messages import Envelope, Heartbeat, Sighting
 from cloudidsd.storage.incidents import CentralLog
 from cloudidsd.storage.search import Mark, Search
 from cloudidsd.storage.silences import add_silence
 from cloudidsd.units import HOUR, SECOND
+from cloudidsd.views.report import Source, render_report
 from tests.findings import START, closed, incident
 
 SCANNER = "203.0.113.66"

@@ -5,13 +5,13 @@ from ipaddress import ip_network
 
 import pytest
 
-from cloudidsd.detect.incident import Priority
-from cloudidsd.detect.site import Site, Suppression
-from cloudidsd.fleet import lookout as module
+from cloudidsd.fleet import sightings as module
 from cloudidsd.fleet.correlator import Correlator, note_sightings
-from cloudidsd.fleet.lookout import Lookout
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.fleet.sightings import SightingTable
+from cloudidsd.incidents.incident import Priority
+from cloudidsd.incidents.site import Site, Suppression
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.storage.database import migrate
 from cloudidsd.storage.schema import CENTRAL_LOG
@@ -23,20 +23,20 @@ SETTLE, REPORT = 120 * SECOND, 10 * SECOND
 MSS = b"\x02\x04\x05\xb4"
 
 
-def watch(traffic, host, lookout=None, **site):
+def watch(traffic, host, table=None, **site):
     """A sensor's sightings, with the time of each report, and its own incidents."""
     site = Site(**{"home_networks": (ip_network(host),), **site})
     neighbour = "2001:db8::77" if ":" in host else "192.0.2.77"
     for second in range(0, int(traffic.now) + 200, 5):
         traffic.dialogue(PAGE_LOAD, host, neighbour, 443, at=second)
     pipeline = Pipeline(default_bundle(), site=site, max_connections=4096)
-    lookout, reports, updates, due = Lookout() if lookout is None else lookout, [], [], 0
+    table, reports, updates, due = SightingTable() if table is None else table, [], [], 0
     for frames in traffic.frames(10 if len(traffic.whole().index) < 5000 else 500):
         findings, now = pipeline.feed(frames), int(frames.index["time"][-1])
         updates += findings.updates
-        lookout.observe(findings, site.home_networks)
+        table.observe(findings, site.home_networks)
         if now >= due:
-            reports += [(now, each) for each in lookout.take(site, now, SETTLE, 1000)]
+            reports += [(now, each) for each in table.take(site, now, SETTLE, 1000)]
             due = now + REPORT
     return reports, updates
 
@@ -180,17 +180,17 @@ def test_a_scan_that_alerts_here_is_not_reported_as_a_light_one():
 
 
 def test_a_forged_flood_is_not_reported_and_does_not_flush_a_scanner():
-    traffic, host, lookout = Traffic(), "198.51.100.1", Lookout()
+    traffic, host, table = Traffic(), "198.51.100.1", SightingTable()
     light_scan(traffic, host)
-    reports, own = watch(traffic.syn_flood(100_000, host, at=10, rate=5000), host, lookout)
-    assert own and len(lookout) < 10 and ATTACKER in {each.source for _, each in reports}
+    reports, own = watch(traffic.syn_flood(100_000, host, at=10, rate=5000), host, table)
+    assert own and len(table) < 10 and ATTACKER in {each.source for _, each in reports}
 
 
 def test_a_forged_trickle_stays_within_the_table(monkeypatch):
     monkeypatch.setattr(module, "MAX_SOURCES", 50)
-    lookout = Lookout()
-    reports, _ = watch(Traffic().syn_flood(200, "198.51.100.1", rate=2), "198.51.100.1", lookout)
-    assert len(lookout) == len(reports) == 50 and lookout.shed == 150
+    table = SightingTable()
+    reports, _ = watch(Traffic().syn_flood(200, "198.51.100.1", rate=2), "198.51.100.1", table)
+    assert len(table) == len(reports) == 50 and table.shed == 150
 
 
 def test_a_balancer_that_checks_with_half_open_connections_is_no_scanner(fleet):

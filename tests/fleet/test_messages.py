@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloudidsd.fleet.messages import Envelope, LaterFormatError, read_envelope, sensor_of, subject_of
+from cloudidsd.sinks.nats.messages import Envelope, LaterFormatError, read_envelope, sensor_of, subject_of
 from tests.findings import incident
 
 

@@ -7,9 +7,9 @@ import sys
 import msgspec
 import pytest
 
-from cloudidsd.alerts.settings import NatsSettings
-from cloudidsd.fleet.broker import Broker
-from cloudidsd.fleet.messages import Envelope, Heartbeat, subject_of
+from cloudidsd.sinks.nats.broker import Broker
+from cloudidsd.sinks.nats.messages import Envelope, Heartbeat, subject_of
+from cloudidsd.sinks.settings import NatsSettings
 from lab import servers
 from lab.network import wait_until
 from tests.alerts.grafana import filled_in

@@ -3,16 +3,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from cloudidsd.alerts.settings import AlertSettings, NatsSettings
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Change, Update
-from cloudidsd.detect.site import Site
 from cloudidsd.fleet import reporter as module
-from cloudidsd.fleet.messages import read_envelope
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Change, Update
+from cloudidsd.incidents.site import Site
+from cloudidsd.sinks.nats.messages import read_envelope
+from cloudidsd.sinks.settings import AlertSettings, NatsSettings
 from tests.findings import closed, eventually, incident, later
 
 
-class Couriers(list):
+class Workers(list):
     """Tells when the reporter has looked at the sinks' health."""
 
     looked = None
@@ -26,17 +26,17 @@ class Couriers(list):
 def sensor(monkeypatch):
     monkeypatch.setattr(module, "problems", lambda *_: ["no captured interface is up"])
     monkeypatch.setattr(module, "_FIRST_REPORT_SECONDS", 0.01)
-    courier, reports = SimpleNamespace(name="fleet", error="connection refused"), []
-    couriers = Couriers([courier])
-    couriers.looked = threading.Semaphore(0)
+    worker, reports = SimpleNamespace(name="fleet", error="connection refused"), []
+    workers = Workers([worker])
+    workers.looked = threading.Semaphore(0)
     recorder = SimpleNamespace(
-        writer=SimpleNamespace(sensor="vm", couriers=couriers),
+        writer=SimpleNamespace(sensor="vm", workers=workers),
         post=lambda _, notice: reports.append(read_envelope(notice.body.encode())),
     )
     status = SimpleNamespace(bundle="default", statistics=SimpleNamespace(packets=7), dropped=0)
     settings = AlertSettings(sinks={"fleet": NatsSettings(report_seconds=0.01)})
     reporter = module.Reporter(settings, recorder, Site, lambda: status)
-    yield SimpleNamespace(reporter=reporter, courier=courier, reports=reports, looked=couriers.looked)
+    yield SimpleNamespace(reporter=reporter, worker=worker, reports=reports, looked=workers.looked)
     reporter.close()
 
 
@@ -47,7 +47,7 @@ def test_reports_wait_for_a_failing_broker_and_then_bring_the_latest_growth(sens
         pass
     assert all(sensor.looked.acquire(timeout=60) for _ in range(3)) and sensor.reports == []
 
-    sensor.courier.error = None
+    sensor.worker.error = None
     eventually(lambda: len(sensor.reports) > 1)
     first, second = sensor.reports[:2]
     assert (first.incidents, second.incidents) == ([latest], [])

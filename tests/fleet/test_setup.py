@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cloudidsd.alerts.settings import NatsSettings
-from cloudidsd.fleet.sink import NatsSink
+from cloudidsd.sinks.nats.sink import NatsSink
+from cloudidsd.sinks.settings import NatsSettings
 from lab import servers
 from tests.conftest import ROOT
 from tests.daemon.running import COMMAND

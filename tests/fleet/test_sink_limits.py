@@ -3,13 +3,13 @@
 import msgspec
 import pytest
 
-from cloudidsd.alerts.notice import notice_of, trial_notice
-from cloudidsd.alerts.settings import NatsSettings
-from cloudidsd.alerts.sinks.base import SinkError
-from cloudidsd.fleet.messages import REPORT_TOPIC, Envelope, Heartbeat, read_envelope
 from cloudidsd.fleet.settings import CollectSettings
-from cloudidsd.fleet.sink import NatsSink
 from cloudidsd.fleet.stream import Stream
+from cloudidsd.sinks.base import SinkError
+from cloudidsd.sinks.nats.messages import REPORT_TOPIC, Envelope, Heartbeat, read_envelope
+from cloudidsd.sinks.nats.sink import NatsSink
+from cloudidsd.sinks.notice import notice_of, trial_notice
+from cloudidsd.sinks.settings import NatsSettings
 from tests.findings import incident, opened
 from tests.fleet.hub import Nats
 

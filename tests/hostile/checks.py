@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 
-from cloudidsd.alerts.eve import eve_line
 from cloudidsd.decode.addresses import EVERYWHERE
 from cloudidsd.decode.decoder import Decoder
-from cloudidsd.detect.incident import Change
+from cloudidsd.incidents.incident import Change
 from cloudidsd.pipeline import Pipeline
+from cloudidsd.views.eve import eve_line
 from tests.hostile.mutation import WIDTH, apart
 from tests.traffic import default_bundle
 

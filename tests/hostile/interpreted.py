@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from cloudidsd.capture.frames import NO_TIME
-from cloudidsd.decode import decoder, fields, fragments
+from cloudidsd.decode import copies, decoder, fields, fragments
 from cloudidsd.decode.addresses import EVERYWHERE
 from cloudidsd.decode.trust import address_ranges
 
 fields.widened = fragments.widened = int
-fragments.mix = lambda *words: hash(words)
+copies.mix = fragments.mix = lambda *words: hash(words)
 _SPACE = decoder.Decoder(EVERYWHERE)._space
 _RANGES = address_ranges(EVERYWHERE)
 _TRUSTED = [SimpleNamespace(**dict(zip(_RANGES.dtype.names, row, strict=True))) for row in _RANGES.tolist()]

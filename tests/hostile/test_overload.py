@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cloudidsd.detect.admission import BURST
-from cloudidsd.detect.incident import Change
-from cloudidsd.detect.site import PRIVATE_NETWORKS, Site
+from cloudidsd.incidents.admission import BURST
+from cloudidsd.incidents.incident import Change
+from cloudidsd.incidents.site import PRIVATE_NETWORKS, Site
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.units import SECOND
 from tests.traffic import (

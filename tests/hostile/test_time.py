@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cloudidsd.capture.frames import NO_TIME, Frames
-from cloudidsd.detect.incident import Change
+from cloudidsd.incidents.incident import Change
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.replaying import replay_frames
 from cloudidsd.units import HOUR, MINUTE, SECOND

@@ -9,11 +9,11 @@ from ipaddress import ip_network
 import msgspec
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.site import Site
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.site import Site
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.response import firewall
 from cloudidsd.response.blocker import Blocker
 from cloudidsd.response.responder import Responder

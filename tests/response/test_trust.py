@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.response.trust import assess
 from cloudidsd.storage.incidents import Entry
 from cloudidsd.storage.search import Mark

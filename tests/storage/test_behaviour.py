@@ -5,9 +5,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.detect.findings import Findings
 from cloudidsd.features import catalog
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.storage import sampler
 from cloudidsd.storage.behaviour import BEHAVIOUR_BASE, BehaviourBase
 from cloudidsd.storage.experience import forget, read_experience
@@ -24,7 +24,7 @@ ATTACKER = incident().attacker
 
 
 def sample_of(*batches):
-    chooser = sampler.Sampler()
+    chooser = sampler.BehaviourSampler()
     for batch in batches:
         chooser.offer(batch)
     return chooser.take()
@@ -64,7 +64,7 @@ def test_a_quiet_service_and_a_small_incident_are_not_lost_beside_big_ones():
 
 
 def test_sampling_holds_a_few_megabytes_however_much_it_sees():
-    batch, chooser = verdicts(20_000), sampler.Sampler()
+    batch, chooser = verdicts(20_000), sampler.BehaviourSampler()
     tracemalloc.start()
     for _ in range(100):
         chooser.offer(batch)

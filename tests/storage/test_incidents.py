@@ -4,8 +4,8 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from cloudidsd.detect.incident import Priority, State
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.incident import Priority, State
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Mark, Search

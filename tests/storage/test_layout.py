@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.errors import InputError
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.storage import layout
 from cloudidsd.storage.checks import check_storage
 from cloudidsd.storage.incidents import open_central_log

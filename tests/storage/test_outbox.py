@@ -3,7 +3,7 @@ from contextlib import closing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cloudidsd.detect.incident import Priority
+from cloudidsd.incidents.incident import Priority
 from cloudidsd.storage.outbox import Outbox
 from cloudidsd.storage.schema import CENTRAL_LOG
 from cloudidsd.storage.sqlite import Sqlite

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.cli import app
-from cloudidsd.detect.findings import Findings, Verdicts
 from cloudidsd.errors import InputError
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import Snapshots
+from cloudidsd.incidents.findings import Findings, Verdicts
 from cloudidsd.model.bundle import load_bundle
 from cloudidsd.model.promoted import promoted_path
 from cloudidsd.pipeline import Pipeline
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.replaying import replay_frames
 from cloudidsd.storage.experience import read_experience
 from cloudidsd.storage.incidents import open_central_log

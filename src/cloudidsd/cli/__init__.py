@@ -5,9 +5,10 @@ import errno
 import logging
 import os
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from cloudidsd.cli import (
     alerts,
@@ -30,30 +31,46 @@ from cloudidsd.errors import InputError
 
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
+_SECTIONS = {
+    "Watching": ("run", "service", "config", "doctor", "collect", "sensors"),
+    "Investigating": ("alerts", "report", "replay", "extract", "trust", "blocks"),
+    "Models": ("learn", "model", "train", "evaluate"),
+    "Research": ("reproduce",),
+}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:9}", self.commands[name].get_short_help_str(100)) for name in names]
+                )
+
+
 app = typer.Typer(
+    cls=_InSections,
     help="Finds floods, scans and password guessing in network traffic.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(replay.replay)
-app.command()(extract.extract)
-app.command()(run.run)
-app.command()(doctor.doctor)
-app.command()(train.train)
-app.command()(evaluate.evaluate)
-app.command()(learn.learn)
-app.command()(reproduce.reproduce)
-app.add_typer(model.app, name="model")
-app.add_typer(config.app, name="config")
-app.add_typer(service.app, name="service")
-app.add_typer(alerts.app, name="alerts")
-app.command()(report.report)
-app.command()(blocks.trust)
-app.add_typer(blocks.app, name="blocks")
-app.command()(collect.collect)
-app.command()(collect.sensors)
+for command in (
+    *(
+        run.run,
+        doctor.doctor,
+        collect.collect,
+        collect.sensors,
+        report.report,
+        replay.replay,
+        extract.extract,
+    ),
+    *(blocks.trust, learn.learn, train.train, evaluate.evaluate, reproduce.reproduce),
+):
+    app.command()(command)
+for group in (config, service, alerts, blocks, model):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 
 def _print_version(wanted: bool) -> None:

@@ -61,8 +61,8 @@ def list_incidents(
     database: filters.Database = None,
 ) -> None:  # fmt: skip
     """List incidents, latest first."""
-    from cloudidsd.alerts import listing
-    from cloudidsd.alerts.filters import parse_search
+    from cloudidsd.views import listing
+    from cloudidsd.views.filters import parse_search
 
     if json and csv:
         raise InputError("choose one of --json and --csv")
@@ -98,11 +98,11 @@ def show(
     database: filters.Database = None,
 ) -> None:
     """Explain one incident, and show its first packets."""
-    from cloudidsd.alerts.listing import MARK_WORDS, json_line
-    from cloudidsd.alerts.packets import HEADINGS, packet_rows
-    from cloudidsd.alerts.terminal import print_details, print_table
-    from cloudidsd.alerts.text import printable
     from cloudidsd.storage.layout import find_state
+    from cloudidsd.views.listing import MARK_WORDS, json_line
+    from cloudidsd.views.packets import HEADINGS, packet_rows
+    from cloudidsd.views.terminal import print_details, print_table
+    from cloudidsd.views.text import printable
 
     with filters.open_log(state_dir, database) as log:
         entry = log.find(incident_id, sensor)
@@ -134,11 +134,11 @@ def mark(
     config: ConfigFile = None,
 ) -> None:
     """Say whether an incident was an attack. `false` ends it. `cloudidsd learn` uses the marks."""
-    from cloudidsd.alerts.filters import parse_mark
-    from cloudidsd.alerts.listing import MARK_WORDS
-    from cloudidsd.alerts.text import headline
     from cloudidsd.daemon.ending import is_out_of_reach
     from cloudidsd.storage.search import Mark
+    from cloudidsd.views.filters import parse_mark
+    from cloudidsd.views.listing import MARK_WORDS
+    from cloudidsd.views.text import headline
 
     opinion = parse_mark(verdict)
     with filters.open_log(state_dir, database, write=True) as log:
@@ -190,11 +190,11 @@ def profile(
     state_dir: StateDir = None,
 ) -> None:
     """Show what hosts and services ordinarily do, from the behaviour base."""
-    from cloudidsd.alerts.filters import parse_network
-    from cloudidsd.alerts.terminal import print_profiles
-    from cloudidsd.detect.site import within
+    from cloudidsd.incidents.site import within
     from cloudidsd.storage.layout import find_state
     from cloudidsd.storage.profiles import read_profiles
+    from cloudidsd.views.filters import parse_network
+    from cloudidsd.views.terminal import print_profiles
 
     network = parse_network(address)
     found = [
@@ -213,8 +213,8 @@ def profile(
 @app.command("test")
 def try_every_sink(config: ConfigFile = None) -> None:
     """Send a test alert to every configured sink. Exits with 1 if one fails."""
-    from cloudidsd.alerts.sinks import try_sinks
     from cloudidsd.daemon.config import load_config
+    from cloudidsd.sinks.factory import try_sinks
 
     outcomes = try_sinks(load_config(config).alerts)
     for name, error in outcomes.items():

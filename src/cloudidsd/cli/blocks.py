@@ -36,11 +36,11 @@ def trust(
     """Show how far each source is trusted, from 1 down to 0, least trusted first."""
     import msgspec
 
-    from cloudidsd.alerts.filters import parse_network
-    from cloudidsd.alerts.terminal import print_table
-    from cloudidsd.alerts.text import clock_text, iso_text
     from cloudidsd.daemon.config import load_config
     from cloudidsd.response.trust import assess, recent_entries
+    from cloudidsd.views.filters import parse_network
+    from cloudidsd.views.terminal import print_table
+    from cloudidsd.views.text import clock_text, iso_text
 
     sources, now = parse_network(address), time.time_ns()
     half_life = load_config(config).response.half_life_hours
@@ -72,10 +72,10 @@ def list_blocks(json: Json = False) -> None:
     """List the blocks that are in force, as the kernel holds them."""
     import msgspec
 
-    from cloudidsd.alerts.terminal import print_table
-    from cloudidsd.detect.wording import span
+    from cloudidsd.incidents.wording import span
     from cloudidsd.response import firewall
     from cloudidsd.units import SECOND
+    from cloudidsd.views.terminal import print_table
 
     blocks = sorted(firewall.read().blocks, key=lambda block: -block.seconds_left)
     if json:
@@ -94,9 +94,9 @@ def lift(
     everyone: Annotated[bool, typer.Option("--all", help="Lift every block.")] = False,
 ) -> None:
     """Lift blocks. The daemon then leaves those sources alone until their blocks would have ended."""
-    from cloudidsd.alerts.filters import parse_network
-    from cloudidsd.detect.site import within
+    from cloudidsd.incidents.site import within
     from cloudidsd.response import firewall
+    from cloudidsd.views.filters import parse_network
 
     if everyone == bool(addresses):
         raise InputError("name the addresses to let in again, or give --all")

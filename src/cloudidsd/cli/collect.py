@@ -52,12 +52,12 @@ def sensors(
     """List a fleet's sensors, those in trouble first."""
     import msgspec
 
-    from cloudidsd.alerts.terminal import print_table
-    from cloudidsd.alerts.text import iso_text, printable
-    from cloudidsd.detect.wording import span
     from cloudidsd.fleet import roster
     from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
+    from cloudidsd.incidents.wording import span
     from cloudidsd.storage.database import schema_version
+    from cloudidsd.views.terminal import print_table
+    from cloudidsd.views.text import iso_text, printable
 
     with filters.open_log(state_dir, database, write=bool(forget)) as log:
         if not schema_version(log.database, FLEET_TABLES, VERSION_TABLE):

@@ -16,9 +16,9 @@ def check(
     config: ConfigFile = None,
 ) -> None:
     """Check the file and its drop-ins, with the filter and bundle that they name."""
-    from cloudidsd.alerts.text import printable
     from cloudidsd.daemon.config import config_files
     from cloudidsd.daemon.doctor import check_config
+    from cloudidsd.views.text import printable
 
     check_config(file or config)
     names = ", ".join(map(str, config_files(file or config)))

@@ -12,10 +12,10 @@ def doctor(
     model: Model = None,
 ) -> None:
     """Check rights, interface, bundle, disk and sinks, and say how to mend each. Exits 1 on a problem."""
-    from cloudidsd.alerts.text import printable
     from cloudidsd.daemon.config import load_config
     from cloudidsd.daemon.doctor import examine
     from cloudidsd.storage.layout import StateDirectory, default_state
+    from cloudidsd.views.text import printable
 
     options = given(model=model, capture=given(interfaces=interface))
     healthy = True

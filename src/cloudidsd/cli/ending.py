@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def elsewhere(entry: "Entry", command: str) -> str:
-    from cloudidsd.alerts.text import printable
+    from cloudidsd.views.text import printable
 
     return printable(
         f"a fleet's log cannot reach its sensors; run `cloudidsd alerts {command}` on {entry.sensor}"

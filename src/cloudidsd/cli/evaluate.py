@@ -25,10 +25,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a bundle on labelled rows."""
-    from cloudidsd.alerts.text import printable
     from cloudidsd.model.bundle import load_bundle
     from cloudidsd.training import evaluation
     from cloudidsd.training.readers import read_datasets
+    from cloudidsd.views.text import printable
 
     if not 0 < require < 1:
         raise InputError("--require is a share between 0 and 1, such as 0.9")

@@ -63,7 +63,7 @@ def print_json(value: Any) -> None:
 
 
 def print_section(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from cloudidsd.alerts.terminal import print_table
+    from cloudidsd.views.terminal import print_table
 
     if rows := list(rows):
         typer.secho(title, bold=True)

@@ -38,10 +38,10 @@ def learn(
     """Fit the detector to this site's traffic and your marks. Exits with 1 if the result fails its tests."""
     import msgspec
 
-    from cloudidsd.alerts.text import printable
-    from cloudidsd.detect.wording import counted
+    from cloudidsd.incidents.wording import counted
     from cloudidsd.storage.layout import find_state, open_private
     from cloudidsd.training.site.promotion import promote, roll_back
+    from cloudidsd.views.text import printable
 
     state = find_state(state_dir)
     if rollback:

@@ -40,8 +40,8 @@ def _summary(bundle: "Bundle") -> dict[str, Any]:
 @app.command("list")
 def list_bundles(as_json: AsJson = False) -> None:
     """The shipped bundles, which --model takes by name."""
-    from cloudidsd.alerts.terminal import print_table
     from cloudidsd.model.bundle import load_bundle, shipped_bundles
+    from cloudidsd.views.terminal import print_table
 
     paths = shipped_bundles()
     bundles = {name: load_bundle(name) for name in sorted(paths, key=lambda name: name != "default")}
@@ -86,7 +86,7 @@ def show(
     ]
     print_section("Bundle", (), facts)
     print_section("Training", (), _facts({k: v for k, v in bundle.provenance.items() if k not in _FOR_PLOTS}))
-    meanings = {feature.name: feature.meaning for feature in FEATURES}
+    meanings = {feature.name: feature.definition for feature in FEATURES}
     lines = [(name, meanings.get(name, "(packets do not yield it)")) for name in bundle.features]
     print_section(f"{len(lines)} features", (), lines)
     print_section(
@@ -98,8 +98,8 @@ def _print_evaluation(name: str, figures: Any) -> bool:
     """Whether these were an evaluation's figures. Metrics are free text, so they may be anything."""
     import msgspec
 
-    from cloudidsd.alerts.text import printable
     from cloudidsd.training.evaluation import Evaluation
+    from cloudidsd.views.text import printable
 
     try:
         found = msgspec.convert(figures, Evaluation)
@@ -135,10 +135,10 @@ def import_bundle(
     """Turn your own pipeline into a bundle."""
     if not trust:
         raise InputError(f"loading {file} runs any code that it holds; add --trust if you trust it")
-    from cloudidsd.alerts.text import printable
     from cloudidsd.training.importing import import_pipeline
     from cloudidsd.training.readers import read_datasets
     from cloudidsd.training.train import with_sample
+    from cloudidsd.views.text import printable
 
     refuse_to_overwrite(output, [file, *(data or ())])
     names, labels = (text.split(",") if text else [] for text in (columns, classes))

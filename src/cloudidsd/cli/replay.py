@@ -43,7 +43,7 @@ def replay(
     import msgspec
 
     from cloudidsd.decode.addresses import EVERYWHERE
-    from cloudidsd.detect.site import Site, parse_networks
+    from cloudidsd.incidents.site import Site, parse_networks
     from cloudidsd.model.bundle import load_bundle
     from cloudidsd.replaying import replay_frames
 
@@ -59,12 +59,12 @@ def replay(
 
     counters = found.statistics
     if as_json:
-        from cloudidsd.alerts.eve import eve_line
+        from cloudidsd.views.eve import eve_line
 
         sys.stdout.buffer.writelines(map(eve_line, found.incidents))
     else:
-        from cloudidsd.alerts.terminal import print_incidents
-        from cloudidsd.detect.wording import counted
+        from cloudidsd.incidents.wording import counted
+        from cloudidsd.views.terminal import print_incidents
 
         print_incidents(found.incidents)
         incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"

@@ -44,8 +44,8 @@ def report(
     database: filters.Database = None,
 ) -> None:
     """Write one self-contained HTML page about a time range, or about captures."""
-    from cloudidsd.alerts.filters import parse_search
-    from cloudidsd.alerts.report import Source, render_report
+    from cloudidsd.views.filters import parse_search
+    from cloudidsd.views.report import Source, render_report
 
     search = parse_search(
         since=since, until=until, address=address, kinds=kind, priority=priority, sensors=sensor
@@ -68,12 +68,12 @@ def _report_on_captures(
 ) -> str:
     import tempfile
 
-    from cloudidsd.alerts.report import Source, render_report
-    from cloudidsd.detect.site import Site, parse_networks
+    from cloudidsd.incidents.site import Site, parse_networks
     from cloudidsd.model.bundle import load_bundle
     from cloudidsd.replaying import replay_frames
     from cloudidsd.storage.incidents import open_central_log
     from cloudidsd.storage.layout import StateDirectory
+    from cloudidsd.views.report import Source, render_report
 
     site = Site(home_networks=parse_networks(home_net))
     with captures_with_progress(captures) as batches:
@@ -96,8 +96,8 @@ def _check_output(output: Path) -> None:
 
 
 def _write(page: bytes, output: Path) -> None:
-    from cloudidsd.alerts.text import printable
     from cloudidsd.storage.layout import FILE_MODE
+    from cloudidsd.views.text import printable
 
     if output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(page)

@@ -37,11 +37,11 @@ def silence(
     config: ConfigFile = None,
 ) -> None:
     """End incidents that match all conditions, and suppress more for a while. Alone, lists silences."""
-    from cloudidsd.alerts.filters import duration, parse_kinds, parse_network
     from cloudidsd.daemon.ending import is_out_of_reach
-    from cloudidsd.detect.site import Suppression
+    from cloudidsd.incidents.site import Suppression
     from cloudidsd.storage.silences import active_silences, add_silence, lift_silence
     from cloudidsd.units import DAY
+    from cloudidsd.views.filters import duration, parse_kinds, parse_network
 
     adding = bool(incident_id or attacker or target or kind) or port is not None
     if not adding and (lasting or note):
@@ -88,8 +88,8 @@ def silence(
 
 
 def _print(silences: "list[Silence]") -> None:
-    from cloudidsd.alerts.terminal import print_table
-    from cloudidsd.alerts.text import clock_text
+    from cloudidsd.views.terminal import print_table
+    from cloudidsd.views.text import clock_text
 
     if not silences:
         typer.echo("No silence is in force.")

@@ -21,8 +21,8 @@ class FeatureSet(StrEnum):
 
 def bundle_name(output: Path) -> str:
     """A bundle is named after its file. Also finds a bad path before the work rather than after."""
-    from cloudidsd.alerts.text import printable
     from cloudidsd.model.bundle import MAX_NAME
+    from cloudidsd.views.text import printable
 
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(
@@ -61,10 +61,10 @@ def train(
     jobs: Jobs = None,
 ) -> None:
     """Train a bundle on labelled rows."""
-    from cloudidsd.alerts.text import printable
     from cloudidsd.training.methods import make_classifier, make_selector
     from cloudidsd.training.readers import live_features, read_datasets
     from cloudidsd.training.train import fit
+    from cloudidsd.views.text import printable
 
     name, selector, classifier = bundle_name(output), selector.lower(), classifier.lower()
     refuse_to_overwrite(output, data)

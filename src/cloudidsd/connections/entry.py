@@ -1,6 +1,6 @@
 """What a packet does to its connection's entry in the table."""
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.connections import tcp
 from cloudidsd.connections.direction import far_port, sent_by_responder
 from cloudidsd.connections.lifetime import SHORTEST_LIFE, deadline
@@ -100,5 +100,5 @@ def cannot_wait(connection: Record, side: int, packet: Record) -> bool:
     if fresh >= _BUSY_PACKETS or (packet.marks & p.WRONG_FRAGMENT and connection.oddities == 1):
         return True
     if connection.outcome == r.HALF_OPEN and side == 0 and connection.packets[0] == 2:
-        return True  # a repeated SYN or a reset: the handshake is not forsaken
+        return True  # a repeated SYN or a reset: the client is real
     return bool(connection.outcome != r.ANSWERED and outcome(connection) == r.ANSWERED)

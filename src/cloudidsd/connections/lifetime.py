@@ -1,6 +1,6 @@
 """When a connection ends, by Zeek's timers."""
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.connections.direction import DNS_PORT
 from cloudidsd.connections.tcp import is_closed
 from cloudidsd.decode.packets import PIECE, TCP, UDP

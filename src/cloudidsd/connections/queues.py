@@ -6,7 +6,7 @@ so its head is the next one due, and a packet never has to move an entry.
 
 import numpy as np
 
-from cloudidsd.connections.records import OPENING_TIME, TICK_LENGTH
+from cloudidsd.connections.reports import OPENING_TIME, TICK_LENGTH
 from cloudidsd.jit import Array, Record, helper
 from cloudidsd.units import FOREVER, SECOND
 

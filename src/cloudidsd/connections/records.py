@@ -1,128 +1,75 @@
-"""A connection in the table, and the reports that the table makes of it."""
+"""Connection records: one when a connection ends, and one a minute while a long one is in use.
+
+Unlike snapshots they are no sample. Their counts are totals since the connection's start.
+"""
 
 import numpy as np
 
-from cloudidsd.decode.packets import ADDRESSES
-from cloudidsd.units import MILLISECOND, SECOND
+from cloudidsd.connections import reports as r
+from cloudidsd.decode.packets import ADDRESSES, PIECE
+from cloudidsd.jit import Array, Record, helper, kernel
+from cloudidsd.tables import mix
 
-TICK_LENGTH = 100 * MILLISECOND
-OPENING_TIME = 3 * TICK_LENGTH
-"""How long an opening has to be answered in before it is judged. A later answer corrects the counts."""
-IDLE_TIME = 2 * SECOND
-"""Any party on a loaded machine may be quiet for less than this."""
+CONNECTION_FIELDS = [
+    ("clock", "i8"),  # see decode.clock
+    ("time", "i8"),  # when this was written, in nanoseconds since 1970
+    ("start", "i8"),
+    ("last", "i8"),  # its latest packet
+    ("src_bytes", "i8"),  # payload
+    ("dst_bytes", "i8"),
+    ("src_packets", "i8"),
+    ("dst_packets", "i8"),
+    ("duration", "i8"),
+    *ADDRESSES,  # see decode.addresses
+    ("marks", "i4"),  # see connections.reports
+    ("src_port", "u2"),
+    ("dst_port", "u2"),
+    ("protocol", "u1"),  # IP protocol number
+    ("failed", "?"),  # refused, unanswered or abandoned in the handshake
+    ("proven", "?"),  # the source acknowledged the target's SYN-ACK, outside any tunnel
+    ("reply_only", "?"),  # `src` seems to be the responder; the originator was never heard
+    ("state", "i1"),  # a position in connections.reports.STATES
+]
+RECORD = np.dtype([("id", "i8"), *CONNECTION_FIELDS, ("is_final", "?")], align=True)
+_ID_SEED = 0x2545F4914F6CDD1D  # fixed, so that the same traffic gives the same ids
 
-# Side 0 sent the first packet and is `src`. It is also the originator, unless the connection is SWAPPED.
-CONNECTION = np.dtype(
-    [
-        ("fingerprint", "i8"),
-        *ADDRESSES,
-        ("start", "i8"),  # these three are on the clock
-        ("last", "i8"),  # the latest packet that counts towards the duration
-        ("seen", "i8"),  # the latest packet
-        ("start_time", "i8"),
-        ("bytes", "i8", (2,)),  # TCP: sequence numbers used, SYN and FIN included
-        ("packets", "u4", (2,)),
-        ("top", "i4", (2,)),  # TCP: the furthest sequence number
-        ("fresh_packets", "u4", (2,)),  # since the last report
-        ("fresh_bytes", "u4", (2,)),
-        ("spoke_at", "i4"),  # when the latest data came, in ms from the start
-        ("marks", "i4"),
-        ("src_port", "u2"),
-        ("dst_port", "u2"),
-        ("reply_wait", "u2"),  # ms
-        ("turn_bytes", "u2"),
-        ("reply_bytes", "u2"),
-        ("sides", "i2", (2,)),  # what each side has done
-        ("protocol", "u1"),
-        ("turns", "u1"),
-        ("repeats", "u1"),
-        ("oddities", "u1"),  # TCP: packets far outside the sequence; PIECES: wrong fragments
-        ("urgent", "u1"),
-        ("complaints", "u1"),  # ICMP errors about it, less the packets sent since
-        ("outcome", "i1"),  # as last reported
-        ("holding", "i1"),
-    ],
-    align=True,
-)
 
-# Marks of a connection. Those of its first packet take the low byte.
-SWAPPED = 1 << 8
-REPORTED = 1 << 9
-CLOSE_REPORTED = 1 << 10
-ENDED = 1 << 11  # out of the index; the slot is freed at its next visit
-COMPLETED = 1 << 12  # the originator acknowledged the responder's SYN
-PROVEN = 1 << 13  # SYNCHRONIZED, and no tunnel has carried any of it
-COMPLAINED_OF = 1 << 14
-SOLICITED = 1 << 15  # ICMP errors about packets that were really sent
-ODD_FLAGS = 1 << 16
-MOVED = 1 << 17  # sequence numbers advanced from one packet to another
-SPEAKER = 1 << 18  # the side that sent data last
-FIRST_SPEAKER = 1 << 19
-CLOSER = 1 << 20  # the side that sent the first FIN or RST
-CUT_OFF = 1 << 21  # ended by the end of input, not by its own course
-TRICKLES = 1 << 22  # the client pauses within its turn, and then says only a little
-ABANDONED = 1 << 23  # the client hung up right after its first request, before any reply
-CHECKED = 1 << 24  # the client acknowledged the SYN-ACK with a reset, as a load balancer's check does
-SYNCHRONIZED = 1 << 25  # the handshake was exact, so packets that do not fit its numbers are forged
+def records_of(reports: Array, *, interim: bool = True) -> Array:
+    """The reports must come from a tracker that reports every end."""
+    records = np.zeros(len(reports), RECORD)
+    return records[: _write_records(reports, r.FINAL | r.INTERIM * interim, records)]
 
-# What a side of a TCP connection has done
-SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))
-DEAF = 1 << 8  # its latest packet shut its window
-OUT_OF_WINDOW = 1 << 9  # its latest packet did not fit the connection's numbers
 
-STATES = ("SF", "S0", "S1", "S2", "S3", "SH", "SHR", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "OTH")
-SF, S0, S1, S2, S3, SH, SHR, REJ, RSTO, RSTR, RSTOS0, RSTRH, OTH = range(len(STATES))
+@kernel
+def _write_records(reports: Array, occasions: int, records: Array) -> int:
+    count = 0
+    for number in range(len(reports)):
+        report, record = reports[number], records[count]
+        if has_record(report, occasions):
+            write_record(report, record)
+            # A sum, because a late answer can swap the two ends.
+            ends = mix(_ID_SEED + report.src_port, report.src_high, report.src_low)
+            ends += mix(_ID_SEED + report.dst_port, report.dst_high, report.dst_low)
+            record.id = mix(_ID_SEED + report.protocol, ends, report.start_time)
+            record.is_final = report.occasion & r.FINAL != 0
+            count += 1
+    return count
 
-# How the opening went. A STRAY is a reply to nothing; a RELATED one is an ICMP error that was called for.
-ANSWERED, UNANSWERED, REFUSED, HALF_OPEN, STRAY, RELATED = range(6)
 
-# What an open TCP session is doing: the client has said nothing, has had no reply yet, drags out its
-# request or will not take the reply, has been idle since its first reply, or is being served.
-HOLDINGS = 6
-NOT_HELD, SILENT, WAITING, STALLING, PARKED, SERVED = range(HOLDINGS)
+@helper
+def has_record(report: Record, occasions: int) -> bool:
+    """Fragments belong to the connection of their datagram, unless they are wrong."""
+    return bool(report.occasion & occasions and (report.wrong_fragments or not report.marks & PIECE))
 
-# Occasions for a report. One report may have several.
-FIRST, CLOSING, FINAL, NEWS, TICK = (1 << n for n in range(5))
 
-# `src` is the originator, unless the responder sent first and was not properly answered (`reply_only`).
-REPORT = np.dtype(
-    [
-        ("clock", "i8"),
-        ("time", "i8"),
-        ("start", "i8"),  # on the clock
-        ("start_time", "i8"),
-        ("duration", "i8"),
-        ("idle", "i8"),
-        *ADDRESSES,
-        ("src_bytes", "i8"),
-        ("dst_bytes", "i8"),
-        ("src_packets", "i8"),
-        ("dst_packets", "i8"),
-        ("fresh_packets", "i8"),  # from src, since the last report
-        ("fresh_bytes", "i8"),
-        ("slot", "i4"),
-        ("marks", "i4"),
-        ("src_port", "u2"),
-        ("dst_port", "u2"),
-        ("reply_wait", "u2"),
-        ("reply_bytes", "u2"),
-        ("protocol", "u1"),
-        ("turns", "u1"),
-        ("repeats", "u1"),
-        ("urgent", "u1"),
-        ("wrong_fragments", "u1"),
-        ("occasion", "i1"),
-        ("state", "i1"),
-        ("outcome", "i1"),
-        ("outcome_before", "i1"),
-        ("holding", "i1"),
-        ("holding_before", "i1"),
-        ("reply_only", "?"),
-        ("midstream", "?"),
-        ("closed", "?"),
-        ("server_closed", "?"),
-        ("server_first", "?"),
-        ("server_last", "?"),
-    ],
-    align=True,
-)
+@helper
+def write_record(report: Record, record: Record) -> None:
+    record.clock, record.time, record.start = report.clock, report.time, report.start_time
+    record.duration, record.last = report.duration, report.start_time + report.duration
+    record.src_high, record.src_low, record.src_port = report.src_high, report.src_low, report.src_port
+    record.dst_high, record.dst_low, record.dst_port = report.dst_high, report.dst_low, report.dst_port
+    record.src_bytes, record.dst_bytes = report.src_bytes, report.dst_bytes
+    record.src_packets, record.dst_packets = report.src_packets, report.dst_packets
+    record.protocol, record.state, record.marks = report.protocol, report.state, report.marks
+    record.proven, record.reply_only = report.marks & r.PROVEN != 0, report.reply_only
+    record.failed = report.outcome not in (r.ANSWERED, r.RELATED)

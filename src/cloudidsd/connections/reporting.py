@@ -1,6 +1,6 @@
 """A connection's present state, written out as a report."""
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.connections import tcp
 from cloudidsd.connections.direction import FIRST_UNPRIVILEGED_PORT, port_set
 from cloudidsd.decode.packets import ICMP, ICMPV6, PIECE, TCP, UDP
@@ -84,8 +84,8 @@ def write_report(connection: Record, report: Record, occasion: int, now: int) ->
         occasion |= r.FIRST | r.NEWS
     if has_news(connection) or report.holding != report.holding_before or occasion & r.CLOSING:
         occasion |= r.NEWS
-    report.occasion = occasion
-    connection.marks |= r.REPORTED
+    report.occasion = occasion | (r.INTERIM if connection.marks & r.RECORD_DUE else 0)
+    connection.marks = connection.marks & ~r.RECORD_DUE | r.REPORTED
     connection.outcome, connection.holding = report.outcome, report.holding
     connection.fresh_packets[0] = connection.fresh_packets[1] = 0
     connection.fresh_bytes[0] = connection.fresh_bytes[1] = 0

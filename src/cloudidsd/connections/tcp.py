@@ -1,6 +1,6 @@
 """TCP's states and byte counts, as Zeek defines them, and the shape of the dialogue."""
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import ACK, FIN, RST, SYN, TUNNELLED, URG, WINDOW_SHUT
 from cloudidsd.jit import Record, helper
 from cloudidsd.units import MILLISECOND

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudidsd.connections import entry, queues
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.connections.lifetime import deadline
-from cloudidsd.connections.records import TICK_LENGTH
 from cloudidsd.connections.reporting import has_news, is_stream, is_unsettled, outcome, write_report
+from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode import packets as p
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.tables import (
@@ -27,6 +27,7 @@ from cloudidsd.tables import (
     prefetch,
     remove,
 )
+from cloudidsd.units import MINUTE
 
 MAX_CONNECTIONS = 262_144
 
@@ -34,6 +35,7 @@ _BATCH = 2048
 _PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
 _MOST_FROM_ONE_STEP = 4
 _SECOND_CHANCES = 4
+_VISITS_A_RECORD = MINUTE // queues.VISITS_APART
 
 _STATE = np.dtype(
     [
@@ -68,10 +70,12 @@ class _Table(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, capacity: int = MAX_CONNECTIONS, *, layout: str | None = None) -> None:
-        """`layout` is a format of `extract`, which needs a report of every end, also those without news.
+    def __init__(
+        self, capacity: int = MAX_CONNECTIONS, *, every_end: bool = False, layout: str = "csv"
+    ) -> None:
+        """Connection records need a report of `every_end`, also of those without news.
 
-        KDD takes each ICMP message for a connection, and Zeek knows nothing of SCTP's ports.
+        `layout` is a format of `extract`: KDD splits ICMP by message, and Zeek ignores SCTP's ports.
         """
         self._table = _Table(
             np.zeros(1, _STATE),
@@ -83,7 +87,7 @@ class Tracker:
         )
         self.counters: Record = self._table.state[0]
         self.counters["seed"] = new_seed()
-        self.counters["all_finals"] = layout is not None
+        self.counters["all_finals"] = every_end
         self.counters["split_icmp"], self.counters["as_zeek"] = layout == "kdd", layout == "zeek"
 
     def track(self, packets: Array, *, is_last: bool = False) -> Iterator[Array]:
@@ -95,6 +99,9 @@ class Tracker:
             if count < _BATCH:
                 return
             packets = packets[done:]
+
+    def end_all(self) -> Iterator[Array]:
+        return self.track(np.zeros(0, p.PACKET), is_last=True)
 
     @property
     def clock(self) -> int:
@@ -203,6 +210,8 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
         return
     # An idle session is reported each time its age doubles.
     visits = (state.clock - connection.start) // queues.VISITS_APART
+    if visits and visits % _VISITS_A_RECORD == 0:
+        connection.marks |= r.RECORD_DUE
     if is_news or (connection.holding != r.NOT_HELD and visits & (visits - 1) == 0):
         _report(table, slot, r.NEWS)
     queues.push(state, table.rings, _next_queue(connection, state.clock), slot)

@@ -6,11 +6,11 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from cloudidsd.alerts.endpoint import Endpoint
 from cloudidsd.daemon.notify import notify
 from cloudidsd.daemon.settings import METRICS_OFF, Config
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.ledger import Setup
+from cloudidsd.metrics.endpoint import Endpoint
 from cloudidsd.storage.layout import StateDirectory
 
 log = logging.getLogger(__name__)

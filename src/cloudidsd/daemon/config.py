@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from cloudidsd.alerts.text import printable
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
+from cloudidsd.views.text import printable
 
 DEFAULT_CONFIG = Path("/etc/cloudidsd/config.toml")
 MAX_FILE_SIZE = 1 << 20

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.daemon.settings import Config
-from cloudidsd.detect.findings import Findings
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.recording.recorder import Recorder
 
 
 class Consumer(Protocol):

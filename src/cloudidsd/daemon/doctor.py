@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cloudidsd.alerts.sinks import check_sinks
 from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import describe, present_coverage
 from cloudidsd.capture.ring import compile_kernels, packet_socket
@@ -19,6 +18,7 @@ from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
 from cloudidsd.pipeline import Pipeline
+from cloudidsd.sinks.factory import check_sinks
 from cloudidsd.storage.checks import check_storage
 from cloudidsd.storage.layout import SERVICE_STATE, StateDirectory
 

@@ -31,8 +31,8 @@ def end_on_sensor(
 
     def stand_in() -> None:
         with suppress(InUseError), state.locked():
-            from cloudidsd.alerts.recorder import close_left_open
             from cloudidsd.daemon.config import load_config
+            from cloudidsd.recording.recorder import close_left_open
 
             settings = load_config(config)
             close_left_open(state, settings.storage, settings.alerts)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from prometheus_client.core import Metric
 
-from cloudidsd.alerts.metrics import SensorStatus
-from cloudidsd.alerts.recorder import Recorder
 from cloudidsd.daemon.settings import Config
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.site import Site
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.site import Site
+from cloudidsd.metrics.sensor import SensorStatus
+from cloudidsd.recording.recorder import Recorder
 
 if TYPE_CHECKING:
     from cloudidsd.fleet.reporter import Reporter

@@ -9,8 +9,8 @@ from concurrent.futures import Future
 
 from cloudidsd.capture.live import LiveCapture
 from cloudidsd.daemon.consumers import Consumer
-from cloudidsd.detect.findings import Findings
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Findings
 from cloudidsd.pipeline import Pipeline
 
 log = logging.getLogger(__name__)

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 import msgspec
 
-from cloudidsd.alerts.endpoint import parse_address
-from cloudidsd.alerts.settings import AlertSettings
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.kinds import KINDS
-from cloudidsd.detect.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
+from cloudidsd.detect.registry import KINDS
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.incidents.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
+from cloudidsd.metrics.endpoint import parse_address
 from cloudidsd.response.settings import ResponseSettings
+from cloudidsd.sinks.settings import AlertSettings
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.units import SECOND
 

@@ -10,10 +10,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from cloudidsd.alerts.endpoint import MetricsEndpoint
-from cloudidsd.alerts.metrics import SensorStatus
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.text import printable
 from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
 from cloudidsd.capture.ring import compile_kernels
@@ -26,12 +22,16 @@ from cloudidsd.daemon.overload import OverloadLog
 from cloudidsd.daemon.reloads import Answer, AnswerFile
 from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
 from cloudidsd.daemon.settings import METRICS_OFF, Config
-from cloudidsd.detect.site import Site
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import machine_of
+from cloudidsd.incidents.site import Site
+from cloudidsd.metrics.endpoint import MetricsEndpoint
+from cloudidsd.metrics.sensor import SensorStatus
 from cloudidsd.pipeline import Pipeline
+from cloudidsd.recording.recorder import Recorder
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.settings import MEGABYTE
+from cloudidsd.views.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -23,11 +23,11 @@ def new_copies() -> Array:
 
 
 @checked_helper
-def is_copy(seen: Array, carrier: Record, packet: Record, place: int, header: Array) -> bool:
-    """`header` is what follows the packet's IP header."""
+def is_copy(seen: Array, carrier: Record, packet: Record, place: int, data: Array, at: int, end: int) -> bool:
+    """`at` is where the packet's IP header ends."""
     digest = _addresses(packet, place << 8 | packet.protocol) + packet.length
-    for at in range(min(len(header), _TELLING_BYTES)):
-        digest = digest * 257 + u8(header, at)
+    for offset in range(at, min(at + _TELLING_BYTES, end)):
+        digest = digest * 257 + u8(data, offset)
     digest, tunnel = mix(_SEED, digest, 0), _addresses(carrier, 0)
     entry = seen[digest & (_SLOTS - 1)]
     if entry.packet == digest and entry.tunnel != tunnel and packet.clock - entry.clock < _WITHIN:

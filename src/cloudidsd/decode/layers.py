@@ -59,7 +59,7 @@ def read_layers(
         if at >= 0:
             end, wire_end = min(end, at + packet.payload), at + packet.payload
             packet.header_length = min(at - ip_at, end - ip_at, _LONGEST_HEADERS) if in_batch else 0
-            if carriers and is_copy(space.copies, packets[count], packet, place, data[at:end]):
+            if carriers and is_copy(space.copies, packets[count], packet, place, data, at, end):
                 return count, _READ
         # Anyone else could spread a flood over made-up destinations.
         if route_end != DIRECT and comes_from(packet, space.trusted):

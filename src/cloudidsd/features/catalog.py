@@ -2,21 +2,29 @@
 
 from dataclasses import dataclass
 
-from cloudidsd.connections.records import STATES
+from cloudidsd.connections.reports import STATES
 from cloudidsd.features.services import LOGIN_SORTS, SERVICES
 from cloudidsd.features.traits import PROTOCOLS
 from cloudidsd.features.windows import HORIZONS
 
 FLAGS = STATES
+_SUBJECTS = {"source": "the source", "channel": "the source, at this service,", "target": "the target"}
+_SPANS = dict(zip(HORIZONS, ("within 2 s", "within 2 minutes", "within 4 hours"), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
 class Feature:
     name: str
     meaning: str
+    """A sentence with its value at {}, or at {%} for a share. Without either, it is 1 if that is true."""
     values: tuple[str, ...] = ()
     """For a categorical feature, its values. The column holds a position in this tuple."""
     decimals: int = 0
+
+    @property
+    def definition(self) -> str:
+        words = self.meaning.replace("{%}", "a share N").replace("{}", "N")
+        return f"1 if {words}" if words == self.meaning else words
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +39,8 @@ class Windowed:
 
     def features(self) -> list[Feature]:
         decimals = 2 if self.ratio_of else 0
-        return [
-            Feature(f"{self.owner}_{self.name}_{span}", self.meaning, (), decimals) for span in self.horizons
-        ]
+        name, sentence = f"{self.owner}_{self.name}", f"{_SUBJECTS[self.owner]} {self.meaning}"
+        return [Feature(f"{name}_{h}", f"{_SPANS[h]}, {sentence}", (), decimals) for h in self.horizons]
 
 
 def _rate(name: str, meaning: str) -> Feature:
@@ -41,179 +48,175 @@ def _rate(name: str, meaning: str) -> Feature:
 
 
 KDD_FEATURES = (
-    Feature("duration", "whole seconds from first to last packet"),
-    Feature("protocol_type", "transport protocol", PROTOCOLS),
-    Feature("service", "KDD's name for the destination port or ICMP type", SERVICES),
-    Feature("flag", "Zeek's state for TCP; SF for the rest, and for a healthy one still open", FLAGS),
-    Feature("src_bytes", "payload bytes from the originator; ICMP includes its 8-byte header"),
-    Feature("dst_bytes", "payload bytes from the responder"),
-    Feature("land", "1 if both ends have the same address and port"),
-    Feature("wrong_fragment", "overlapping or oversized fragments"),
-    Feature("urgent", "packets with URG set"),
-    Feature("count", "connections to this host in the last 2 s, at most 511"),
-    Feature("srv_count", "connections to this service in the last 2 s, at most 511"),
-    _rate("serror_rate", "share of `count` with SYN errors"),
-    _rate("srv_serror_rate", "share of `srv_count` with SYN errors"),
-    _rate("rerror_rate", "share of `count` that were reset"),
-    _rate("srv_rerror_rate", "share of `srv_count` that were reset"),
-    _rate("same_srv_rate", "share of `count` to this service"),
-    _rate("diff_srv_rate", "distinct services in `count` over `count`; 0 if there is one"),
-    _rate("srv_diff_host_rate", "distinct hosts in `srv_count` over `srv_count`; 0 if there is one"),
-    Feature("dst_host_count", "the last connections to this host, at most 255"),
-    Feature("dst_host_srv_count", "the last connections to this service on this host, at most 255"),
-    _rate("dst_host_same_srv_rate", "share of `dst_host_count` to this service"),
-    _rate("dst_host_diff_srv_rate", "distinct services in `dst_host_count` over it; 0 if there is one"),
-    _rate("dst_host_same_src_port_rate", "share of `dst_host_count` from this source port"),
-    _rate(
-        "dst_host_srv_diff_host_rate", "distinct sources in `dst_host_srv_count` over it; 0 if there is one"
-    ),
-    _rate("dst_host_serror_rate", "share of `dst_host_count` with SYN errors"),
-    _rate("dst_host_srv_serror_rate", "share of `dst_host_srv_count` with SYN errors"),
-    _rate("dst_host_rerror_rate", "share of `dst_host_count` that were reset"),
-    _rate("dst_host_srv_rerror_rate", "share of `dst_host_srv_count` that were reset"),
+    Feature("duration", "it lasted {} whole seconds"),
+    Feature("protocol_type", "its protocol is {}", PROTOCOLS),
+    Feature("service", "KDD calls its destination port or ICMP type {}", SERVICES),
+    Feature("flag", "its TCP state is {}, where SF also stands for healthy and open, or not TCP", FLAGS),
+    Feature("src_bytes", "the client sent {} bytes of payload, with ICMP's headers"),
+    Feature("dst_bytes", "the server sent {} bytes of payload"),
+    Feature("land", "both ends have the same address and port"),
+    Feature("wrong_fragment", "{} fragments overlap or are oversized"),
+    Feature("urgent", "{} packets had URG set"),
+    Feature("count", "the host got {} connections in 2 s, counted up to 511"),
+    Feature("srv_count", "the service got {} connections in 2 s, counted up to 511"),
+    _rate("serror_rate", "{%} of the host's connections in 2 s had SYN errors"),
+    _rate("srv_serror_rate", "{%} of the service's connections in 2 s had SYN errors"),
+    _rate("rerror_rate", "{%} of the host's connections in 2 s were reset"),
+    _rate("srv_rerror_rate", "{%} of the service's connections in 2 s were reset"),
+    _rate("same_srv_rate", "{%} of the host's connections in 2 s went to this service"),
+    _rate("diff_srv_rate", "the host had {} distinct services a connection in 2 s, or 0 for one"),
+    _rate("srv_diff_host_rate", "the service had {} distinct hosts a connection in 2 s, or 0 for one"),
+    Feature("dst_host_count", "the host's history holds its last {} connections, at most 255"),
+    Feature("dst_host_srv_count", "{} connections of that history went to this service"),
+    _rate("dst_host_same_srv_rate", "{%} of the host's history went to this service"),
+    _rate("dst_host_diff_srv_rate", "its history has {} distinct services a connection, or 0 for one"),
+    _rate("dst_host_same_src_port_rate", "{%} of the host's history came from this source port"),
+    _rate("dst_host_srv_diff_host_rate", "this service had {} sources a connection there, or 0 for one"),
+    _rate("dst_host_serror_rate", "{%} of the host's history had SYN errors"),
+    _rate("dst_host_srv_serror_rate", "{%} of this service's part of that history had SYN errors"),
+    _rate("dst_host_rerror_rate", "{%} of the host's history was reset"),
+    _rate("dst_host_srv_rerror_rate", "{%} of this service's part of that history was reset"),
 )
 
 CONNECTION_FEATURES = (
-    Feature("failed", "1 unless the other side answered and, in TCP, the handshake was completed"),
-    Feature("fresh_miss", "1 if it failed where its source had not failed in the last minute"),
-    Feature("refused", "1 if the answer was a reset or an ICMP error"),
-    Feature("half_open", "1 if the server's SYN-ACK was not acknowledged"),
-    Feature("stray", "1 for a reply to nothing: a SYN-ACK, a reset, or a datagram from a service's port"),
-    Feature("dns_reply", "1 for a stray datagram from port 53 to a client's port"),
-    Feature("midstream", "1 for TCP in which no SYN was seen"),
-    Feature("bare", "1 for failed TCP whose first packet had no options, unlike any real stack's SYN"),
-    Feature("odd_flags", "1 if the first packet had TCP flags that cannot start or continue a connection"),
-    Feature("fragments", "1 for the fragments and broken packets between two hosts"),
-    Feature("multicast", "1 if sent to a group or to 255.255.255.255"),
-    Feature("login_port", "1 for the usual port of a service that begins with a login"),
-    Feature("login_sort", "the sort of service that usually has that port", LOGIN_SORTS),
-    Feature("web_port", "1 for a usual port of HTTP or HTTPS"),
-    Feature("server_port", "1 for a login or web port, or the usual port of a UDP service"),
-    Feature("one_way", "1 if only one direction was seen"),
-    Feature("link_one_way", "1 if no connection at all has shown both directions in the last 10 minutes"),
-    Feature("tries", "packets from the source, unless this is a TCP session"),
-    Feature("try_bytes", "their mean payload"),
-    Feature("age", "seconds from the first packet to the close, or to now", decimals=2),
-    Feature("closed", "1 once it was reset or both sides sent FIN"),
-    Feature("server_closed", "1 if the server sent the first FIN or reset"),
-    Feature("empty", "1 if it closed and the client never said anything"),
-    Feature("abandoned", "1 if the client hung up right after its first request, and reset the reply"),
-    Feature("turned_away", "1 if the server dropped it with no reply, or right after a line of text"),
-    Feature("held_silent", "1 for an open session in which the client has said nothing"),
-    Feature("held_waiting", "1 for an open session in which the client has spoken and had no reply"),
-    Feature("held_stalling", "1 for an open session whose client trickles its request or shuts its window"),
-    Feature("turns", "how often the speaker changed, at most 255"),
-    Feature("server_first", "1 if the server spoke first"),
-    Feature("server_last", "1 if the server spoke last"),
-    Feature("last_reply", "bytes in the server's latest turn, at most 65,535"),
-    Feature("reply_wait", "the longest time in seconds that the server took to reply", decimals=2),
-    Feature("repeats", "replies as long as the one before"),
+    Feature("failed", "the other side did not answer, or the TCP handshake was not completed"),
+    Feature("fresh_miss", "it failed where its source had not failed in the last minute"),
+    Feature("refused", "the answer was a reset or an ICMP error"),
+    Feature("half_open", "the server's SYN-ACK was not acknowledged"),
+    Feature("stray", "it replies to nothing: a SYN-ACK, a reset, or a datagram from a service's port"),
+    Feature("dns_reply", "it is a stray datagram from port 53 to a client's port"),
+    Feature("midstream", "it is TCP in which no SYN was seen"),
+    Feature("bare", "it failed and its first packet had no TCP options, unlike any real stack's SYN"),
+    Feature("odd_flags", "its first packet had TCP flags that cannot start or continue a connection"),
+    Feature("fragments", "these are fragments or broken packets between two hosts"),
+    Feature("multicast", "it was sent to a group or to 255.255.255.255"),
+    Feature("login_port", "it goes to the usual port of a service that begins with a login"),
+    Feature("login_sort", "the sort of login that usually has its port is {}", LOGIN_SORTS),
+    Feature("web_port", "it goes to a usual port of HTTP or HTTPS"),
+    Feature("server_port", "it goes to a login or web port, or to the usual port of a UDP service"),
+    Feature("one_way", "only one direction was seen"),
+    Feature("link_one_way", "no connection at all has shown both directions in the last 10 minutes"),
+    Feature("tries", "the source sent {} packets in it, and it is no TCP session"),
+    Feature("try_bytes", "its packets, which are not TCP, have a mean payload of {} bytes"),
+    Feature("age", "it is {} seconds old, or was when it closed", decimals=2),
+    Feature("closed", "it was reset, or both sides sent FIN"),
+    Feature("server_closed", "the server sent the first FIN or reset"),
+    Feature("empty", "it closed and the client never said anything"),
+    Feature("abandoned", "the client hung up right after its first request, and reset the reply"),
+    Feature("turned_away", "the server dropped it with no reply, or right after a line of text"),
+    Feature("held_silent", "the session is open, and the client has said nothing"),
+    Feature("held_waiting", "the session is open, and the client has spoken and had no reply"),
+    Feature("held_stalling", "the session is open, and the client trickles its request or shuts its window"),
+    Feature("turns", "the two sides took {} turns to speak, counted up to 255"),
+    Feature("server_first", "the server spoke first"),
+    Feature("server_last", "the server spoke last"),
+    Feature("last_reply", "the server's latest turn had {} bytes, counted up to 65,535"),
+    Feature("reply_wait", "the server took up to {} seconds to reply", decimals=2),
+    Feature("repeats", "{} replies were as long as the one before"),
+    Feature("in_crowd", "the source sends under 4 times the mean of over 16 that trouble the target"),
+    Feature("channel_open", "the source holds {} sessions open to this service"),
+    Feature("channel_silent", "the source has said nothing in {} open sessions with this service"),
+    Feature("channel_waiting", "the source has had no reply in {} open sessions with this service"),
+    Feature("channel_stalling", "the source is stalling in {} open sessions with this service"),
+    Feature("channel_parked", "{} of its sessions with this service have been idle since their first reply"),
+    Feature("target_open", "{} sessions are open to the target"),
+    Feature("target_silent", "the client has said nothing in {} of the target's open sessions"),
+    Feature("target_waiting", "the client has had no reply in {} of the target's open sessions"),
+    Feature("target_stalling", "the client is stalling in {} of the target's open sessions"),
+    Feature("target_parked", "{} of the target's open sessions have been idle since their first reply"),
+    _rate("target_unserved_share", "{%} of the target's open sessions are silent, waiting or stalling"),
+    _rate("target_surge", "{} times as many connections failed in 2 s as the target usually answers, plus 1"),
+    _rate("target_growth", "the target's connections in 0.7 s were {} times its 2-minute usual, plus 1"),
+    Feature("target_failed_pace", "connections to the target have failed steadily for 0.6 s, at {} a second"),
     Feature(
-        "in_crowd", "1 if over 16 sources trouble the target, and this one sends under 4 times their mean"
+        "target_packet_pace", "packets outside TCP sessions have come steadily for 0.6 s, at {} a second"
     ),
-    Feature("channel_open", "sessions that this source holds open to this service"),
-    Feature("channel_silent", "those in which it has said nothing"),
-    Feature("channel_waiting", "those in which it has had no reply"),
-    Feature("channel_stalling", "those in which it is stalling"),
-    Feature("channel_parked", "those that have been idle since their first reply"),
-    Feature("target_open", "sessions open to this target"),
-    Feature("target_silent", "those in which the client has said nothing"),
-    Feature("target_waiting", "those in which the client has had no reply"),
-    Feature("target_stalling", "those in which the client is stalling"),
-    Feature("target_parked", "those that have been idle since their first reply"),
-    _rate("target_unserved_share", "share of `target_open` that is silent, waiting or stalling"),
-    _rate(
-        "target_surge", "`target_failed_2s` over 1 more than the connections that it usually answers in 2 s"
+    Feature(
+        "target_forsaken", "the target has {} half-open handshakes, 1.1 to 1.9 s old, with no second packet"
     ),
-    _rate("target_growth", "its connections of the last 0.7 s, over 1 more than is usual in 2 minutes"),
-    Feature("target_failed_pace", "failed connections a second that it has had steadily for 0.6 s"),
-    Feature("target_packet_pace", "the same for packets outside TCP sessions"),
-    Feature("target_forsaken", "its half-open handshakes, 1.1 to 1.9 s old, whose client sent nothing more"),
 )
 
 _SHORT, _LONG = HORIZONS[:2], HORIZONS[1:]
 _SECONDS, _MINUTES = HORIZONS[:1], HORIZONS[1:2]
 WINDOWED = (
-    Windowed("source", "connections", "connections that this source began", HORIZONS),
-    Windowed("source", "packets", "packets that it sent in them", HORIZONS),
+    Windowed("source", "connections", "began {} connections", HORIZONS),
+    Windowed("source", "packets", "sent {} packets in connections that it began", HORIZONS),
     Windowed(
-        "source",
-        "misses",
-        "distinct pairs of host and port that refused or ignored it, unless they used to answer it",
-        HORIZONS,
+        "source", "misses", "was refused or ignored at {} endpoints that did not use to answer it", HORIZONS
     ),
-    Windowed("source", "endpoints", "distinct pairs of host and port that it tried", _MINUTES),
-    Windowed("source", "hosts", "distinct hosts that it tried, apart from its work", HORIZONS),
-    Windowed("source", "ports", "distinct ports that it tried, apart from its work", HORIZONS),
-    Windowed("source", "logins", "its closed sessions, with data, to login ports", _LONG),
+    Windowed("source", "endpoints", "tried {} distinct pairs of host and port", _MINUTES),
+    Windowed("source", "hosts", "tried {} distinct hosts, apart from its work", HORIZONS),
+    Windowed("source", "ports", "tried {} distinct ports, apart from its work", HORIZONS),
+    Windowed("source", "logins", "had {} closed sessions, with data, at login ports", _LONG),
     Windowed(
-        "source", "failed_share", "share of its connections that failed", HORIZONS, ("failed", "connections")
-    ),
-    Windowed("source", "refused_share", "share that were refused", _LONG, ("refused", "connections")),
-    Windowed(
-        "source", "miss_share", "share of the pairs tried that failed", HORIZONS, ("misses", "endpoints")
+        "source", "failed_share", "failed in {%} of its connections", HORIZONS, ("failed", "connections")
     ),
     Windowed(
-        "source",
-        "same_port_share",
-        "share from the same port as the one before, apart from its work",
-        _SECONDS,
-        ("same_port", "probes"),
-    ),
-    Windowed("source", "retries", "tries for each miss", HORIZONS, ("missing", "misses")),
-    Windowed("source", "misses_per_host", "misses for each host", HORIZONS, ("misses", "hosts")),
-    Windowed("source", "misses_per_port", "misses for each port", HORIZONS, ("misses", "ports")),
-    Windowed("source", "misses_per_subnet", "misses for each /24 or /64", HORIZONS, ("misses", "subnets")),
-    Windowed("channel", "sessions", "TCP sessions from this source to this service", HORIZONS),
-    Windowed("channel", "packets", "packets that it sent in them", HORIZONS),
-    Windowed("channel", "short", "those that closed after some data, but under 12 kB", HORIZONS),
-    Windowed(
-        "channel", "short_share", "share of the closed ones that were short", _LONG, ("short", "closed")
+        "source", "refused_share", "was refused in {%} of its connections", _LONG, ("refused", "connections")
     ),
     Windowed(
-        "channel",
-        "alike_share",
-        "share of the short ones sized like the one before",
-        _LONG,
-        ("alike", "short"),
+        "source", "miss_share", "missed {%} of the endpoints that it tried", HORIZONS, ("misses", "endpoints")
     ),
-    Windowed("channel", "cut_off_share", "share that the server closed first", _LONG, ("cut_off", "closed")),
-    Windowed("channel", "turned_away", "those that the server turned away", _MINUTES),
-    Windowed("channel", "wasted_share", "share that were empty or abandoned", _MINUTES, ("wasted", "closed")),
-    Windowed("target", "connections", "connections to this target", HORIZONS),
-    Windowed("target", "failed", "those that failed", HORIZONS),
-    Windowed("target", "unanswered", "those that had no answer", _SHORT),
-    Windowed("target", "refused", "those that it refused", _SHORT),
-    Windowed("target", "half_open", "those that left its SYN-ACK unacknowledged", _SHORT),
-    Windowed("target", "stray", "those that were replies to nothing", _SHORT),
-    Windowed("target", "bare", "those that failed and had no TCP options", _SHORT),
-    Windowed("target", "empty", "sessions that closed without a word from the client", HORIZONS),
-    Windowed("target", "abandoned", "sessions whose client would not take the reply", HORIZONS),
     Windowed(
-        "target", "empty_share", "share of its closed sessions that were empty", _SHORT, ("empty", "closed")
+        "source", "same_port_share", "kept its port for {%} of its tries", _SECONDS, ("same_port", "probes")
     ),
-    Windowed("target", "abandoned_share", "share that were abandoned", _SHORT, ("abandoned", "closed")),
+    Windowed("source", "retries", "made {} tries for each miss", HORIZONS, ("missing", "misses")),
+    Windowed("source", "misses_per_host", "had {} misses for each host", HORIZONS, ("misses", "hosts")),
+    Windowed("source", "misses_per_port", "had {} misses for each port", HORIZONS, ("misses", "ports")),
+    Windowed(
+        "source", "misses_per_subnet", "had {} misses for each /24 or /64", HORIZONS, ("misses", "subnets")
+    ),
+    Windowed("channel", "sessions", "had {} TCP sessions", HORIZONS),
+    Windowed("channel", "packets", "sent {} packets", HORIZONS),
+    Windowed(
+        "channel", "short", "had {} short sessions, which closed after some data but under 12 kB", HORIZONS
+    ),
+    Windowed("channel", "short_share", "kept {%} of its closed sessions short", _LONG, ("short", "closed")),
+    Windowed(
+        "channel", "alike_share", "had {%} of its short sessions alike in size", _LONG, ("alike", "short")
+    ),
+    Windowed(
+        "channel", "cut_off_share", "saw the server close {%} of its sessions", _LONG, ("cut_off", "closed")
+    ),
+    Windowed("channel", "turned_away", "was turned away {} times", _MINUTES),
+    Windowed("channel", "wasted_share", "wasted {%} of its closed sessions", _MINUTES, ("wasted", "closed")),
+    Windowed("target", "connections", "got {} connections", HORIZONS),
+    Windowed("target", "failed", "got {} connections that failed", HORIZONS),
+    Windowed("target", "unanswered", "left {} connections unanswered", _SHORT),
+    Windowed("target", "refused", "refused {} connections", _SHORT),
+    Windowed("target", "half_open", "sent {} SYN-ACKs that were not acknowledged", _SHORT),
+    Windowed("target", "stray", "got {} replies to nothing", _SHORT),
+    Windowed("target", "bare", "got {} failed connections without TCP options", _SHORT),
+    Windowed("target", "empty", "had {} sessions that closed without a word from the client", HORIZONS),
+    Windowed("target", "abandoned", "had {} sessions whose client would not take the reply", HORIZONS),
+    Windowed(
+        "target", "empty_share", "saw {%} of its closed sessions stay empty", _SHORT, ("empty", "closed")
+    ),
+    Windowed(
+        "target",
+        "abandoned_share",
+        "saw {%} of its closed sessions abandoned",
+        _SHORT,
+        ("abandoned", "closed"),
+    ),
     Windowed(
         "target",
         "relapsed_share",
-        "share of those whose source had wasted a session before, and wastes three in four",
+        "had {%} of its abandoned sessions from sources that waste three in four",
         _SECONDS,
         ("relapsed", "abandoned"),
     ),
-    Windowed("target", "sources", "distinct sources of failed connections, or of any ICMP", HORIZONS),
-    Windowed("target", "packets", "packets to it outside TCP sessions", HORIZONS),
-    Windowed("target", "bytes", "their bytes", _SECONDS),
-    Windowed("target", "failed_packets", "packets to it in failed connections", _SHORT),
-    Windowed(
-        "target", "failed_share", "share of its connections that failed", _SHORT, ("failed", "connections")
-    ),
-    Windowed(
-        "target", "source_share", "those sources for each failed connection", _SHORT, ("sources", "failed")
-    ),
-    Windowed("target", "tries", "packets for each failed connection", _MINUTES, ("failed_packets", "failed")),
-    Windowed("target", "packet_size", "mean bytes of a packet", _SECONDS, ("bytes", "packets")),
+    Windowed("target", "sources", "had {} distinct sources of failed connections or of ICMP", HORIZONS),
+    Windowed("target", "packets", "got {} packets outside TCP sessions", HORIZONS),
+    Windowed("target", "bytes", "got {} bytes outside TCP sessions", _SECONDS),
+    Windowed("target", "failed_packets", "got {} packets in failed connections", _SHORT),
+    Windowed("target", "failed_share", "saw {%} of its connections fail", _SHORT, ("failed", "connections")),
+    Windowed("target", "source_share", "had {} sources for each failure", _SHORT, ("sources", "failed")),
+    Windowed("target", "tries", "got {} packets for each failure", _MINUTES, ("failed_packets", "failed")),
+    Windowed("target", "packet_size", "got packets of {} bytes on average", _SECONDS, ("bytes", "packets")),
 )
 
+KDD_WINDOW_NAMES = frozenset(feature.name for feature in KDD_FEATURES[9:])
 FEATURES = (*KDD_FEATURES, *CONNECTION_FEATURES, *(each for one in WINDOWED for each in one.features()))
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 COLUMN = {name: position for position, name in enumerate(FEATURE_NAMES)}

@@ -1,8 +1,8 @@
-"""The TCP sessions from one source to one service: the view that shows guessing and hoarding."""
+"""The TCP sessions from one source to one service, which show guessing and held connections."""
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.features.traits import is_abandoned, is_empty, is_turned_away
 from cloudidsd.features.windows import MINUTES, add, move_holding, window_fields
 from cloudidsd.jit import Record, helper

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.features import traits
 from cloudidsd.features.services import SERVICES, service_of
 from cloudidsd.jit import Array, Record, helper
@@ -44,7 +44,7 @@ class KddWindows(NamedTuple):
     cache: Cache
     hosts: Array
     services: Array
-    tally: Array
+    scratch: Array
     """Scratch for counting distinct services. All 0 between calls."""
     stamps: Array
     """For each peer, the last count of distinct peers that met it. At the end is the number of that count."""
@@ -52,8 +52,8 @@ class KddWindows(NamedTuple):
 
 def new_kdd_windows() -> KddWindows:
     hosts = np.zeros(MAX_HOSTS + 1, _RING)  # the last stands for one that was evicted
-    tally, stamps = np.zeros(_SERVICE_COUNT, np.uint8), np.zeros(_PEERS + 1, np.uint8)
-    return KddWindows(new_cache(MAX_HOSTS), hosts, np.zeros(_SERVICE_COUNT, _RING), tally, stamps)
+    scratch, stamps = np.zeros(_SERVICE_COUNT, np.uint8), np.zeros(_PEERS + 1, np.uint8)
+    return KddWindows(new_cache(MAX_HOSTS), hosts, np.zeros(_SERVICE_COUNT, _RING), scratch, stamps)
 
 
 @helper
@@ -124,7 +124,7 @@ def _newest(ring: Record, count: int, part: int) -> tuple[int, int]:
 
 
 @helper
-def _tallies(ring: Record, count: int, service: int, port: int) -> tuple[int, int, int, int, int, int]:
+def _counts(ring: Record, count: int, service: int, port: int) -> tuple[int, int, int, int, int, int]:
     """SYN errors and resets; entries to this service, with their errors and resets; those from this port."""
     errors = resets = same = same_errors = same_resets = same_port = np.int16(0)
     for part in range(2):
@@ -141,15 +141,15 @@ def _tallies(ring: Record, count: int, service: int, port: int) -> tuple[int, in
 
 
 @helper
-def _distinct_services(ring: Record, count: int, tally: Array) -> int:
+def _distinct_services(ring: Record, count: int, scratch: Array) -> int:
     for part in range(2):
         first, stop = _newest(ring, count, part)
         for at in range(first, stop):
-            tally[ring.services[at]] = 1
+            scratch[ring.services[at]] = 1
     distinct = 0
     for service in range(_SERVICE_COUNT):
-        distinct += tally[service]
-        tally[service] = 0
+        distinct += scratch[service]
+        scratch[service] = 0
     return distinct
 
 
@@ -192,27 +192,27 @@ def _variety(distinct: int, count: int) -> float:
 def write_kdd_windows(windows: KddWindows, seed: int, report: Record, row: Array) -> None:
     """Fill in the 19 columns from `count` on, as of the newest connection. The rates are not yet rounded."""
     slot = find(windows.cache.lookup, windows.cache.keys, mix(seed, report.dst_high, report.dst_low))
-    service, port, tally = service_of(report), report.src_port, windows.tally
+    service, port, scratch = service_of(report), report.src_port, windows.scratch
     host, ring = windows.hosts[slot], windows.services[service]
 
     recent = _in_span(host, report.clock)
-    errors, resets, same, _, _, _ = _tallies(host, recent, service, port)
+    errors, resets, same, _, _, _ = _counts(host, recent, service, port)
     row[0] = count = max(recent, 1)
     row[2], row[4], row[6] = errors / count, resets / count, max(same, 1) / count
-    row[7] = _variety(_distinct_services(host, recent, tally), count) if same < recent else 0.0
+    row[7] = _variety(_distinct_services(host, recent, scratch), count) if same < recent else 0.0
 
     recent = _in_span(ring, report.clock)
-    errors, resets, _, _, _, _ = _tallies(ring, recent, service, port)
+    errors, resets, _, _, _, _ = _counts(ring, recent, service, port)
     row[1] = count = max(recent, 1)
     row[3], row[5] = errors / count, resets / count
     row[8] = _variety(_distinct_peers(ring, recent, service, windows.stamps), count)
 
     recent = min(host.total, _HOST_HISTORY)
-    errors, resets, same, same_errors, same_resets, same_port = _tallies(host, recent, service, port)
+    errors, resets, same, same_errors, same_resets, same_port = _counts(host, recent, service, port)
     row[9] = count = max(recent, 1)
     row[10] = same = max(same, 1)
     row[11], row[13] = same / count, max(same_port, 1) / count
-    row[12] = _variety(_distinct_services(host, recent, tally), count) if same < recent else 0.0
+    row[12] = _variety(_distinct_services(host, recent, scratch), count) if same < recent else 0.0
     row[14] = _variety(_distinct_peers(host, recent, service, windows.stamps), same)
     row[15], row[16], row[17], row[18] = (
         errors / count,

@@ -5,9 +5,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import PIECE
-from cloudidsd.features import channels, kdd, pulse, sources, targets, traits
+from cloudidsd.features import channels, kdd, rates, sources, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
 from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
 from cloudidsd.features.views import Views
@@ -66,9 +66,9 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     row[AT.target_unserved_share] = unserved / max(held_open(target), 1)
     row[AT.target_surge] = targets.surge(target, report.clock)
     row[AT.target_growth] = targets.growth(target, report.clock)
-    row[AT.target_failed_pace] = pulse.pace(target, pulse.FAILED, report.clock)
-    row[AT.target_packet_pace] = pulse.pace(target, pulse.PACKETS, report.clock)
-    row[AT.target_forsaken] = pulse.overdue(target, report.clock)
+    row[AT.target_failed_pace] = rates.pace(target, rates.FAILED, report.clock)
+    row[AT.target_packet_pace] = rates.pace(target, rates.PACKETS, report.clock)
+    row[AT.target_forsaken] = rates.overdue(target, report.clock)
     crowd, sent = row[AT.target_sources_2s], row[AT.source_packets_2s]
     row[AT.in_crowd] = crowd > _MOST_DECOYS and sent * crowd < _STANDS_OUT * row[AT.target_packets_2s]
     row[AT.fresh_miss] = report.marks & sources.FRESH_MISS != 0
@@ -94,7 +94,7 @@ def _follow_recipes(owner: Record, recipes: Array, row: Array) -> None:
 
 
 @helper
-def write_connection(report: Record, subject: Record, row: Array) -> None:
+def write_connection(report: Record, row: Array) -> None:
     """The columns that describe the connection itself. This completes a row, and rounds it."""
     protocol, is_session = traits.protocol_class(report.protocol), traits.is_session(report)
     is_stream = traits.traffic_class(report) == traits.TCP_CLASS
@@ -108,7 +108,7 @@ def write_connection(report: Record, subject: Record, row: Array) -> None:
     row[AT.land], row[AT.wrong_fragment] = traits.is_land(report), report.wrong_fragments
     row[AT.urgent] = report.urgent
 
-    row[AT.failed] = subject.failed = report.outcome not in (r.ANSWERED, r.RELATED)
+    row[AT.failed] = report.outcome not in (r.ANSWERED, r.RELATED)
     row[AT.refused], row[AT.half_open] = report.outcome == r.REFUSED, report.outcome == r.HALF_OPEN
     row[AT.stray], row[AT.midstream] = report.outcome == r.STRAY, report.midstream
     row[AT.dns_reply] = traits.is_dns_reply(report)
@@ -134,16 +134,8 @@ def write_connection(report: Record, subject: Record, row: Array) -> None:
     for column in _FRACTIONS:
         row[column] = np.floor(row[column] * 100.0 + 0.5001) / 100.0
 
-    subject.clock, subject.time, subject.start = report.clock, report.time, report.start_time
-    subject.duration, subject.last = report.duration, report.start_time + report.duration
-    subject.src_high, subject.src_low, subject.src_port = report.src_high, report.src_low, report.src_port
-    subject.dst_high, subject.dst_low, subject.dst_port = report.dst_high, report.dst_low, report.dst_port
-    subject.src_bytes, subject.dst_bytes = report.src_bytes, report.dst_bytes
-    subject.src_packets, subject.dst_packets = report.src_packets, report.dst_packets
-    subject.protocol, subject.state, subject.marks = report.protocol, report.state, report.marks
-    subject.proven, subject.reply_only = report.marks & r.PROVEN != 0, report.reply_only
-
 
 @helper
 def write_kdd(views: Views, report: Record, row: Array) -> None:
-    kdd.write_kdd_windows(views.kdd, views.state[0].seed, report, row[KDD_WINDOWS:])
+    if views.state[0].has_kdd:
+        kdd.write_kdd_windows(views.kdd, views.state[0].seed, report, row[KDD_WINDOWS:])

@@ -5,13 +5,15 @@ latest connection of each sort, and so is every source that has something to ans
 judging grows with the number of parties and not with the size of a flood, and no flood can crowd out a scan.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
+from cloudidsd.connections.records import write_record
 from cloudidsd.features import channels, sources, targets, traits
-from cloudidsd.features.catalog import FEATURES
+from cloudidsd.features.catalog import FEATURES, KDD_WINDOW_NAMES
 from cloudidsd.features.rows import write_connection, write_context, write_kdd
 from cloudidsd.features.services import IS_WEB_PORT
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
@@ -29,7 +31,7 @@ _SUSPECT_COUNT = 4
 _QUIET_TARGETS_PER_SOURCE = 4
 _BUSY_TARGET = 16
 _MANY_HOSTS, _STANDS_OUT = 16, 8
-_HOARD = 16
+_MANY_HELD = 16
 _WEB_SAMPLING = 16
 _MAX_REPORTS = 2100
 
@@ -43,7 +45,7 @@ class _Queue(NamedTuple):
     reports: Array
 
 
-class Sampler:
+class SnapshotSampler:
     def __init__(self) -> None:
         self.views = new_views()
         self._queue = _Queue(
@@ -62,6 +64,11 @@ class Sampler:
         count = _sample(self.views, self._queue, reports, self._subjects, self._features)
         return Snapshots(self._subjects[:count].copy(), self._features[:count].copy())
 
+    def compute_only(self, features: Iterable[str]) -> None:
+        """KDD's windows cost the most, and few bundles read them. Left out, their columns are 0."""
+        self.views.state["has_kdd"] = not KDD_WINDOW_NAMES.isdisjoint(features)
+        self._features = np.zeros(self._features.shape, np.float32)
+
     def shed(self) -> int:
         return int(self._queue.state[0]["shed"])
 
@@ -74,6 +81,8 @@ def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, featur
         report = reports[number]
         if report.occasion == r.TICK:
             count = _describe_waiting(views, queue, report, subjects, features, count)
+            continue
+        if not report.occasion & r.NEWS:  # an end that is reported only for its record
             continue
         source_slot, target_slot, channel_slot = count_report(views, report)
         if source_slot == ABSENT or (
@@ -123,7 +132,7 @@ def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
         return bool(misses >= _SUSPECT_COUNT)
     if misses >= _SUSPECT_COUNT or source.totals[HOURS, sources.LOGINS] >= _SUSPECT_COUNT:
         return True
-    if held_open(channel) >= _HOARD:
+    if held_open(channel) >= _MANY_HELD:
         return True
     short = channel.totals[HOURS, channels.SHORT]
     if IS_WEB_PORT[port]:  # runs of short sessions are the rule here, so a sample of them will do
@@ -193,7 +202,8 @@ def _describe_waiting(
             report.clock, report.time = tick.clock, tick.time
             write_kdd(views, report, features[count])
             write_context(views, report, subjects[count], features[count])
-            write_connection(report, subjects[count], features[count])
+            write_connection(report, features[count])
+            write_record(report, subjects[count])
             count += 1
     state.lengths[_FOR_SOURCES] = state.lengths[_FOR_TARGETS] = 0
     return count

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import SCTP, UDP
 from cloudidsd.features import traits
 from cloudidsd.features.services import FIRST_TRACEROUTE_PORT, LAST_TRACEROUTE_PORT

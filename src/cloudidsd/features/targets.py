@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cloudidsd.connections import records as r
-from cloudidsd.features import pulse, traits
+from cloudidsd.connections import reports as r
+from cloudidsd.features import rates, traits
 from cloudidsd.features.windows import (
     HOURS,
     LANES,
@@ -33,7 +33,7 @@ TARGET = np.dtype(
         *window_fields(len(COUNTERS), "i8"),
         ("holding", "i4", (r.HOLDINGS,)),
         ("waiting", "i2", (LANES,)),
-        *pulse.PULSE_FIELDS,
+        *rates.RATE_FIELDS,
     ],
     align=True,
 )
@@ -71,21 +71,21 @@ def count_target(target: Record, report: Record) -> None:
 
 
 @helper
-def count_pulse(target: Record, report: Record, is_new: bool) -> None:
-    pulse.advance_pulse(target, report.clock, is_new)
+def count_rates(target: Record, report: Record, is_new: bool) -> None:
+    rates.advance_rates(target, report.clock, is_new)
     failed = report.outcome != r.ANSWERED
     if report.occasion & r.FIRST:
-        pulse.beat(target, pulse.CONNECTIONS, 1)
-        pulse.beat(target, pulse.FAILED, 1 if failed else 0)
+        rates.count(target, rates.CONNECTIONS, 1)
+        rates.count(target, rates.FAILED, 1 if failed else 0)
         if report.outcome == r.HALF_OPEN and report.src_packets == 1:
-            pulse.beat(target, pulse.UNHEEDED, 1)
+            rates.count(target, rates.UNRETRIED, 1)
     elif report.outcome_before not in (r.ANSWERED, r.RELATED):
         if not failed:
-            pulse.take_back_beat(target, pulse.FAILED, report.start)
+            rates.take_back_rate(target, rates.FAILED, report.start)
         if report.outcome_before == r.HALF_OPEN and report.src_packets - 1 == report.fresh_packets > 0:
-            pulse.take_back_beat(target, pulse.UNHEEDED, report.start)
+            rates.take_back_rate(target, rates.UNRETRIED, report.start)
     if not traits.is_session(report):
-        pulse.beat(target, pulse.PACKETS, report.fresh_packets)
+        rates.count(target, rates.PACKETS, report.fresh_packets)
 
 
 @helper
@@ -105,7 +105,7 @@ def surge(target: Record, now: int) -> float:
 @helper
 def growth(target: Record, now: int) -> float:
     """An outage spoils the connections that would have come anyway. A flood comes on top of them."""
-    young = pulse.total(target, pulse.CONNECTIONS, now, 0, pulse.YOUNG)
-    span, lately = _span(target, MINUTES, now), pulse.YOUNG * r.TICK_LENGTH
+    young = rates.total(target, rates.CONNECTIONS, now, 0, rates.YOUNG)
+    span, lately = _span(target, MINUTES, now), rates.YOUNG * r.TICK_LENGTH
     earlier = max(target.totals[MINUTES, CONNECTIONS] - young, 0)
     return float(young / (1 + earlier * lately / max(span + r.TICK_LENGTH - lately, PERIODS[SECONDS])))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import CARRIER, PIECE
 from cloudidsd.features import traits
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, FEATURES, KDD_FEATURES

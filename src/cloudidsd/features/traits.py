@@ -1,6 +1,6 @@
 """Small facts about a report that several windows need."""
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.connections.direction import DNS_PORT, FIRST_UNPRIVILEGED_PORT
 from cloudidsd.decode.addresses import IPV4_MAPPED
 from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, UDP

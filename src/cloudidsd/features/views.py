@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import channels, targets, traits
 from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
@@ -21,11 +21,8 @@ _STATE = np.dtype(
     [
         ("seed", "i8"),
         ("two_way_at", "i8"),
-        (
-            "returning",
-            "i8",
-            (_REPORTS_AHEAD, 2),
-        ),  # for `look_ahead`: reports from known sources, with their slots
+        ("has_kdd", "?"),
+        ("returning", "i8", (_REPORTS_AHEAD, 2)),  # for `look_ahead`: known sources' reports and slots
     ]
 )
 
@@ -52,7 +49,7 @@ class Views(NamedTuple):
 def new_views() -> Views:
     # The last row of each table stays blank, and stands for an owner that is absent.
     return Views(
-        np.array([(new_seed(), NEVER, 0)], _STATE),
+        np.array([(new_seed(), NEVER, True, 0)], _STATE),
         new_sources(),
         new_cache(targets.MAX_TARGETS),
         np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
@@ -92,7 +89,8 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     """Returns the slots of the report's source, target and channel."""
     state = views.state[0]
     if not report.marks & PIECE:
-        count_kdd(views.kdd, state.seed, report)
+        if state.has_kdd:
+            count_kdd(views.kdd, state.seed, report)
         if report.dst_packets or report.marks & r.COMPLAINED_OF:
             state.two_way_at = report.clock
     if report.outcome == r.RELATED or not report.occasion & r.NEWS:
@@ -104,7 +102,7 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     target = views.targets[target_slot]
     _bring_up(target, report, is_new, targets.PACKETS)
     targets.count_target(target, report)
-    targets.count_pulse(target, report, is_new)
+    targets.count_rates(target, report, is_new)
 
     is_calm = target.totals[SECONDS, targets.FAILED] < _CALM_FAILURES
     source_slot, troubled_before = count_source(views.sources, state.seed, report, is_calm)

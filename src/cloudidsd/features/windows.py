@@ -6,7 +6,7 @@ before. So it reaches back between one and two periods, and its counts are exact
 
 from typing import Any
 
-from cloudidsd.connections import records as r
+from cloudidsd.connections import reports as r
 from cloudidsd.jit import Record, helper
 from cloudidsd.units import HOUR, MINUTE, SECOND
 

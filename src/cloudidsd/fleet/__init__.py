@@ -1,6 +1,6 @@
 """Many sensors, one central log.
 
-    sensor:     Lookout -> Reporter -> the sink's durable queue -> NatsSink -+
+    sensor:     SightingTable -> Reporter -> the sink's durable queue -> NatsSink -+
                 incidents ----------^                                        | NATS JetStream
     collector:  central log <- Ledger <- Collector <-------------------------+
                      +-> Correlator -> fleet incidents -> the collector's own sinks

@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from cloudidsd.alerts.sinks.base import SinkError
-from cloudidsd.alerts.text import printable
-from cloudidsd.detect.incident import Priority
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.ledger import Ledger, Setup
-from cloudidsd.fleet.messages import LONGEST_TEXT, Envelope, LaterFormatError, read_envelope, sensor_of
 from cloudidsd.fleet.stream import Msg, Stream
+from cloudidsd.incidents.incident import Priority
+from cloudidsd.sinks.base import SinkError
+from cloudidsd.sinks.nats.messages import LONGEST_TEXT, Envelope, LaterFormatError, read_envelope, sensor_of
 from cloudidsd.storage.database import StorageError
+from cloudidsd.views.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from ipaddress import ip_network
 
 import msgspec
 
-from cloudidsd.detect.incident import Change, Incident, State, Update
-from cloudidsd.detect.site import Suppression
-from cloudidsd.fleet.messages import Sighting
 from cloudidsd.fleet.scans import FLEET, SCAN_KINDS, Seen, distinct, incident_of
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.incidents.incident import Change, Incident, State, Update
+from cloudidsd.incidents.site import Suppression
+from cloudidsd.sinks.nats.messages import Sighting
 from cloudidsd.storage.database import Database, placeholders
 from cloudidsd.storage.incidents import CentralLog
 from cloudidsd.storage.search import Search, packed

@@ -10,19 +10,18 @@ from typing import NamedTuple
 
 import msgspec
 
-from cloudidsd.alerts.courier import Courier
-from cloudidsd.alerts.notice import notice_of
-from cloudidsd.alerts.settings import AlertSettings
-from cloudidsd.alerts.text import printable
-from cloudidsd.detect.incident import Change, Priority, Update
-from cloudidsd.detect.site import Suppression
 from cloudidsd.errors import InputError
 from cloudidsd.fleet import roster
 from cloudidsd.fleet.correlator import WINDOW, Correlator, note_sightings
-from cloudidsd.fleet.messages import Envelope
 from cloudidsd.fleet.scans import FLEET
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.incidents.incident import Change, Priority, Update
+from cloudidsd.incidents.site import Suppression
+from cloudidsd.sinks.nats.messages import Envelope
+from cloudidsd.sinks.notice import notice_of
+from cloudidsd.sinks.settings import AlertSettings
+from cloudidsd.sinks.worker import DeliveryWorker
 from cloudidsd.storage.calendar import oldest_kept
 from cloudidsd.storage.database import Database, StorageError, migrate
 from cloudidsd.storage.evidence import EvidenceFolder
@@ -35,6 +34,7 @@ from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.storage.silences import active_silences
 from cloudidsd.storage.sqlite import PATIENCE_SECONDS, KeptOpen, Sqlite
 from cloudidsd.units import DAY, HOUR
+from cloudidsd.views.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -77,13 +77,13 @@ class Ledger:
             self._retention = Retention(EvidenceFolder(setup.state), lambda _: None)
         cleanup.callback(self._close)
         fleet = setup.alerts.fleet_sinks()
-        self.couriers = [
-            Courier(*sink) for sink in setup.alerts.active_sinks().items() if sink[0] not in fleet
+        self.workers = [
+            DeliveryWorker(*sink) for sink in setup.alerts.active_sinks().items() if sink[0] not in fleet
         ]
-        for courier in self.couriers:
-            courier.outbox = Outbox(f"{courier.name}@{socket.gethostname()}")  # collectors share the table
-            courier.start()
-        cleanup.callback(self._stop_couriers)
+        for worker in self.workers:
+            worker.outbox = Outbox(f"{worker.name}@{socket.gethostname()}")  # collectors share the table
+            worker.start()
+        cleanup.callback(self._stop_workers)
 
     def store(self, envelopes: Sequence[tuple[str, Envelope]]) -> None:
         """Takes each with its sensor. All or nothing."""
@@ -137,19 +137,19 @@ class Ledger:
 
     def _take_turn(self, database: Database) -> bool:
         """Fleet incidents and their alerts are committed together. Returns whether more is waiting."""
-        for courier in self.couriers:
-            courier.outbox.load(database)
+        for worker in self.workers:
+            worker.outbox.load(database)
         with database.transaction():
             database.execute("UPDATE turns SET taken_at = ?", [time.time_ns()])
             rules = [*self._setup.suppressions, *(silence.rule for silence in active_silences(database))]
             correlator = Correlator(database, self._setup.collect, rules, time.time_ns())
             news = [update for update in correlator.run() if update.change is not Change.GREW]
-            drafts = {courier: _drafts(courier, news) for courier in self.couriers}
-            receipts = {courier: courier.outbox.save(database, each) for courier, each in drafts.items()}
-        for courier, receipt in receipts.items():
-            courier.outbox.saved(receipt)
-            courier.outbox.release(drafts[courier], saved=True)
-            courier.wake()
+            drafts = {worker: _drafts(worker, news) for worker in self.workers}
+            receipts = {worker: worker.outbox.save(database, each) for worker, each in drafts.items()}
+        for worker, receipt in receipts.items():
+            worker.outbox.saved(receipt)
+            worker.outbox.release(drafts[worker], saved=True)
+            worker.wake()
         for update in news:
             self.opened[update.incident.priority] += update.change is Change.OPENED
         return correlator.has_more
@@ -171,16 +171,16 @@ class Ledger:
             roster.forget(database, name)
             log.warning("forgot the sensor %s, which has stayed silent", printable(name))
 
-    def _stop_couriers(self) -> None:
+    def _stop_workers(self) -> None:
         deadline = time.monotonic() + FLUSH_SECONDS
-        for courier in self.couriers:
-            courier.stop(flush=True)
-        for courier in self.couriers:
-            courier.join(deadline)
+        for worker in self.workers:
+            worker.stop(flush=True)
+        for worker in self.workers:
+            worker.join(deadline)
         if self._setup.state or self._postgres:
             with suppress(InputError), self.database() as database, database.transaction():
-                for courier in self.couriers:
-                    courier.outbox.save(database, [])
+                for worker in self.workers:
+                    worker.outbox.save(database, [])
 
     def _close(self) -> None:
         if self._setup.state:
@@ -190,11 +190,11 @@ class Ledger:
             self._postgres = None
 
 
-def _drafts(courier: Courier, updates: Sequence[Update]) -> list[Message]:
+def _drafts(worker: DeliveryWorker, updates: Sequence[Update]) -> list[Message]:
     return [
-        courier.outbox.draft(update.incident.priority, msgspec.json.encode(notice_of(update, FLEET)))
+        worker.outbox.draft(update.incident.priority, msgspec.json.encode(notice_of(update, FLEET)))
         for update in updates
-        if update.incident.priority.rank >= courier.settings.priority.rank
+        if update.incident.priority.rank >= worker.settings.priority.rank
     ]
 
 

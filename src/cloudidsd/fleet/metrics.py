@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from prometheus_client.core import Metric
 
-from cloudidsd.alerts.metrics import counter, gauge
-from cloudidsd.detect.incident import Priority
 from cloudidsd.fleet.collector import PARTS, Collector
 from cloudidsd.fleet.ledger import Survey
 from cloudidsd.fleet.roster import STATES
 from cloudidsd.fleet.scans import FLEET
+from cloudidsd.incidents.incident import Priority
+from cloudidsd.metrics.sensor import counter, gauge
 from cloudidsd.units import SECOND
 
 STALLED_SECONDS = 60.0
@@ -28,13 +28,13 @@ class CollectorMetrics:
         if time.monotonic() - collector.turned_at > STALLED_SECONDS:
             problems.append("the collector has stalled")
         return problems, [
-            f"sink {each.name}: {each.error}" for each in collector.ledger.couriers if each.error
+            f"sink {each.name}: {each.error}" for each in collector.ledger.workers if each.error
         ]
 
     def collect(self) -> Iterator[Metric]:
         collector, ledger = self._collector, self._collector.ledger
         working = {part: part not in collector.faults for part in PARTS}
-        sinks = {each.name: not each.error for each in ledger.couriers}
+        sinks = {each.name: not each.error for each in ledger.workers}
         yield gauge("collector_healthy", "1 if /health answers 200.", not self.health()[0])
         yield gauge("collector_up", "1 if the latest use succeeded.", working, "part")
         yield gauge("collector_sink_up", "0 if the latest attempt failed.", sinks, "sink")

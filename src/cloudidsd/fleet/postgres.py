@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from cloudidsd.alerts.text import printable
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.storage.database import Row, StorageError, migrate, schema_version
 from cloudidsd.storage.incidents import CentralLog
 from cloudidsd.storage.schema import CENTRAL_LOG
+from cloudidsd.views.text import printable
 
 try:
     import psycopg

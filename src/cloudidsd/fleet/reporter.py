@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator
 import msgspec
 from prometheus_client.core import Metric
 
-from cloudidsd.alerts.metrics import SensorStatus, counter, gauge, problems
-from cloudidsd.alerts.notice import Notice
-from cloudidsd.alerts.recorder import Recorder
-from cloudidsd.alerts.settings import AlertSettings
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Change, Incident, Priority
-from cloudidsd.detect.site import Site
-from cloudidsd.fleet.lookout import Lookout
-from cloudidsd.fleet.messages import LONGEST_TEXT, REPORT_TOPIC, Envelope, Heartbeat
+from cloudidsd.fleet.sightings import SightingTable
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Change, Incident, Priority
+from cloudidsd.incidents.site import Site
+from cloudidsd.metrics.sensor import SensorStatus, counter, gauge, problems
+from cloudidsd.recording.recorder import Recorder
+from cloudidsd.sinks.nats.messages import LONGEST_TEXT, REPORT_TOPIC, Envelope, Heartbeat
+from cloudidsd.sinks.notice import Notice
+from cloudidsd.sinks.settings import AlertSettings
 from cloudidsd.units import SECOND
 
 # Together they keep a report under NATS's default limit of a megabyte.
@@ -34,7 +34,7 @@ class Reporter:
     ) -> None:
         self._sinks = settings.fleet_sinks()
         self._recorder, self._site, self._status = recorder, site, status
-        self._lookout = Lookout()
+        self._sightings = SightingTable()
         self._grown: dict[str, Incident] = {}
         self._lock = threading.Lock()
         self._version = importlib.metadata.version("cloudidsd")
@@ -51,7 +51,7 @@ class Reporter:
             self._capturing.set()
         if not self._sinks:
             return
-        self._lookout.observe(findings, self._site().home_networks)
+        self._sightings.observe(findings, self._site().home_networks)
         for update in findings.updates:
             with self._lock:
                 self._grown.pop(update.incident.id, None)  # any other change reaches the sinks by itself
@@ -68,15 +68,15 @@ class Reporter:
 
     def collect(self) -> Iterator[Metric]:
         yield gauge(
-            "lookout_sources", "Sources whose failed tries are noted for the fleet.", len(self._lookout)
+            "lookout_sources", "Sources whose failed tries are noted for the fleet.", len(self._sightings)
         )
-        yield counter("lookout_shed", "Tries and sources given up for want of room.", self._lookout.shed)
+        yield counter("lookout_shed", "Tries and sources given up for want of room.", self._sightings.shed)
 
     def _run(self) -> None:
         pause = _FIRST_REPORT_SECONDS
         while not self._closing.wait(pause):
             # While no broker answers, news gathers here within bounds, and leaves the queue to incidents.
-            if any(each.name in self._sinks and not each.error for each in self._recorder.writer.couriers):
+            if any(each.name in self._sinks and not each.error for each in self._recorder.writer.workers):
                 self._report()
             pause = self._interval() if self._capturing.is_set() else _FIRST_REPORT_SECONDS
 
@@ -88,7 +88,7 @@ class Reporter:
             return
         now, status = time.time_ns(), self._status()
         settle = int(max(sink.settle_seconds for sink in sinks.values()) * SECOND)
-        sightings = self._lookout.take(self._site(), now, settle, MAX_SIGHTINGS)
+        sightings = self._sightings.take(self._site(), now, settle, MAX_SIGHTINGS)
         with self._lock:
             grown, self._grown = list(self._grown.values()), {}
         heartbeat = Heartbeat(
@@ -101,7 +101,7 @@ class Reporter:
             problem="; ".join(problems(status, self._recorder))[:LONGEST_TEXT],
             stopping=stopping,
         )
-        failing = {each.name for each in self._recorder.writer.couriers if each.error}
+        failing = {each.name for each in self._recorder.writer.workers if each.error}
         for name in sinks if stopping else sinks.keys() - failing or sinks:
             wanted = [each for each in grown if each.priority.rank >= sinks[name].priority.rank]
             envelope = Envelope(incidents=wanted, sightings=sightings, heartbeat=heartbeat)

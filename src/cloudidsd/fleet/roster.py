@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from cloudidsd.alerts.writer import INTERRUPTED
-from cloudidsd.detect.incident import State
-from cloudidsd.fleet.messages import Heartbeat
+from cloudidsd.incidents.incident import State
+from cloudidsd.recording.writer import INTERRUPTED
+from cloudidsd.sinks.nats.messages import Heartbeat
 from cloudidsd.storage.database import Database
 from cloudidsd.storage.incidents import CentralLog
 from cloudidsd.storage.search import Search

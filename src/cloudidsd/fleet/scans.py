@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from cloudidsd.decode.packets import TCP, UDP
-from cloudidsd.detect import wording
-from cloudidsd.detect.incident import Direction, Incident, State
-from cloudidsd.detect.kinds import protocol_name
-from cloudidsd.detect.priority import priority_of
-from cloudidsd.fleet.messages import Sighting
+from cloudidsd.detect.scan import KINDS, kind_of_scan
+from cloudidsd.incidents import wording
+from cloudidsd.incidents.incident import Direction, Incident, State
+from cloudidsd.incidents.priority import priority_of
+from cloudidsd.incidents.wording import protocol_name
+from cloudidsd.sinks.nats.messages import Sighting
 
 FLEET = "fleet"
 """The sensor's name under which the log keeps fleet incidents."""
-SCAN_KINDS = PORT_SCAN, HOST_SWEEP = ("port_scan", "host_sweep")
-_MISSES_PER_HOST_OF_A_SCAN = 3
+SCAN_KINDS = tuple(KINDS)
 _SENSORS_NAMED = 3
 
 Seen = Sequence[tuple[str, Sighting]]
@@ -36,7 +36,7 @@ def incident_of(seen: Seen, now: int) -> Incident:
     ported = [each for each in sightings if each.protocol in (TCP, UDP)]
     ports = Counter(port for each in ported for port in each.ports)
     port_count = max([len(ports), *(each.misses // max(each.hosts, 1) for each in ported)])
-    kind = PORT_SCAN if misses >= _MISSES_PER_HOST_OF_A_SCAN * hosts else HOST_SWEEP
+    kind = kind_of_scan(misses, hosts, port_count)
     is_ours = any(each.direction is Direction.INTERNAL for each in sightings)
     direction = Direction.INTERNAL if is_ours else main.direction
     via_proxy = any(each.via_proxy for each in sightings)
@@ -54,7 +54,7 @@ def incident_of(seen: Seen, now: int) -> Incident:
         id=hashlib.blake2b(f"{FLEET} {main.source} {first_seen}".encode(), digest_size=8).hexdigest(),
         state=State.OPEN,
         kind=kind,
-        priority=priority_of(kind, main.source, direction, got_in=False, via_proxy=via_proxy),
+        priority=priority_of(KINDS[kind], main.source, direction, via_proxy=via_proxy),
         direction=direction,
         attacker=main.source,
         target=main.target,
@@ -70,7 +70,7 @@ def incident_of(seen: Seen, now: int) -> Incident:
         attackers=1,
         targets=hosts,
         ports=max(port_count, 1),
-        confidence=1.0,  # a count has reached a floor; no model has a say
+        confidence=1.0,  # a count has reached a threshold; no model has a say
         explanation=explanation,
         via_proxy=via_proxy,
     )

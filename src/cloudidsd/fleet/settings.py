@@ -4,8 +4,8 @@ from typing import Annotated
 
 import msgspec
 
-from cloudidsd.alerts.settings import NatsSettings
-from cloudidsd.detect.floors.scans import SCAN_MISSES
+from cloudidsd.detect.scan import SCAN_MISSES
+from cloudidsd.sinks.settings import NatsSettings
 
 
 class CollectSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
-from cloudidsd.fleet.broker import Broker, Client
-from cloudidsd.fleet.messages import STREAM, SUBJECT_PREFIX
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.sinks.nats.broker import Broker, Client
+from cloudidsd.sinks.nats.messages import STREAM, SUBJECT_PREFIX
 from cloudidsd.storage.settings import MEGABYTE
 from cloudidsd.units import SECOND
 

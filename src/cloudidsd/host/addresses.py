@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cloudidsd.capture.netlink import Topology, survey
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.site import Machine
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.site import Machine
 
 # The second names the servers behind systemd-resolved's stub.
 RESOLVER_FILES = (Path("/etc/resolv.conf"), Path("/run/systemd/resolve/resolv.conf"))

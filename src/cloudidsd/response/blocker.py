@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_network
 
-from cloudidsd.detect.incident import Incident
-from cloudidsd.detect.site import Site
-from cloudidsd.detect.wording import counted, span
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
+from cloudidsd.incidents.incident import Incident
+from cloudidsd.incidents.site import Site
+from cloudidsd.incidents.wording import counted, span
 from cloudidsd.response import firewall
 from cloudidsd.response.firewall import Block
 from cloudidsd.response.sessions import SshSessions

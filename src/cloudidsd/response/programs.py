@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 
-from cloudidsd.alerts.text import printable
 from cloudidsd.errors import InputError
+from cloudidsd.views.text import printable
 
 PACKAGES = {"nft": "nftables", "ss": "iproute2"}
 _SYSTEM_PATH = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 
 from prometheus_client.core import Metric
 
-from cloudidsd.alerts.metrics import counter, gauge
-from cloudidsd.detect.findings import Findings
-from cloudidsd.detect.incident import Change, Incident
-from cloudidsd.detect.site import Site
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.findings import Findings
+from cloudidsd.incidents.incident import Change, Incident
+from cloudidsd.incidents.site import Site
+from cloudidsd.metrics.sensor import counter, gauge
 from cloudidsd.response.blocker import Blocker
 from cloudidsd.response.settings import ResponseSettings
 from cloudidsd.response.trust import is_accountable

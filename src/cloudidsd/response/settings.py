@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.site import Machine, Site
+from cloudidsd.incidents.site import Machine, Site
 
 LONGEST_BLOCK_SECONDS = 86_400
 MOST_BLOCKS = 10_000

@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cloudidsd.alerts.text import kind_of
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.incident import Incident
+from cloudidsd.detect.registry import kind_of
+from cloudidsd.incidents.incident import Incident
 from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.search import Mark, Search
 from cloudidsd.units import HOUR
 
-COSTS = {"probe": 0.3, "r2l": 0.6, "dos": 0.6, "u2r": 0.8, "anomaly": 0.1}
-"""The share of its trust that a source loses with an incident, by category."""
 COST_OF_GETTING_IN = 0.9
 HALF_LIVES_REMEMBERED = 7
 
@@ -68,4 +66,4 @@ def assess(entries: Iterable[Entry], now: int, half_life_hours: float) -> list[T
 
 
 def _cost(incident: Incident) -> float:
-    return COST_OF_GETTING_IN if incident.got_in else COSTS[kind_of(incident.kind).category]
+    return COST_OF_GETTING_IN if incident.got_in else kind_of(incident.kind).trust_cost

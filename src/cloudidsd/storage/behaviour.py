@@ -12,9 +12,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
-from cloudidsd.detect.findings import Verdicts
+from cloudidsd.detect.registry import verdict_names
 from cloudidsd.features import catalog
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
+from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.jit import Array
 from cloudidsd.storage.database import Database, Migrations, decoding
 from cloudidsd.storage.sampler import Sample
@@ -53,11 +54,13 @@ class _Layout(msgspec.Struct):
     """Its single-valued fields, with their types."""
     features: dict[str, tuple[str, ...]]
     """Each column's name, with its values if it is categorical."""
+    categories: tuple[str, ...] = ("normal", "dos", "probe", "r2l", "u2r", "anomaly")
+    """What each verdict's number stands for. Layouts that do not say have these."""
 
     @classmethod
     def current(cls) -> "_Layout":
         subject = [(name, SUBJECT[name].str) for name in SUBJECT.names or () if not SUBJECT[name].shape]
-        return cls(subject, {feature.name: feature.values for feature in catalog.FEATURES})
+        return cls(subject, {feature.name: feature.values for feature in catalog.FEATURES}, verdict_names())
 
     def dtype(self) -> np.dtype[np.void]:
         return np.dtype([*self.subject, *_VERDICT_FIELDS, ("features", "<f4", (len(self.features),))])
@@ -117,7 +120,9 @@ class BehaviourBase:
     def read(self, names: Sequence[str], span: tuple[int, int] = _ALL_TIME) -> Verdicts:
         """The rows of that span of packet time that have all these features, oldest first."""
         current = _Layout.current()
-        wanted = _Layout(current.subject, {name: current.features[name] for name in names})
+        wanted = _Layout(
+            current.subject, {name: current.features[name] for name in names}, current.categories
+        )
         parts = [np.zeros(0, wanted.dtype())]
         for key, description in self._database.execute("SELECT id, description FROM layouts"):
             with decoding(self._database):
@@ -164,14 +169,19 @@ def _converted(stored: Array, layout: _Layout, wanted: _Layout) -> Array:
     records = np.zeros(len(stored), wanted.dtype())
     for name, _ in {*layout.subject, *_VERDICT_FIELDS} & {*wanted.subject, *_VERDICT_FIELDS}:
         records[name] = stored[name]
-    known = np.ones(len(stored), bool)
+    records["category"] = _recoded(stored["category"], layout.categories, wanted.categories)
+    known = records["category"] >= 0
     columns = list(layout.features)
     for column, (name, values) in enumerate(wanted.features.items()):
         cells = stored["features"][:, columns.index(name)]
         if values != layout.features[name]:
-            moved = [values.index(value) if value in values else -1 for value in layout.features[name]]
-            cells = np.array(moved)[cells.astype(np.intp)]
+            cells = _recoded(cells, layout.features[name], values)
             known &= cells >= 0
         records["features"][:, column] = cells
     kept: Array = records[known]
     return kept
+
+
+def _recoded(codes: Array, stored: Sequence[str], wanted: Sequence[str]) -> Array:
+    moved = np.array([wanted.index(name) if name in wanted else -1 for name in stored])
+    return moved.take(codes.astype(np.intp), mode="clip")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from cloudidsd.detect.incident import Update
+from cloudidsd.incidents.incident import Update
 from cloudidsd.storage.database import Database
 from cloudidsd.storage.layout import StateDirectory, make_private_folder, open_private
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cloudidsd.decode.addresses import address_halves
-from cloudidsd.detect.incident import Incident
-from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.registry import kind_of
 from cloudidsd.errors import InputError
 from cloudidsd.features import catalog
+from cloudidsd.incidents.incident import Incident
 from cloudidsd.jit import Array
 from cloudidsd.storage.behaviour import BEHAVIOUR_BASE, BehaviourBase
 from cloudidsd.storage.incidents import Entry, open_central_log
@@ -100,12 +100,11 @@ class Parties:
 
     def _matches(self, incident: Incident) -> Iterator[Array]:
         attacker, target = address_halves(incident.attacker), address_halves(incident.target)
-        kind = KINDS.get(incident.kind)
         if attacker in self._from:
             yield self._during(self._from[attacker], incident, ATTACKER_MARGIN)
         if attacker in self._to:  # replies, where the request was not seen
             yield self._during(self._to[attacker], incident, TARGET_MARGIN)
-        if target in self._to and (incident.attackers > 1 or (kind and kind.category == "dos")):
+        if target in self._to and (incident.attackers > 1 or kind_of(incident.kind).taints_target):
             yield self._during(self._to[target], incident, TARGET_MARGIN)
 
     def _during(self, rows: Array, incident: Incident, margin: int) -> Array:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from cloudidsd.detect.incident import Incident, Priority, State
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.incident import Incident, Priority, State
 from cloudidsd.storage.database import Database, Row, decoding, placeholders
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.schema import CENTRAL_LOG

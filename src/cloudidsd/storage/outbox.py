@@ -11,7 +11,7 @@ import time
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from cloudidsd.detect.incident import Priority
+from cloudidsd.incidents.incident import Priority
 from cloudidsd.storage.database import Database
 
 MAX_MESSAGES = 10_000

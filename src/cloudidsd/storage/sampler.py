@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cloudidsd.detect.findings import Verdicts
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
+from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.jit import Array
 
 NORMAL_ROWS = 2048
@@ -30,7 +30,7 @@ class Sample:
     abnormal: Verdicts | None
 
 
-class Sampler:
+class BehaviourSampler:
     """A stratified random sample of the snapshots since the last `take`.
 
     Normal rows are shared among services by the square root of their traffic, so that a quiet service is

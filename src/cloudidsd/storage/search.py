@@ -5,7 +5,7 @@ from enum import IntEnum
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.incident import Priority
+from cloudidsd.incidents.incident import Priority
 from cloudidsd.storage.database import placeholders
 
 _IPV4_PREFIX = bytes(10) + b"\xff\xff"

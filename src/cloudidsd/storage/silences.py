@@ -5,8 +5,8 @@ import time
 from ipaddress import ip_network
 from typing import NamedTuple
 
-from cloudidsd.detect.site import Suppression
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.site import Suppression
 from cloudidsd.storage.database import Database, decoding
 from cloudidsd.storage.incidents import checked_note
 

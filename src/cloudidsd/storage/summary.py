@@ -2,38 +2,36 @@
 
 from typing import Literal, NamedTuple
 
-from cloudidsd.detect.incident import Priority
-from cloudidsd.detect.kinds import FORGEABLE_KINDS
+from cloudidsd.detect.registry import KINDS
+from cloudidsd.incidents.incident import Priority
 from cloudidsd.storage.database import Database, placeholders
 from cloudidsd.storage.search import Search, unpacked
 
 _PRIORITIES = list(Priority)
 
 
-class Tally(NamedTuple):
+class Rank(NamedTuple):
     name: str
     incidents: int
     worst: Priority
     last_seen: int
 
 
-def tallies(
+def rankings(
     database: Database, search: Search, by: Literal["attacker", "target", "kind", "sensor"], limit: int
-) -> list[Tally]:
+) -> list[Rank]:
     """Those behind the worst incidents first, then those behind the most. A forged flood has no attacker."""
     where, values = search.where()
     if by == "attacker":
-        where, values = (
-            f"{where} AND kind NOT IN ({placeholders(FORGEABLE_KINDS)})",
-            [*values, *FORGEABLE_KINDS],
-        )
+        forgeable = [name for name, kind in KINDS.items() if kind.is_forgeable]
+        where, values = f"{where} AND kind NOT IN ({placeholders(forgeable)})", [*values, *forgeable]
     rows = database.execute(
         f"""SELECT {by}, COUNT(*), MAX(priority), MAX(last_seen) FROM incidents WHERE {where}
             GROUP BY {by} ORDER BY 3 DESC, 2 DESC, 1 LIMIT ?""",
         [*values, limit],
     )
     return [
-        Tally(name if isinstance(name, str) else unpacked(name), count, _PRIORITIES[rank], last_seen)
+        Rank(name if isinstance(name, str) else unpacked(name), count, _PRIORITIES[rank], last_seen)
         for name, count, rank, last_seen in rows
     ]
 

@@ -7,16 +7,14 @@ import numpy as np
 
 from cloudidsd.capture import files
 from cloudidsd.capture.frames import Frames
-from cloudidsd.connections.tracker import Tracker
-from cloudidsd.detect.floors import FLOORS
-from cloudidsd.detect.floors.packets import FLOOD_SIZE, is_plain_syn
-from cloudidsd.detect.floors.rows import is_malformed, is_session
-from cloudidsd.detect.floors.scans import is_no_spray
+from cloudidsd.detect.flood.packets import is_plain_syn
+from cloudidsd.detect.registry import with_thresholds
+from cloudidsd.detect.scan.thresholds import is_no_spray
 from cloudidsd.features.catalog import COLUMN
-from cloudidsd.features.extractor import Extractor
-from cloudidsd.features.sampler import Sampler
+from cloudidsd.features.extractor import all_snapshots
 from cloudidsd.features.snapshots import Snapshots, in_networks, join
 from cloudidsd.features.traits import PROTOCOLS
+from cloudidsd.incidents.rows import FLOOD_SIZE, is_session
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training.dataset import Dataset
@@ -37,7 +35,7 @@ def read_captures(manifest: Path) -> Dataset:
 
 
 def snapshots_of(batches: Iterable[Frames]) -> Snapshots:
-    return join(list(Extractor(Sampler(), Tracker()).all_rows(batches)))
+    return join(list(all_snapshots(batches)))
 
 
 def stack(parts: Sequence[Dataset], sources: tuple[str, ...] = (), credits: tuple[str, ...] = ()) -> Dataset:
@@ -52,16 +50,17 @@ def stack(parts: Sequence[Dataset], sources: tuple[str, ...] = (), credits: tupl
 def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
     """An even sample of the rows whose label is certain. Each attack weighs 1, however long it lasted."""
     features = snapshots.features
-    reached = {category: floor(features) for category, floor in FLOORS.items()}
+    reached = {category: each.has_enough_evidence(features) for category, each in with_thresholds().items()}
     is_loud = np.any(list(reached.values()), axis=0)
     harmless = np.full(len(features), capture.rest_is_harmless)
-    involved = is_malformed(features)
+    is_malformed = features[:, COLUMN["land"]] + features[:, COLUMN["wrong_fragment"]] > 0
+    involved = is_malformed.copy()
     lesser = np.zeros(len(features), bool)
     sorts = []
     for attack in capture.attacks:
         by_attacker, on_victim, in_protocol = roles(attack, snapshots)
         is_enough = reached.get(attack.category, np.ones(len(features), bool))
-        is_attack = by_attacker & on_victim & in_protocol & ~is_malformed(features)
+        is_attack = by_attacker & on_victim & in_protocol & ~is_malformed
         is_certain = by_attacker & on_victim
         if attack.category == "dos":  # a flood on random ports begins just as a scan does
             is_certain &= ~is_no_spray(features)

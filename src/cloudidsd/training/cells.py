@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cloudidsd.detect.kinds import CATEGORIES, KINDS
+from cloudidsd.detect.registry import CATEGORIES, KINDS
 from cloudidsd.model.bundle import MAX_CATEGORIES
 from cloudidsd.model.scorer import ATTACK, NORMAL
 from cloudidsd.training.dataset import UNLABELLED

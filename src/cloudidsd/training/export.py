@@ -150,8 +150,8 @@ def _kernel_machine(model: Any) -> list[Stage]:
     votes = np.array([[(c == a) - (c == b) for a, b in pairs] for c in range(count)])
     start = np.arange(count) * (1 - 1 / count)
     odds = MARGIN_ODDS * count
-    tally = dense(odds * votes, odds * start)
-    return [*kernel, dense(duels, model.intercept_), Apply("positive"), tally, Apply("softmax")]
+    count_votes = dense(odds * votes, odds * start)
+    return [*kernel, dense(duels, model.intercept_), Apply("positive"), count_votes, Apply("softmax")]
 
 
 def _dense_array(matrix: Any) -> Array:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.kinds import CATEGORIES, KINDS
-from cloudidsd.detect.site import parse_networks
+from cloudidsd.detect.registry import CATEGORIES, KINDS
 from cloudidsd.errors import InputError
 from cloudidsd.features.traits import PROTOCOLS
+from cloudidsd.incidents.site import parse_networks
 from cloudidsd.training.tables import open_table, plain_name, quote
 
 _HARMLESS = ("benign", "normal", "harmless")

@@ -48,7 +48,7 @@ class Validation:
         )
 
 
-class BayesJudge:
+class BayesEvaluator:
     """Naive Bayes adds one term for each feature, so a population's predictions are one matrix product."""
 
     def __init__(self, model: BinnedBayes, data: Validation, random: np.random.RandomState) -> None:
@@ -86,7 +86,7 @@ def _condense(model: BinnedBayes, data: Validation, rows: Array, random: Any) ->
     return rows[first[kept]], weights
 
 
-class RefitJudge:
+class RefitEvaluator:
     """Fits a light copy of any classifier for each mask, on a sample of the rows."""
 
     def __init__(
@@ -131,7 +131,9 @@ class Fitness:
         n_jobs: int | None,
     ) -> None:
         is_bayes = isinstance(model, BinnedBayes)
-        self._judge = BayesJudge(model, data, random) if is_bayes else RefitJudge(model, data, random, n_jobs)
+        self._judge = (
+            BayesEvaluator(model, data, random) if is_bayes else RefitEvaluator(model, data, random, n_jobs)
+        )
         self._target_fpr, self._feature_price = target_fpr, feature_price
         self._share = self._judge.weights / self._judge.weights.sum()
         normal_share = self._share * (self._judge.y == normal)

@@ -7,8 +7,9 @@ baseline for anomalies and add to Bayes tables, and only where the base bundle i
 import msgspec
 import numpy as np
 
-from cloudidsd.detect.judge import Judge
+from cloudidsd.detect.registry import snapshot_detectors
 from cloudidsd.features.catalog import COLUMN, FEATURES
+from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import DEFAULT_THRESHOLD, Bundle
 from cloudidsd.model.parts import Part
@@ -75,7 +76,7 @@ def _veto(base: Bundle, lessons: Lessons, random: np.random.RandomState) -> tupl
 
 def _suspect(bundle: Bundle, lessons: Lessons) -> Array:
     """Unmarked rows that are attacks by the bundle's verdict, or would excuse a confirmed anomaly."""
-    suspect = Judge(bundle).verdicts(lessons.X)[0] != 0
+    suspect = SnapshotClassifier(bundle, snapshot_detectors()).verdicts(lessons.X)[0] != 0
     confirmed = lessons.of(Origin.TRUE)
     if len(odd := confirmed.X[confirmed.labels == ANOMALY]):
         suspect |= would_excuse(lessons.X, odd)

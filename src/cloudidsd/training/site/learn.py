@@ -6,8 +6,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from cloudidsd.detect.judge import VERDICTS, Judge
+from cloudidsd.detect.registry import snapshot_detectors, verdict_names
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import MAX_NAME, Bundle, load_bundle, shipped_bundles
 from cloudidsd.model.promoted import promoted_path
@@ -124,8 +125,10 @@ def _earlier(state: StateDirectory) -> Bundle | None:
 
 
 def _verdicts(bundle: Bundle, lessons: Lessons) -> Array:
-    """The pipeline's verdicts, but the bundle's own on known attacks, which may lack the floors' features."""
-    pipelines = np.array(VERDICTS)[Judge(bundle).verdicts(lessons.X)[0]]
+    """The pipeline's verdicts, but the bundle's own on known attacks, which may lack some features."""
+    pipelines = np.array(verdict_names())[
+        SnapshotClassifier(bundle, snapshot_detectors()).verdicts(lessons.X)[0]
+    ]
     own = np.array(bundle.classes)[bundle.bind().judge(lessons.X)[0]]
     return np.where(lessons.origins == Origin.KNOWN, own, pipelines)
 

@@ -5,9 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from cloudidsd.detect.judge import VERDICTS
+from cloudidsd.detect.registry import verdict_names
 from cloudidsd.errors import InputError
-from cloudidsd.features.catalog import FEATURE_NAMES, FEATURES
+from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, FEATURES, KDD_WINDOW_NAMES
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle, Sample, describe_columns, rearrange
 from cloudidsd.model.scorer import NORMAL, TYPICAL_ROWS
@@ -70,7 +70,9 @@ def gather(state: StateDirectory, base: Bundle, earlier: Bundle | None) -> Lesso
         [Origin.FALSE, Origin.TRUE, Origin.SITE],
         -1,
     )
-    labels = np.where(origins == Origin.SITE, NORMAL, np.array(VERDICTS)[experience.category])
+    if KDD_WINDOW_NAMES.intersection(base.features):  # rows from under another bundle lack these windows
+        origins[experience.features[:, COLUMN["count"]] == 0] = -1
+    labels = np.where(origins == Origin.SITE, NORMAL, np.array(verdict_names())[experience.category])
     ids, position = np.unique(np.where(origins > Origin.SITE, experience.incident, 0), return_inverse=True)
     cases = np.array([f"{key:016x}" if key else "" for key in ids.tolist()], str)[position]
     times = experience.subjects["time"][origins == Origin.SITE]

@@ -1,1 +1,0 @@
-"""EVE records, sinks and Prometheus metrics."""

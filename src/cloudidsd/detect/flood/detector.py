@@ -1,0 +1,147 @@
+"""A flood, which is made of one or more vectors."""
+
+import dataclasses
+from typing import ClassVar
+
+from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
+from cloudidsd.detect.flood.packets import SLOW_FLOOD_SIZE, is_packet_flood
+from cloudidsd.detect.flood.sessions import TURNED_AWAY, is_churning, is_filling, is_holding_idle
+from cloudidsd.detect.flood.vectors import Malformed, Packets, Sessions, Vector, kind_of
+from cloudidsd.incidents.activity import Activity, Claim, Summary
+from cloudidsd.incidents.detector import SnapshotDetector
+from cloudidsd.incidents.incident import ExampleConnection
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.rows import FLOOD_SIZE
+from cloudidsd.jit import Array
+from cloudidsd.units import MINUTE
+
+# Which vector names the flood. Reflected datagrams come in fragments, some of which collide, so those say
+# less. A server that is exhausted leaves SYNs unanswered, so sessions say more.
+_WEIGHTS = {"fragments": 0.1, "malformed": 0.01, "sessions": 20}
+_STANDS_APART, _LUCK = 4, 60  # by chance, some forged addresses come up far more often than the rest
+
+
+class FloodDetector(SnapshotDetector):
+    label, main_kind, size_feature = "dos", "ip_flood", "target_packets_2m"
+    groups_by_target = True
+    facts = ("land", "wrong_fragment")
+    least_counts: ClassVar = {
+        "target_packets_2s": FLOOD_SIZE, "target_failed_2m": SLOW_FLOOD_SIZE,
+        "target_half_open_2s": TRICKLE_SIZE, "channel_turned_away_2m": TURNED_AWAY,
+        "held_silent": 1, "held_waiting": 1, "held_stalling": 1, "empty": 1, "abandoned": 1,
+    }  # fmt: skip
+
+    def new_activity(self) -> "Flood":
+        return Flood()
+
+    def has_enough_evidence(self, features: Array) -> Array:
+        flood: Array = is_packet_flood(features) | is_trickling(features)
+        flood |= is_holding_idle(features) | is_filling(features) | is_churning(features)
+        return flood
+
+    def defers(self, seen: Observation, is_open: bool) -> bool:
+        return not is_open and kind_of(seen) != "malformed"
+
+
+def _vector_of(seen: Observation) -> tuple[str, type[Vector]]:
+    if kind_of(seen) == "malformed":
+        return "malformed", Malformed
+    if seen.is_session:
+        return "sessions", Sessions
+    return "fragments" if seen["fragments"] else f"protocol class {seen['protocol_type']}", Packets
+
+
+class Flood(Activity):
+    """Its parties and its kind are those of its main vector."""
+
+    least_timeout = 2 * MINUTE
+
+    def __init__(self) -> None:
+        self._vectors: dict[str, Vector] = {}
+        super().__init__()
+
+    def restart(self) -> None:
+        super().restart()
+        for vector in self._vectors.values():
+            vector.restart()
+
+    def add(self, seen: Observation) -> None:
+        super().add(seen)
+        self._main = self._ranked()[0]
+
+    @property
+    def attacker(self) -> str:
+        return self._main.attacker
+
+    @property
+    def service(self) -> tuple[int, int]:
+        return self._main.service
+
+    @property
+    def strength(self) -> int:
+        return sum(vector.strength for vector in self._vectors.values())
+
+    @property
+    def is_enough(self) -> bool:
+        return any(vector.is_enough for vector in self._ranked())
+
+    @property
+    def is_urgent(self) -> bool:
+        """An early warning has become a flood."""
+        told = self.incident
+        return bool(told and told.kind == "syn_flood" and told.packets < FLOOD_SIZE <= self._main.strength)
+
+    def _count(self, seen: Observation) -> int:
+        name, new_vector = _vector_of(seen)
+        if name not in self._vectors:
+            self._vectors[name] = new_vector()
+        self._vectors[name].add(seen)
+        return self._vectors[name].began
+
+    def _ranked(self) -> list[Vector]:
+        weights = {
+            vector: vector.observations * _WEIGHTS.get(name, 1) for name, vector in self._vectors.items()
+        }
+        return sorted(
+            (vector for vector in weights if vector.observations), key=lambda vector: -weights[vector]
+        )
+
+    def _active_vector(self, seen: Observation) -> Vector | None:
+        vector = self._vectors.get(_vector_of(seen)[0])
+        return vector if vector and vector.observations else None
+
+    def is_ended_by(self, seen: Observation) -> bool:
+        """After a pause, only another wave of the same attack belongs to it."""
+        if self.is_active(seen.clock):
+            return False
+        vector = self._active_vector(seen)
+        return not vector or (vector.has_one_source and seen.src != vector.attackers.winner())
+
+    def claim(self, seen: Observation) -> Claim:
+        is_ours = seen.dst == self.party and self.is_active(seen.clock) and self._accounts_for(seen)
+        return Claim.OWN if is_ours else Claim.NONE
+
+    def examples(self) -> list[ExampleConnection]:
+        return self._main.examples()
+
+    def _accounts_for(self, seen: Observation) -> bool:
+        """Whether what looks like a scan or a guess is just a part of this flood."""
+        if not (vector := self._active_vector(seen)):
+            return False
+        if seen.is_session:
+            return bool(seen["turned_away"]) and (seen.protocol, seen.port) in vector.services.weights
+        usual = seen["target_failed_2m"] / max(seen["target_sources_2m"], 1)
+        is_usual = usual / _STANDS_APART < seen["source_connections_2m"] < usual * _STANDS_APART + _LUCK
+        return is_usual and not vector.is_aimed
+
+    def summary(self) -> Summary:
+        main, *others = self._ranked()
+        summary, rest = main.summary(), [vector.summary() for vector in others if vector.is_enough]
+        return dataclasses.replace(
+            summary,
+            explanation=" Also, ".join(each.explanation for each in (summary, *rest)),
+            connections=sum(each.connections for each in (summary, *rest)),
+            packets=sum(each.packets for each in (summary, *rest)),
+            priority=summary.priority if all(each.priority for each in rest) else None,
+            attackers=max(each.attackers for each in (summary, *rest)),
+        )

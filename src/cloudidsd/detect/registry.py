@@ -1,0 +1,48 @@
+"""Every detection in this package, and what they declare."""
+
+import functools
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
+
+from cloudidsd import detect
+from cloudidsd.incidents.kind import Kind
+
+if TYPE_CHECKING:
+    from cloudidsd.incidents.detector import RecordDetector, SnapshotDetector
+
+_NAMES = sorted(f"{detect.__name__}.{each.name}" for each in pkgutil.iter_modules(detect.__path__))
+_DETECTIONS = [importlib.import_module(name) for name in _NAMES if name != __name__]
+_UNKNOWN_SIGNATURE = 1_900_401
+
+KINDS: dict[str, Kind] = {name: kind for each in _DETECTIONS for name, kind in each.KINDS.items()}
+CATEGORIES = tuple(sorted({kind.category for kind in KINDS.values()}))
+
+
+def kind_of(name: str) -> Kind:
+    """A stored kind may be one that this version does not know."""
+    return KINDS.get(name) or Kind(name, "", _UNKNOWN_SIGNATURE, category="anomaly")
+
+
+@functools.cache
+def snapshot_detectors() -> "tuple[SnapshotDetector, ...]":
+    """They keep no state, so pipelines and training share them. Of two equal verdicts the earlier wins."""
+    from cloudidsd.incidents.detector import SnapshotDetector
+
+    found = [one for each in _DETECTIONS for one in each.detectors() if isinstance(one, SnapshotDetector)]
+    return tuple(sorted(found, key=lambda detector: (detector.is_fallback, detector.label)))
+
+
+def record_detectors() -> "list[RecordDetector]":
+    from cloudidsd.incidents.detector import RecordDetector
+
+    return [one for each in _DETECTIONS for one in each.detectors() if isinstance(one, RecordDetector)]
+
+
+def verdict_names() -> tuple[str, ...]:
+    return ("normal", *(each.label for each in snapshot_detectors()))
+
+
+def with_thresholds() -> "dict[str, SnapshotDetector]":
+    """By the bundle's class."""
+    return {each.label: each for each in snapshot_detectors() if each.least_counts}

@@ -1,0 +1,138 @@
+"""What one source has tried in vain."""
+
+from typing import ClassVar
+
+import msgspec
+
+from cloudidsd.decode.packets import TCP, UDP
+from cloudidsd.detect.scan import kind_of_scan
+from cloudidsd.detect.scan.thresholds import VOLLEY_MISSES, could_be_scan, explores, is_no_spray, least_misses
+from cloudidsd.incidents import wording
+from cloudidsd.incidents.activity import Activity, Claim, Summary
+from cloudidsd.incidents.detector import SnapshotDetector
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.rows import FLOOD_SIZE, dominates_target
+from cloudidsd.incidents.wording import protocol_name
+from cloudidsd.jit import Array
+
+_MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
+_MOST_ANSWERED_PORTS = 256
+_DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a second
+
+
+class ScanDetector(SnapshotDetector):
+    label, main_kind, size_feature = "probe", "port_scan", "source_misses_4h"
+    least_counts: ClassVar = {"source_misses_4h": VOLLEY_MISSES}
+
+    def new_activity(self) -> "Scan":
+        return Scan()
+
+    def has_enough_evidence(self, features: Array) -> Array:
+        return could_be_scan(features)
+
+    def prevails(self, features: Array, own: Array, best: Array) -> Array:
+        """A scanner is a scanner, even if it is as fast as a flood, or others flood its target."""
+        scanning: Array = is_no_spray(features) | (own > 0) & ((own >= best) | ~dominates_target(features))
+        return scanning
+
+
+class ScanDetails(msgspec.Struct):
+    misses: int
+    refused_share: float
+
+
+def _least(seen: Observation) -> int:
+    return int(least_misses(seen.row))
+
+
+class Scan(Activity):
+    def restart(self) -> None:
+        super().restart()
+        self._answered: set[int] = set()
+        self._most_hosts = self._doubts = 0
+
+    @property
+    def strength(self) -> int:
+        return self.counts.totals["misses"]
+
+    @property
+    def is_enough(self) -> bool:
+        return self.strength >= _least(self.latest)
+
+    def claim(self, seen: Observation) -> Claim:
+        is_active = self.is_active(seen.clock)
+        if seen["stray"]:  # late answers to the scanner
+            is_ours = seen.dst == self.party and (is_active or seen.src in self.targets.weights)
+            return Claim.OWN if is_ours else Claim.NONE
+        # A scan may cut its probes into fragments.
+        is_probe = not seen["failed"] if seen["fragments"] else seen["failed"] and explores(seen.row)
+        if not (seen.src == self.party and is_active and is_probe and seen.dominates_target):
+            return Claim.NONE
+        self._doubts += not seen["fragments"]
+        if seen["fragments"] or self._doubts < _DOUBTS_IN_A_ROW:
+            return Claim.OWN
+        # The bundle insists on a flood, and one on many ports begins just as a scan does.
+        return Claim.HAND_OVER if self.observations <= _YOUTH else Claim.NONE
+
+    def _count(self, seen: Observation) -> int:
+        self._doubts = 0
+        return self._add_counts(seen)
+
+    def _add_counts(self, seen: Observation) -> int:
+        self._note_answers(seen)
+        self._most_hosts = max(self._most_hosts, int(seen["source_hosts_4h"]))
+        began = self.counts.add(seen, (seen["protocol_type"], seen["fragments"]), _MEASURES, _least(seen))
+        if self.counts.is_return:
+            # Trying the same ports again adds nothing to the distinct counts of the last hours.
+            for name, feature in _MEASURES.items():
+                self.counts.totals[name] = max(self.counts.totals[name], int(seen[f"{feature}_2m"]))
+        return began
+
+    def follow_up(self, seen: Observation) -> None:
+        # More of the same belongs to the scan, even if it would not have opened one.
+        is_alike = seen.dst in self.targets.weights or (seen.protocol, seen.port) in self.services.weights
+        if is_alike and seen["fresh_miss"] and seen["target_packets_2s"] < FLOOD_SIZE:
+            self._add_counts(seen)
+            self.touch(seen)
+        if seen.dst in self.targets.weights or not seen["src_bytes"]:
+            self._note_answers(seen)
+
+    def _note_answers(self, seen: Observation) -> None:
+        if (count := seen.about("answers")) and len(self._answered) < _MOST_ANSWERED_PORTS:
+            known = len(self._answered)
+            self._answered.update(seen.about("answered_ports")[:count].tolist())
+            self.has_grown |= len(self._answered) > known
+
+    def summary(self) -> Summary:
+        counts, latest = self.counts.totals, self.latest
+        # A host that is tried over two protocols is still one host.
+        hosts, ports = max(min(counts["hosts"], self._most_hosts), 1), max(counts["ports"], 1)
+        kind = kind_of_scan(counts["misses"], hosts, ports)
+        protocol, port = self.service
+        if protocol not in (TCP, UDP):
+            tried = wording.counted(ports, "IP protocol") if kind == "port_scan" else protocol_name(protocol)
+        elif ports == 1:
+            tried = f"{protocol_name(protocol)} port {port}"
+        else:
+            tried = wording.counted(ports, f"{protocol_name(protocol)} port")
+        where = self.target if hosts == 1 else wording.counted(hosts, "host")
+        window = "2m" if latest["source_misses_2m"] >= counts["misses"] else "4h"
+        failed, refused = (latest[f"source_{name}_share_{window}"] for name in ("failed", "refused"))
+        explanation = (
+            f"{self.attacker} tried {tried} on {where} in {wording.span(self.duration)}; "
+            f"{wording.share(refused)} of its tries were refused, "
+            f"and {wording.share(failed - refused)} went unanswered or unfinished."
+        )
+        answered = tuple(sorted(self._answered))
+        if answered:
+            explanation += f" Ports that answered: {wording.listed(answered)}."
+        return Summary(
+            kind=kind,
+            explanation=explanation,
+            connections=counts["connections"],
+            packets=counts["packets"],
+            targets=hosts,
+            ports=ports,
+            answered_ports=answered,
+            details=ScanDetails(counts["misses"], round(refused, 2)),
+        )

@@ -1,0 +1,1 @@
+"""What all detections share: opening, growing and closing incidents, their limits, priority and evidence."""

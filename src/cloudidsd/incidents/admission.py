@@ -1,0 +1,36 @@
+"""How fast incidents may open, so that forged attacks cannot bury the operator or a real one."""
+
+from collections.abc import Callable
+
+from cloudidsd.units import NEVER, SECOND
+
+BURST = 100
+_INTERVAL = 2 * SECOND
+_STANDS_OUT = 4
+_MEMORY = 0.01
+
+
+class Allowance:
+    def __init__(self) -> None:
+        self._spent_until = NEVER
+
+    def has_room(self, clock: int) -> bool:
+        return self._spent_until + _INTERVAL <= clock
+
+    def spend(self, clock: int) -> None:
+        self._spent_until = max(self._spent_until, clock - BURST * _INTERVAL) + _INTERVAL
+
+
+class Admission:
+    """For one detection. Beyond the ordinary allowance there is a second, for attacks that stand out."""
+
+    def __init__(self) -> None:
+        self._ordinary, self._reserve = Allowance(), Allowance()
+        self._usual_size = 0.0
+
+    def allowance_for(self, clock: int, size: float, is_grave: Callable[[], bool]) -> Allowance | None:
+        stands_out = size >= _STANDS_OUT * max(self._usual_size, 1)
+        self._usual_size += (size - self._usual_size) * (_MEMORY if self._usual_size else 1)
+        if self._ordinary.has_room(clock):
+            return self._ordinary
+        return self._reserve if self._reserve.has_room(clock) and (stands_out or is_grave()) else None

@@ -1,0 +1,95 @@
+"""An incident's counts, kept from the windows that its snapshots carry."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from operator import itemgetter
+from typing import Generic, TypeVar
+
+from cloudidsd.connections.reports import OPENING_TIME
+from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS, SECONDS
+from cloudidsd.incidents.observation import Observation
+
+_MOST_TRACKS = 256
+_MOST_VOTERS = 256
+_BACKGROUND_FACTOR = 4
+
+_Choice = TypeVar("_Choice", bound=Hashable)
+
+
+class WindowCounts:
+    """Snapshots are a sample, but their windows count everything. So counts grow as the longest window does.
+
+    A *track* is one owner of windows, such as a source's TCP traffic.
+    """
+
+    def __init__(self) -> None:
+        self.totals: Counter[str] = Counter()
+        self._levels: dict[Hashable, dict[str, int]] = {}
+        self._resumed: set[Hashable] = set()
+        self.is_return = False
+        """Whether the longest window also holds traffic from before the restart."""
+
+    def restart(self) -> None:
+        """Count from 0 again, without counting anything twice."""
+        self.totals.clear()
+        self._resumed.clear()
+        self.is_return = bool(self._levels)
+
+    def add(self, seen: Observation, track: Hashable, measures: Mapping[str, str], least: int) -> int:
+        """Returns when what was added began. The first of `measures` is the one that `least` applies to."""
+        levels = {name: int(seen[f"{feature}_{HORIZONS[HOURS]}"]) for name, feature in measures.items()}
+        before = self._levels.pop(track, None)
+        self._levels[track] = levels
+        if len(self._levels) > _MOST_TRACKS:
+            self._resumed.discard(oldest := next(iter(self._levels)))
+            del self._levels[oldest]
+        began: int = seen.about("start")
+        if before and track in self._resumed:
+            for name, level in levels.items():
+                self.totals[name] += max(level - before[name], 0)
+            return began
+
+        self._resumed.add(track)
+        main = next(iter(measures.values()))
+        owner = main.partition("_")[0]
+        since = seen.about(f"{owner}_since").tolist()
+        counts = [seen[f"{main}_{horizon}"] for horizon in HORIZONS]
+        window = next((window for window, count in enumerate(counts) if count >= least), HOURS)
+        if owner == "target":
+            # What came before the present run of traffic was other people's doing.
+            is_sudden = since[SECONDS] > seen.time - 2 * PERIODS[SECONDS]
+            window, since = SECONDS if is_sudden else window, [since[SECONDS]] * len(since)
+        else:
+            # A source's earlier doings belong to its attack if they ran on into it and do not dwarf it.
+            while window < HOURS and since[window] <= seen.time - PERIODS[window]:
+                if counts[window + 1] > _BACKGROUND_FACTOR * counts[window]:
+                    break
+                window += 1
+        for name, feature in measures.items():
+            amount = int(seen[f"{feature}_{HORIZONS[window]}"])
+            is_rise = before and levels[name] >= before[name]
+            self.totals[name] += min(amount, levels[name] - before[name]) if before and is_rise else amount
+        window = min(window, MINUTES) if before else window
+        return min(began, max(int(since[window]), seen.time - 2 * PERIODS[window] - OPENING_TIME))
+
+
+class Votes(Generic[_Choice]):
+    """The commonest of a stream of values, in fixed space."""
+
+    def __init__(self) -> None:
+        self.weights: dict[_Choice, float] = {}
+        self.has_overflowed = False
+
+    def add(self, choice: _Choice, weight: float = 1) -> None:
+        if choice not in self.weights and len(self.weights) == _MOST_VOTERS:
+            ranking = sorted(self.weights.items(), key=itemgetter(1), reverse=True)
+            self.weights = dict(ranking[: _MOST_VOTERS // 2])
+            self.has_overflowed = True
+        self.weights[choice] = self.weights.get(choice, 0) + weight
+
+    def __len__(self) -> int:
+        """How many values there were, at least."""
+        return _MOST_VOTERS if self.has_overflowed else len(self.weights)
+
+    def winner(self) -> _Choice:
+        return max(self.weights, key=self.weights.__getitem__)

@@ -1,0 +1,55 @@
+"""The protocol of a detection: which input is evidence, and how it is grouped."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from cloudidsd.incidents.activity import Activity
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.jit import Array
+
+
+class Detector(ABC):
+    main_kind: str
+    """Names the one incident for all attacks that begin too fast to get their own."""
+    groups_by_target = False
+    size_feature = ""
+    """Tells an attack that stands out, and so still gets its own incident."""
+
+    @abstractmethod
+    def new_activity(self) -> Activity: ...
+
+
+class RecordDetector(Detector):
+    """Reads every connection record."""
+
+    @abstractmethod
+    def select(self, records: Array) -> Array:
+        """A mask of the records that are evidence."""
+
+
+class SnapshotDetector(Detector):
+    """Takes the snapshots that the bundle puts in its class. Every mask has an entry for each row."""
+
+    label: str
+    """The bundle's class."""
+    least_counts: ClassVar[Mapping[str, float]] = {}
+    """A row with enough evidence reaches at least one of these. The other rows are never scored."""
+    facts: tuple[str, ...] = ()
+    """Features that show an attack whenever they are not 0, with no need of a model."""
+    is_fallback = False
+    """It speaks only of what no other detection has a verdict or an open incident for."""
+
+    def has_enough_evidence(self, features: Array) -> Array:
+        """Below these thresholds no verdict counts, and training takes no row as an example of an attack."""
+        return np.ones(len(features), bool)
+
+    def prevails(self, features: Array, own: Array, best: Array) -> Array:
+        """The rows that it takes although its probability is not the highest."""
+        return np.zeros(len(features), bool)
+
+    def defers(self, seen: Observation, is_open: bool) -> bool:
+        """Whether another detection's incident may claim this. `is_open` is about its own."""
+        return True

@@ -1,0 +1,26 @@
+"""What a detection declares about each kind of attack that it can name."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from cloudidsd.incidents.incident import Priority
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    title: str
+    technique: str
+    """Its MITRE ATT&CK id, if it has one."""
+    signature_id: int
+    _: KW_ONLY
+    category: str
+    classification: str = "Potentially Bad Traffic"
+    """Suricata's name for its class, which dashboards and parsers know."""
+    trust_cost: float = 0.1
+    """The share of its trust that a source loses with such an incident."""
+    priority: Priority = Priority.MEDIUM
+    """A low one rises with how close to home the attacker is."""
+    outbound_priority: Priority | None = None
+    is_forgeable: bool = False
+    """It needs no answer, so its source addresses are often forged or are other victims'."""
+    taints_target: bool = False
+    """Nothing that reaches the target meanwhile may be learned as normal."""

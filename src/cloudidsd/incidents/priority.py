@@ -1,0 +1,15 @@
+"""Who should be woken."""
+
+from cloudidsd.incidents.incident import Direction, Priority
+from cloudidsd.incidents.kind import Kind
+from cloudidsd.incidents.site import PRIVATE, within
+
+
+def priority_of(kind: Kind, attacker: str, direction: Direction, *, via_proxy: bool) -> Priority:
+    if direction is Direction.OUTBOUND and kind.outbound_priority:
+        return kind.outbound_priority
+    if kind.priority is not Priority.LOW or via_proxy:
+        return kind.priority
+    if direction.is_from_home:
+        return Priority.HIGH
+    return Priority.MEDIUM if within(attacker, PRIVATE) else Priority.LOW

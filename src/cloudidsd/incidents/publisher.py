@@ -1,0 +1,155 @@
+"""Activities to the updates that storage and sinks receive."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+
+from cloudidsd.decode.addresses import unspecified_like
+from cloudidsd.decode.packets import ICMP, ICMPV6
+from cloudidsd.incidents.activity import Activity, Summary
+from cloudidsd.incidents.classifier import SnapshotClassifier
+from cloudidsd.incidents.incident import Change, Incident, Priority, State, Update
+from cloudidsd.incidents.kind import Kind
+from cloudidsd.incidents.priority import priority_of
+from cloudidsd.incidents.site import Site, within
+
+
+class Publisher:
+    def __init__(self, classifier: SnapshotClassifier, site: Site, kinds: Mapping[str, Kind]) -> None:
+        self.classifier, self.site, self._kinds = classifier, site, kinds
+        self.opened = dict.fromkeys(((kind, str(priority)) for kind in kinds for priority in Priority), 0)
+        self.escalated = dict(self.opened)
+        self.open_now = Counter(dict.fromkeys(map(str, Priority), 0))
+        self.dismissed = dict(self.open_now)
+        self.suppressed = 0
+        self._updates: list[Update] = []
+
+    def take_updates(self) -> list[Update]:
+        updates, self._updates = self._updates, []
+        return updates
+
+    def publish(self, activity: Activity, clock: int, *, is_over: bool = False) -> None:
+        """Draw up the activity's incident as it stands, and pass on whatever has changed."""
+        before, incident = activity.incident, self._draw_up(activity, clock + activity.time_offset)
+        activity.has_grown, activity.drawn_up_at = False, clock
+        if activity.announced and before:
+            self.open_now[before.priority] -= 1
+            is_graver = incident.priority.rank > before.priority.rank or incident.got_in > before.got_in
+            self.escalated[incident.kind, incident.priority] += incident.priority != before.priority
+            if is_graver:
+                incident = msgspec.structs.replace(incident, state=State.ESCALATED)
+            if is_graver or not is_over:
+                self._pass_on(Change.ESCALATED if is_graver else Change.GREW, incident, activity)
+        elif (
+            self.is_suppressed(activity, incident)
+            or _repeats(incident, activity.false_alarm)
+            or (is_over and before)
+        ):
+            self.suppressed += not activity.counted_as_suppressed
+            activity.counted_as_suppressed = True
+        else:
+            if activity.was_dismissed:  # its id belongs to a closed incident
+                activity.incident = None
+                incident = self._draw_up(activity, incident.updated_at)
+            activity.announced = True
+            self.opened[incident.kind, incident.priority] += 1
+            self._pass_on(Change.OPENED, incident, activity)
+        activity.incident = incident
+        if activity.announced and is_over:
+            self._pass_on(Change.CLOSED, msgspec.structs.replace(incident, state=State.CLOSED), activity)
+        elif activity.announced:
+            self.open_now[incident.priority] += 1
+
+    def dismiss(self, activity: Activity, clock: int, reason: str) -> None:
+        """Close the activity's incident as it was last told, so that nothing escalates on the way out."""
+        assert activity.incident
+        self.open_now[activity.incident.priority] -= 1
+        self.dismissed[activity.incident.priority] += 1
+        ended = msgspec.structs.replace(
+            activity.incident,
+            state=State.CLOSED,
+            dismissed=True,
+            updated_at=clock + activity.time_offset,
+            explanation=f"{activity.incident.explanation} {reason}",
+        )
+        self._pass_on(Change.CLOSED, ended, activity)
+        activity.announced, activity.was_dismissed, activity.counted_as_suppressed = False, True, True
+
+    def _pass_on(self, change: Change, incident: Incident, activity: Activity) -> None:
+        self._updates.append(Update(change, incident, activity.evidence.news()))
+
+    def is_suppressed(self, activity: Activity, incident: Incident) -> bool:
+        """A suppression also covers a crowd that comes from its network."""
+        return self.site.suppresses(msgspec.structs.replace(incident, attacker=activity.attacker))
+
+    def _is_proven(self, summary: Summary, attacker: str, before: Incident | None) -> bool:
+        if not (summary.witness and summary.witness.about("proven")):
+            return False
+        was_proven = bool(before and before.proven and before.attacker == attacker)
+        return was_proven or self.classifier.stands_alone(summary.witness.row)
+
+    def _draw_up(self, activity: Activity, time: int) -> Incident:
+        summary, before, attacker, target = (
+            activity.summary(),
+            activity.incident,
+            activity.attacker,
+            activity.target,
+        )
+        direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
+        kind = self._kinds[summary.kind]
+        priority = summary.priority or priority_of(kind, attacker, direction, via_proxy=via_proxy)
+        if summary.is_anonymous and not direction.is_from_home:
+            attacker, via_proxy = unspecified_like(target), False
+        (protocol, port), examples = activity.service, activity.examples()
+        typical, row = examples[0], activity.latest.row
+        fits = (typical.src_ip, typical.dest_ip, typical.protocol, typical.dest_port) == (
+            attacker,
+            target,
+            protocol,
+            port,
+        )
+        drivers = before.drivers if before else {}
+        if len(row) and (not before or activity.observations == 1):
+            drivers = self.classifier.drivers(row)
+        identity = f"{kind.category} {activity.attacker} {target} {activity.first_seen} {time}"
+        return Incident(
+            id=before.id if before else hashlib.blake2b(identity.encode(), digest_size=8).hexdigest(),
+            state=before.state if before else State.OPEN,
+            kind=summary.kind,
+            priority=max(priority, before.priority, key=lambda each: each.rank) if before else priority,
+            direction=direction,
+            attacker=attacker,
+            target=target,
+            attacker_port=typical.src_port if fits or protocol in (ICMP, ICMPV6) else 0,
+            target_port=port,
+            protocol=protocol,
+            first_seen=activity.first_seen,
+            last_seen=max(activity.last_seen, activity.first_seen),
+            opened_at=before.opened_at if before and activity.announced else time,
+            updated_at=time,
+            connections=summary.connections,
+            packets=summary.packets,
+            attackers=summary.attackers,
+            targets=summary.targets,
+            ports=summary.ports,
+            confidence=round(activity.confidence_sum / activity.observations, 3),
+            explanation=summary.explanation,
+            drivers=drivers,
+            examples=tuple(examples),
+            details=msgspec.to_builtins(summary.details or {}),
+            answered_ports=summary.answered_ports,
+            got_in=summary.got_in,
+            proven=self._is_proven(summary, attacker, before),
+            protected=self.site.protection(attacker),
+            via_proxy=via_proxy,
+            bundle=before.bundle if before else self.classifier.bundle_name,
+        )
+
+
+def _repeats(incident: Incident, false_alarm: Incident | None) -> bool:
+    """Another attacker or another kind of attack must not hide behind a false alarm."""
+    if not false_alarm or incident.kind != false_alarm.kind:
+        return False
+    return incident.attacker == false_alarm.attacker or min(incident.attackers, false_alarm.attackers) > 1

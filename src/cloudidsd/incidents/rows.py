@@ -1,0 +1,35 @@
+"""What sort of thing a snapshot shows."""
+
+from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.services import SERVICES
+from cloudidsd.features.traits import TCP_CLASS
+from cloudidsd.jit import Array
+
+FLOOD_SIZE = 100
+"""Packets or sessions in 2 s at one target. Fewer are never a flood."""
+_DNS = SERVICES.index("domain_u")
+_LARGEST_QUERY = 256
+
+
+def columns(features: Array, *names: str) -> list[Array]:
+    return [features[..., COLUMN[name]] for name in names]
+
+
+def is_session(features: Array) -> Array:
+    protocol, failed, fragments = columns(features, "protocol_type", "failed", "fragments")
+    session: Array = (protocol == TCP_CLASS) & (failed + fragments == 0)
+    return session
+
+
+def dominates_target(features: Array) -> Array:
+    """Whether the source sends most of what its target is getting."""
+    sent, received = columns(features, "source_packets_2s", "target_packets_2s")
+    dominates: Array = 2 * sent > received
+    return dominates
+
+
+def is_unheard_query(features: Array) -> Array:
+    """On a mirror of one direction, a DNS query lacks an answer whether or not it got one."""
+    one_way, service, size = columns(features, "link_one_way", "service", "try_bytes")
+    unheard: Array = (one_way > 0) & (service == _DNS) & (size > 0) & (size <= _LARGEST_QUERY)
+    return unheard

@@ -1,0 +1,274 @@
+"""The life cycle that all incidents share: evidence gathers, an incident opens, grows and closes.
+
+Everything happens in the order of the packets' clock, so the result does not depend on how they were batched.
+Only flagged snapshots, those of sources under suspicion, and selected records are looked at one by one.
+"""
+
+import heapq
+import itertools
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cloudidsd.decode.addresses import address_text
+from cloudidsd.features.snapshots import Snapshots
+from cloudidsd.incidents.activity import Activity, Claim
+from cloudidsd.incidents.admission import Admission
+from cloudidsd.incidents.detector import Detector, RecordDetector, SnapshotDetector
+from cloudidsd.incidents.evidence import RecentHeaders
+from cloudidsd.incidents.findings import Verdicts
+from cloudidsd.incidents.observation import Address, Observation
+from cloudidsd.incidents.publisher import Publisher
+from cloudidsd.incidents.repeats import Repeats
+from cloudidsd.incidents.site import within
+from cloudidsd.jit import Array
+from cloudidsd.units import FOREVER, SECOND
+
+MAX_OPEN = 1024
+MAX_REMEMBERED = 1024
+
+Key = tuple[Detector, Address | None]
+"""A detection and the party that it groups by. None is its overflow."""
+
+_ODD = 0x2545F4914F6CDD1D
+_GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
+_OVERFLOW = (
+    "Attacks began too fast to be listed one by one: {count} in {span}, such as {attacker} against {target}. "
+    "The sources may be forged. An attack that stands out still gets its own incident."
+)
+
+
+class IncidentTable:
+    def __init__(
+        self,
+        publisher: Publisher,
+        readers: Sequence[RecordDetector] = (),
+        recent: RecentHeaders | None = None,
+    ) -> None:
+        self._publisher, self._readers, self._recent = publisher, readers, recent
+        self._by_verdict = (None, *publisher.classifier.detectors)
+        self._follows_source = np.array(
+            [bool(each and not each.groups_by_target) for each in self._by_verdict]
+        )
+        self.verdict_counts = np.zeros(len(self._by_verdict), np.int64)
+        self.crowded_out = 0
+        self._open: OrderedDict[Key, Activity] = OrderedDict()
+        self._by_party: dict[Address | None, dict[Detector, Activity]] = {}
+        self._remembered: OrderedDict[Key, Activity] = OrderedDict()  # not yet enough, or closed
+        self._reviews: list[tuple[int, int, Key]] = []
+        self._order = itertools.count()
+        self._admissions: defaultdict[Detector, Admission] = defaultdict(Admission)
+        self._ids: tuple[Array, Array] | None = None
+
+    def share_used(self) -> float:
+        return len(self._open) / MAX_OPEN
+
+    def take(self, snapshots: Snapshots, records: Array | None = None) -> Verdicts:
+        subjects, features = snapshots.subjects, snapshots.features
+        verdicts, confidence = self._publisher.classifier.verdicts(features)
+        self.verdict_counts += np.bincount(verdicts, minlength=len(self.verdict_counts))
+        observations: list[tuple[Observation, Detector | None]] = [
+            (Observation(fields), reader)
+            for reader in self._readers
+            if records is not None
+            for fields in _as_dicts(records[reader.select(records)])
+        ]
+        if not (self._open or observations or verdicts.any()):
+            return Verdicts(snapshots, verdicts, confidence, np.zeros(len(subjects), np.uint64))
+        sources, targets = (
+            _digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
+        )
+        incidents = self._incidents_of(sources, targets)
+        suspects = sources[self._follows_source[verdicts]]
+        watched = (verdicts != 0) | (self._incident_of(sources) != 0)
+        rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
+        for row, fields in zip(rows.tolist(), _as_dicts(subjects[rows]), strict=True):
+            seen = Observation(fields, features[row].copy(), confidence.item(row))
+            observations.append((seen, self._by_verdict[verdicts.item(row)]))
+        for seen, detector in sorted(observations, key=lambda pair: pair[0].clock):
+            self._observe(seen, detector)
+        incidents = np.where(incidents, incidents, self._incidents_of(sources, targets))
+        return Verdicts(snapshots, verdicts, confidence, incidents)
+
+    def pass_time(self, clock: int) -> None:
+        """Hold the reviews that were due before this moment."""
+        while self._reviews and self._reviews[0][0] < clock:
+            due, _, key = heapq.heappop(self._reviews)
+            activity = self._open.get(key)
+            if activity is None or activity.review_at != due:
+                continue
+            activity.review_at = FOREVER
+            if due >= activity.active_at + activity.timeout:
+                self._close(key, due)
+                continue
+            if activity.has_grown:
+                self._publisher.publish(activity, due)
+            self._schedule(key, activity.active_at + activity.timeout)
+
+    def end_dismissed(self, clock: int) -> None:
+        """End the incidents that the operator has closed, marked false or silenced."""
+        publisher = self._publisher
+        for key, activity in list(self._open.items()):
+            if not (activity.announced and (incident := activity.incident)):
+                continue
+            if incident.id in publisher.site.false_alarms:
+                activity.false_alarm = incident
+                publisher.dismiss(activity, clock, "It was marked as a false alarm.")
+            elif publisher.is_suppressed(activity, incident):
+                publisher.dismiss(activity, clock, "It was silenced.")
+            elif incident.id in publisher.site.closed:
+                publisher.dismiss(activity, clock, "The operator closed it.")
+                self._close(key, clock)
+
+    def finish(self, clock: int) -> None:
+        self.pass_time(clock)
+        for key in list(self._open):
+            self._close(key, clock)
+
+    def _observe(self, seen: Observation, detector: Detector | None) -> None:
+        self.pass_time(seen.clock)
+        for other, activity in self._by_party.get(seen.src, {}).items() if len(seen.row) else ():
+            if other is not detector and not other.groups_by_target:
+                activity.follow_up(seen)
+                self._note_growth((other, seen.src), seen)
+        if detector is None:
+            return
+        key = (detector, seen.dst if detector.groups_by_target else seen.src)
+        if key in self._open and self._open[key].is_ended_by(seen):
+            self._close(key, seen.clock)
+        if isinstance(detector, SnapshotDetector) and self._is_claimed(key, detector, seen):
+            return
+        if key in self._open:
+            self._grow(key, seen)
+        else:
+            self._admit(key, seen)
+
+    def _is_claimed(self, key: Key, detector: SnapshotDetector, seen: Observation) -> bool:
+        """One attack is one incident, though a fast scan can look like a flood."""
+        if not detector.defers(seen, key in self._open):
+            return False
+        for party in dict.fromkeys((seen.src, seen.dst)):
+            for other, activity in self._by_party.get(party, {}).items():
+                if other is detector:
+                    continue
+                if detector.is_fallback:
+                    if party == (seen.dst if other.groups_by_target else seen.src):
+                        return True
+                elif (claim := activity.claim(seen)) is not Claim.NONE:
+                    if claim is Claim.HAND_OVER:
+                        successor = detector.new_activity()
+                        successor.inherit(self._remove((other, party)))
+                        successor.add(seen)
+                        self._begin(key, successor, seen)
+                    return True
+        return False
+
+    def _grow(self, key: Key, seen: Observation) -> None:
+        self._open.move_to_end(key)
+        self._open[key].add(seen)
+        self._gather_evidence(key, seen)
+        self._note_growth(key, seen)
+
+    def _admit(self, key: Key, seen: Observation) -> None:
+        """Take an observation of a party that has no open incident."""
+        detector, _ = key
+        size = seen[detector.size_feature] if detector.size_feature else 1
+        allowance = self._admissions[detector].allowance_for(seen.clock, size, lambda: self._is_grave(seen))
+        if allowance is None:
+            self.crowded_out += 1
+            if (key := (detector, None)) in self._open:
+                self._grow(key, seen)
+            else:
+                (overflow := Repeats(detector.main_kind, 1, "more sighting", _OVERFLOW)).add(seen)
+                self._begin(key, overflow, seen)
+            return
+        activity = self._remembered.pop(key, None) or detector.new_activity()
+        if activity.observations and seen.clock - activity.active_at > activity.timeout:
+            activity.restart()
+        activity.add(seen)
+        if activity.is_enough:
+            allowance.spend(seen.clock)
+            self._begin(key, activity, seen)
+        else:
+            self._remember(key, activity)
+
+    def _is_grave(self, seen: Observation) -> bool:
+        """Whether the source has proved its address, or is one of ours."""
+        home = self._publisher.site.home_networks
+        return seen.about("proven") or (bool(home) and within(address_text(*seen.src), home))
+
+    def _begin(self, key: Key, activity: Activity, seen: Observation) -> None:
+        if len(self._open) == MAX_OPEN:
+            self._close(next(iter(self._open)), seen.clock)
+        detector, activity.party = key
+        self._open[key] = self._by_party.setdefault(activity.party, {})[detector] = activity
+        self._ids = None
+        self._gather_evidence(key, seen)
+        self._publisher.publish(activity, seen.clock)
+        self._schedule(key, seen.clock + activity.timeout)
+
+    def _note_growth(self, key: Key, seen: Observation) -> None:
+        activity = self._open[key]
+        if activity.is_urgent:
+            self._publisher.publish(activity, seen.clock)
+        elif activity.has_grown:
+            interval = min(max(_GROWTH_INTERVAL, activity.duration // _GROWTH_SLOWDOWN), _SLOWEST_GROWTH)
+            self._schedule(key, max(activity.drawn_up_at + interval, seen.clock))
+
+    def _schedule(self, key: Key, due: int) -> None:
+        if due < self._open[key].review_at:
+            self._open[key].review_at = due
+            heapq.heappush(self._reviews, (due, next(self._order), key))
+
+    def _close(self, key: Key, clock: int) -> None:
+        activity = self._remove(key)
+        self._publisher.publish(activity, clock, is_over=True)
+        activity.restart()
+        self._remember(key, activity)
+
+    def _remove(self, key: Key) -> Activity:
+        detector, party = key
+        del self._by_party[party][detector]
+        if not self._by_party[party]:
+            del self._by_party[party]
+        self._ids = None
+        return self._open.pop(key)
+
+    def _remember(self, key: Key, activity: Activity) -> None:
+        self._remembered[key] = activity
+        if len(self._remembered) > MAX_REMEMBERED:
+            self._remembered.popitem(last=False)
+
+    def _gather_evidence(self, key: Key, seen: Observation) -> None:
+        if self._recent:
+            activity = self._open[key]
+            activity.evidence.gather(self._recent, seen, key[0].groups_by_target, activity.first_seen)
+
+    def _incidents_of(self, sources: Array, targets: Array) -> Array:
+        by_source = self._incident_of(sources)
+        return np.where(by_source, by_source, self._incident_of(targets))
+
+    def _incident_of(self, digests: Array) -> Array:
+        """For each address, the id of an open incident that is grouped by it, or 0."""
+        if self._ids is None:
+            known = [(one.party, one.incident) for one in self._open.values() if one.party and one.incident]
+            halves = np.array([party for party, _ in known], np.int64).reshape(-1, 2)
+            parties = _digests(halves[:, 0], halves[:, 1])
+            ids = np.array([int(incident.id, 16) for _, incident in known], np.uint64)
+            order = parties.argsort()
+            self._ids = np.append(parties[order], 0), np.append(ids[order], np.uint64(0))
+        parties, ids = self._ids
+        places = np.searchsorted(parties[:-1], digests)
+        return np.where(parties[places] == digests, ids[places], np.uint64(0))
+
+
+def _as_dicts(rows: Array) -> Iterator[dict[str, object]]:
+    names = rows.dtype.names or ()
+    return (dict(zip(names, row, strict=True)) for row in rows.tolist())
+
+
+def _digests(high: Array, low: Array) -> Array:
+    """One number for each address."""
+    digests: Array = low ^ high * _ODD
+    return digests

@@ -1,0 +1,1 @@
+"""The thread that stores findings, and then hands them to the sinks."""

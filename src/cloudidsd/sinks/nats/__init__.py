@@ -1,0 +1,1 @@
+"""The way from a sensor to a fleet's collectors."""

@@ -1,0 +1,1 @@
+"""Incidents as people and other tools read them: text, EVE, tables and the report."""

@@ -1,0 +1,19 @@
+"""The features that drove a verdict, as sentences."""
+
+from cloudidsd.features.catalog import COLUMN, FEATURES, Feature
+from cloudidsd.incidents.incident import Incident
+
+
+def drivers(incident: Incident) -> list[tuple[str, str]]:
+    """The sentence and the name of each. A stored one may be a feature that this version lacks."""
+    known = {name: FEATURES[COLUMN[name]] for name in incident.drivers if name in COLUMN}
+    return [
+        (_sentence(known.get(name) or Feature(name, "its value is {}"), value), name)
+        for name, value in incident.drivers.items()
+    ]
+
+
+def _sentence(feature: Feature, value: float) -> str:
+    shown = feature.values[int(value)] if value in range(len(feature.values)) else f"{value:,.10g}"
+    words = feature.meaning.replace("{%}", f"{value:.0%}").replace("{}", shown)
+    return f"{words[0].upper()}{words[1:]}."

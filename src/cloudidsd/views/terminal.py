@@ -1,0 +1,134 @@
+"""Incidents at a terminal. All text goes through rich's `Text`, so none of it is read as markup."""
+
+import os
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cloudidsd.incidents.incident import Incident, Priority
+from cloudidsd.incidents.wording import protocol_name, size, span
+from cloudidsd.views import text
+from cloudidsd.views.text import printable
+
+if TYPE_CHECKING:
+    from cloudidsd.storage.profiles import Profile
+
+SHORT_ID = 10
+_HEADINGS = ("PRIORITY", "KIND", "ATTACKER", "TARGET", "FIRST SEEN (UTC)", "LASTED", "ID")
+_ESSENTIAL_COLUMNS = 4
+_GAP = "  "
+_INDENT = "    "
+_PIPE_WIDTH = 10_000
+_STYLES = {Priority.HIGH: "bold red", Priority.MEDIUM: "yellow", Priority.LOW: "cyan"}
+
+
+def make_console() -> Console:
+    """Standard output. In a pipe nothing is wrapped, so that grep finds whole sentences."""
+    wraps = sys.stdout.isatty() or "COLUMNS" in os.environ
+    return Console(highlight=False, markup=False, emoji=False, width=None if wraps else _PIPE_WIDTH)
+
+
+def print_incidents(
+    incidents: Iterable[Incident],
+    console: Console | None = None,
+    *,
+    tags: Sequence[Sequence[str]] = (),
+    heading: bool = True,
+) -> None:
+    """A table in which each incident's row is followed by its explanation. `tags` adds remarks to each."""
+    incidents, console = list(incidents), console or make_console()
+    if not incidents:
+        return
+    rows = [_cells(incident) for incident in incidents]
+    widths = [max(map(len, column)) for column in zip(_HEADINGS, *rows, strict=True)]
+    # Addresses are never cut. Where room is short, time and id move to a line of their own.
+    narrow = sum(widths) + len(_GAP) * (len(widths) - 1) > console.width
+    shown = widths[:_ESSENTIAL_COLUMNS] if narrow else widths
+    if heading:
+        console.print(Text(_aligned(_HEADINGS, shown), "bold"), soft_wrap=True)
+    for number, (incident, cells) in enumerate(zip(incidents, rows, strict=True)):
+        block = Text(_aligned(cells, shown))
+        block.stylize(_STYLES[incident.priority], 0, len(cells[0]))
+        notes = [*text.remarks(incident), *(printable(tag) for tag in (tags[number] if tags else ()) if tag)]
+        why = printable(incident.explanation)
+        if narrow:
+            started, lasted, short_id = cells[_ESSENTIAL_COLUMNS:]
+            block.append(
+                _wrapped(", ".join([f"{started} UTC for {lasted}", f"id {short_id}", *notes]), console), "dim"
+            )
+        elif notes:
+            why = f"[{', '.join(notes)}] {why}"
+        console.print(block.append(_wrapped(why, console)), soft_wrap=True)
+
+
+def print_details(incident: Incident, more: Mapping[str, str], console: Console | None = None) -> None:
+    """Everything about one incident, followed by `more` facts."""
+    from cloudidsd.views.drivers import drivers  # the catalog is too heavy for a listing
+
+    console = console or make_console()
+    priority = (incident.priority.upper(), _STYLES[incident.priority])
+    console.print(Text.assemble(priority, _GAP, (text.headline(incident), "bold")))
+    console.print(Text(f"{printable(incident.explanation)}\n"))
+    facts = {"Incident": f"{incident.id} ({incident.state.value})", **text.details(incident), **more}
+    print_table((), [(label, value) for label, value in facts.items() if value], console)
+    if incident.drivers:
+        console.print(Text("\nWhat drove the verdict", "bold"))
+        print_table((), drivers(incident), console)
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], console: Console | None = None
+) -> None:
+    table = Table(box=None, show_header=bool(headings), pad_edge=False)
+    cells = [[Text(printable(cell)) for cell in row] for row in rows]
+    for heading in headings or [""] * len(cells[0]):
+        table.add_column(heading, overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console = console or make_console()
+    with console.capture() as captured:
+        console.print(table)
+    console.file.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+
+
+def _cells(incident: Incident) -> list[str]:
+    return [
+        incident.priority.value,
+        printable(incident.kind),
+        printable(text.attacker_text(incident)),
+        printable(text.target_text(incident)),
+        text.clock_text(incident.first_seen),
+        span(incident.last_seen - incident.first_seen),
+        printable(incident.id[:SHORT_ID]),
+    ]
+
+
+def _aligned(cells: Sequence[str], widths: Sequence[int]) -> str:
+    return _GAP.join(cell.ljust(width) for cell, width in zip(cells, widths, strict=False)).rstrip()
+
+
+def _wrapped(words: str, console: Console) -> str:
+    lines = textwrap.wrap(words, max(console.width - len(_INDENT), 1), break_on_hyphens=False)
+    return "".join(f"\n{_INDENT}{line}" for line in lines)
+
+
+def print_profiles(profiles: "Iterable[Profile]") -> None:
+    rows = [
+        (
+            each.host,
+            "serves" if each.serves else "uses",
+            f"{protocol_name(each.protocol)}/{each.port}".removesuffix("/0"),
+            f"{each.rows:,}",
+            f"{each.peers:,}",
+            f"{each.failed:.0%}",
+            size(each.bytes_sent),
+            size(each.bytes_received),
+        )
+        for each in profiles
+    ]
+    print_table(("HOST", "", "SERVICE", "ROWS", "PEERS", "FAILED", "SENDS", "GETS"), rows)

@@ -1,0 +1,52 @@
+"""The stream of connection records."""
+
+import numpy as np
+import pytest
+
+from cloudidsd.features.extractor import connection_records
+from cloudidsd.features.snapshots import join
+from cloudidsd.pipeline import Pipeline
+from cloudidsd.units import SECOND
+from tests.traffic import GOODBYE, HANDSHAKE, PAGE_LOAD, Traffic, default_bundle
+
+
+def findings_of(traffic, batch_size=8192, **options):
+    pipeline = Pipeline(default_bundle(), **options)
+    return [*map(pipeline.feed, traffic.frames(batch_size)), pipeline.finish()]
+
+
+def records_of(traffic, batch_size=8192):
+    return np.concatenate(
+        [part for each in findings_of(traffic, batch_size, keep_records=True) for part in each.records]
+    )
+
+
+def mixed():
+    traffic = Traffic().scan(range(1, 501), at=1).syn_flood(5000, at=8)
+    for number in range(3000):
+        traffic.dialogue(PAGE_LOAD, at=number / 200)
+    return traffic
+
+
+@pytest.mark.parametrize("batch_size", [37, 8192])
+def test_every_connection_has_the_record_that_extract_writes(batch_size):
+    traffic = mixed()
+    records = records_of(traffic, batch_size)
+    assert len(set(records["id"].tolist())) == len(records) == 8500
+    assert records.tolist() == join(list(connection_records(traffic.frames()))).subjects.tolist()
+
+
+def test_records_change_no_incident():
+    plain, with_records = (
+        [update for each in findings_of(mixed(), keep_records=keep) for update in each.updates]
+        for keep in (False, True)
+    )
+    assert plain == with_records != []
+
+
+def test_a_long_connection_has_a_record_each_minute_under_one_id():
+    records = records_of(Traffic().dialogue(HANDSHAKE + ", > PA 10, < PA 100, wait 7" * 30 + f", {GOODBYE}"))
+    assert records["is_final"].tolist() == [False, False, False, True]
+    assert ((records["time"] - records["start"]) // (60 * SECOND)).tolist() == [1, 2, 3, 3]
+    assert len(set(records["id"].tolist())) == 1
+    assert (np.diff(records["dst_bytes"]) > 0).all() and records["dst_bytes"][-1] == 3000
