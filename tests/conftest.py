@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,28 @@ def cloudidsd():
         return subprocess.run(command, **{"capture_output": True, "text": True, "timeout": 600, **options})
 
     return run
+
+
+@pytest.fixture
+def receiver(monkeypatch):
+    from tests.sinks.receiver import Receiver
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """The same retries and pauses, only shorter."""
+    monkeypatch.setattr("cloudidsd.recording.recorder.TICK_SECONDS", 0.02)
+    monkeypatch.setattr("cloudidsd.recording.recorder.LIVE_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("cloudidsd.recording.faults.RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("cloudidsd.sinks.worker.FIRST_RETRY_SECONDS", 0.02)
+    monkeypatch.setattr("cloudidsd.sinks.worker.LONGEST_RETRY_SECONDS", 0.1)
 
 
 def pytest_runtest_setup(item):

@@ -17,11 +17,10 @@ from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.nats.messages import Envelope
 from cloudidsd.storage.experience import read_experience
 from cloudidsd.storage.layout import StateDirectory
-from tests.alerts.conftest import receiver  # noqa: F401
-from tests.alerts.state import announced, lives, sinks, stored
 from tests.daemon.running import Daemon, meta, nmap
 from tests.findings import incident, opened
 from tests.fleet.test_ledger import report
+from tests.recording.state import announced, lives, sinks, stored
 
 each_way = pytest.mark.parametrize("command", ["close {}", "mark {} false", "silence {}"])
 
@@ -54,7 +53,7 @@ def test_a_running_daemon_ends_it_everywhere(sensor, peer, needs, command):
 
 
 @each_way
-def test_without_a_daemon_the_command_ends_it_and_tells_the_sinks_once(tmp_path, receiver, command):  # noqa: F811
+def test_without_a_daemon_the_command_ends_it_and_tells_the_sinks_once(tmp_path, receiver, command):
     with Recorder(tmp_path) as recorder:
         recorder.record(Findings([opened(incident())], []))
     config = tmp_path / "config.toml"

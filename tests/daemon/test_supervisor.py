@@ -133,7 +133,7 @@ def test_a_link_that_goes_and_comes_back_shows_in_the_gauge(network, sensor, pee
     daemon.wait_for_metric("packets_total", 100)
 
 
-def test_one_syn_and_then_silence_is_judged(sensor, peer, needs):
+def test_one_syn_and_then_silence_is_classified(sensor, peer, needs):
     needs("hping3", "nft")
     sensor.firewall("tcp dport 81 drop")
     daemon = Daemon(sensor, "-i", "eth0", "--filter", "tcp")

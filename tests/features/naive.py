@@ -11,7 +11,7 @@ PERIODS = {"2s": SECOND, "2m": MINUTE, "4h": 2 * HOUR}
 
 @dataclass(frozen=True)
 class Connection:
-    """One that is over by the time that it is first judged."""
+    """One that is over by the time that it is first reported."""
 
     start: int
     src: str
@@ -38,7 +38,7 @@ class Connection:
         return self.protocol == "tcp" and not self.failed
 
     @property
-    def judged(self):
+    def reported(self):
         """At the fourth tick after its start. Ticks are counted from the first packet, at 0."""
         tick = SECOND // 10
         return (self.start // tick + 4) * tick
@@ -87,13 +87,13 @@ def kdd(history):
 
 def _window(events, period):
     """Periods are counted from the first event, and afresh after a whole empty one. Keep the last two."""
-    begins = floor = events[0].judged
+    begins = oldest = events[0].reported
     for event in events:
-        if event.judged - begins >= 2 * period:
-            begins = floor = event.judged
-        elif event.judged - begins >= period:
-            begins, floor = begins + period, begins
-    return [event for event in events if event.judged >= floor]
+        if event.reported - begins >= 2 * period:
+            begins = oldest = event.reported
+        elif event.reported - begins >= period:
+            begins, oldest = begins + period, begins
+    return [event for event in events if event.reported >= oldest]
 
 
 def _misses(ever):
@@ -101,12 +101,12 @@ def _misses(ever):
     tried, missed, misses = {}, {}, set()
     for each in ever:
         endpoint = each.dst, each.dst_port
-        is_known = endpoint in tried and each.judged - tried[endpoint] < 2 * HOUR
+        is_known = endpoint in tried and each.reported - tried[endpoint] < 2 * HOUR
         is_down = is_known and missed.get(endpoint, -1) < tried[endpoint]
         if each.outcome in ("unanswered", "refused") and not is_down:
-            missed[endpoint] = each.judged
+            missed[endpoint] = each.reported
             misses.add(each.start)
-        tried[endpoint] = each.judged
+        tried[endpoint] = each.reported
     return misses
 
 

@@ -72,7 +72,7 @@ def made_up(seed, pace, count):
             facts = (ENDINGS[ending], script.count(">"), 0, sent, received, ending[0] == "<")
             connections.append(naive.Connection(*ends, "answered", *facts))
         traffic.dialogue(script, src, dst, port, client_port=src_port, at=at)
-    # So that the last of them is judged in its time, and not by the end of input.
+    # So that the last of them is reported in its time, and not by the end of input.
     return traffic.add(ip(CLIENT, SERVER, udp(1, 2)), at=traffic.now + 1), connections
 
 

@@ -35,7 +35,7 @@ def entries(ledger, **search):
         return list(CentralLog(database).search(Search(**search)))
 
 
-def judge(ledger, after=0):
+def correlate(ledger, after=0):
     with ledger.database() as database, database.transaction():
         return Correlator(database, CollectSettings(), (), time.time_ns() + after).run()
 
@@ -70,19 +70,19 @@ def test_triage_works_across_sensors(make_ledger):
 def test_a_fleet_incident_opens_once_grows_escalates_and_closes(make_ledger):
     ledger, first = make_ledger(), [report(1), report(2), report(3)]
     ledger.store(first[:2] * 3)
-    assert judge(ledger) == []
+    assert correlate(ledger) == []
     ledger.store(first)
-    (opened,) = judge(ledger)
+    (opened,) = correlate(ledger)
     ledger.store(first)
-    assert judge(ledger, 2 * REDRAW) == []
+    assert correlate(ledger, 2 * REDRAW) == []
 
     ledger.store([report(4, direction=Direction.INTERNAL)])
-    (grown,) = judge(ledger, 2 * REDRAW)
+    (grown,) = correlate(ledger, 2 * REDRAW)
     assert (opened.change, grown.change) == (Change.OPENED, Change.ESCALATED)
     assert (grown.incident.targets, grown.incident.priority) == (4, Priority.HIGH)
-    (ended,) = judge(ledger, 2 * PATIENCE)
+    (ended,) = correlate(ledger, 2 * PATIENCE)
     ledger.store(first)
-    assert judge(ledger, 2 * PATIENCE) == []
+    assert correlate(ledger, 2 * PATIENCE) == []
     ((stored, sensor, *_),) = entries(ledger)
     assert (stored, stored.state, stored.id, sensor) == (
         ended.incident,
@@ -104,13 +104,13 @@ def test_a_fleet_incident_opens_once_grows_escalates_and_closes(make_ledger):
 )
 def test_too_little_makes_no_incident(make_ledger, reports):
     (ledger := make_ledger()).store(reports)
-    assert judge(ledger) == []
+    assert correlate(ledger) == []
 
 
 def test_a_scan_that_one_sensor_saw_whole_is_not_told_twice(make_ledger):
     whole = incident(kind="host_sweep", attacker=SCANNER, targets=40)
     (ledger := make_ledger()).store([("own", Envelope(incidents=[whole])), *map(report, range(3))])
-    assert judge(ledger) == []
+    assert correlate(ledger) == []
 
 
 def test_suppressions_and_silences_cover_fleet_incidents(make_ledger):

@@ -12,10 +12,10 @@ from cloudidsd.sinks.nats.messages import Envelope, Heartbeat, subject_of
 from cloudidsd.sinks.settings import NatsSettings
 from lab import servers
 from lab.network import wait_until
-from tests.alerts.grafana import filled_in
-from tests.alerts.test_monitoring import MONITORING, values
 from tests.findings import START, incident
 from tests.fleet.hub import Collector, Nats
+from tests.metrics.grafana import filled_in
+from tests.metrics.test_monitoring import MONITORING, values
 
 
 def test_the_dashboard_is_what_its_script_builds():

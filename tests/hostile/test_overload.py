@@ -166,7 +166,7 @@ def test_a_flood_cannot_hide_in_a_strangers_tunnel():
 
 
 def framing(sender):
-    """A scan and a hoard of connections that the bystander never made."""
+    """A scan and many held connections that the bystander never made."""
     traffic, options = Traffic(), {"wrap": lambda packet: vxlan(sender, SERVER, packet)}
     traffic.scan(range(1, 1001), BYSTANDER, **options)
     for _ in range(200):

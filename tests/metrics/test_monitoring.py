@@ -12,11 +12,11 @@ import pytest
 
 from lab import servers
 from lab.network import Network, wait_until
-from tests.alerts.grafana import filled_in
-from tests.alerts.receiver import Receiver
-from tests.alerts.state import announced
 from tests.conftest import ROOT
 from tests.daemon.running import COMMAND, Daemon, nmap
+from tests.metrics.grafana import filled_in
+from tests.recording.state import announced
+from tests.sinks.receiver import Receiver
 
 pytestmark = pytest.mark.network
 MONITORING = ROOT / "monitoring"

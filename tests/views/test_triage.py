@@ -20,8 +20,8 @@ from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.silences import active_silences
 from cloudidsd.views.filters import parse_network, parse_time
-from tests.alerts.state import sinks
 from tests.findings import SECOND, START, closed, eventually, incident, later, opened, verdicts, whole_lives
+from tests.recording.state import sinks
 
 HOUR = 3600 * SECOND
 HOSTILE = '=cmd|"/c calc"!A1\x1b]0;title\x07\n[bold]\u202e<b>'

@@ -13,8 +13,8 @@ from cloudidsd.incidents.incident import Priority, State
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.settings import WebhookSettings
 from cloudidsd.storage.settings import StorageSettings
-from tests.alerts.state import announced, lives, sinks, stored
 from tests.findings import closed, eventually, incident, opened, verdicts
+from tests.recording.state import announced, lives, sinks, stored
 
 ROUNDS = int(os.environ.get("CLOUDIDSD_KILL_ROUNDS", "20"))
 OFTEN_ROTATED = StorageSettings(eve_megabytes=1, eve_files=1000, normal_rows=500)

@@ -44,7 +44,7 @@ def watch(traffic, host, table=None, **site):
 @pytest.fixture
 def fleet(tmp_path):
     def run(scene, hosts=3, prefix="198.51.100.", **site):
-        """Plays `scene(traffic, host)` at each host, and judges after every report."""
+        """Plays `scene(traffic, host)` at each host, and correlates after every report."""
         reports = []
         for number in range(1, hosts + 1):
             traffic, host = Traffic(), f"{prefix}{number}"

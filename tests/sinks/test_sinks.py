@@ -28,8 +28,8 @@ from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.units import DAY
-from tests.alerts.state import announced, sinks
 from tests.findings import SECOND, START, closed, eventually, incident, later, opened, whole_lives
+from tests.recording.state import announced, sinks
 
 pytestmark = pytest.mark.usefixtures("hurried")
 HOSTILE = "a\nPRIORITY=0\r\x1b[2J <!channel>"

@@ -1,4 +1,4 @@
-"""A worker at work, and Apprise's services played by a receiver."""
+"""A running delivery worker, and Apprise's services played by a receiver."""
 
 import time
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ def queue(worker, *updates):
 
 
 @contextmanager
-def carrying(settings, *waiting):
+def delivering(settings, *waiting):
     worker = DeliveryWorker("it", settings)
     queue(worker, *waiting)
     worker.start()

@@ -13,9 +13,9 @@ from cloudidsd.sinks import notice
 from cloudidsd.sinks.factory import make_sink
 from cloudidsd.sinks.notice import notice_of
 from cloudidsd.sinks.settings import AlertmanagerSettings, NotifySettings
-from tests.alerts.delivery import carrying, play_services, queue
 from tests.conftest import ROOT
 from tests.findings import SECOND, closed, eventually, incident, later, opened
+from tests.sinks.delivery import delivering, play_services, queue
 
 pytestmark = pytest.mark.usefixtures("hurried")
 FIRST = incident(kind="port_scan", priority=Priority.MEDIUM)
@@ -36,7 +36,7 @@ def service(receiver, monkeypatch):
 def tell(settings, updates):
     """Each by a new sink, as if the daemon restarted in between."""
     for update in updates:
-        with carrying(settings, update) as worker:
+        with delivering(settings, update) as worker:
             eventually(lambda: not len(worker.outbox), 15)
 
 
@@ -48,7 +48,7 @@ def test_pagerduty_gets_one_alert_that_turns_critical_and_resolves(service):
 
 
 def test_after_an_outage_no_end_overtakes_its_start(service):
-    with carrying(PAGERDUTY, *LIFE, opened(incident(2))) as worker:
+    with delivering(PAGERDUTY, *LIFE, opened(incident(2))) as worker:
         eventually(lambda: not len(worker.outbox))
     assert [(event.get("dedup_key"), event["event_action"]) for event in service.documents] == [
         (KEY, "trigger"),
@@ -150,7 +150,7 @@ def test_an_attack_that_changes_kind_and_escalates_pages_once_and_resolves(
 
 
 def test_an_operator_stops_alertmanagers_page_at_once(manager, receiver):
-    with carrying(manager, LIFE[2]) as worker:
+    with delivering(manager, LIFE[2]) as worker:
         eventually(lambda: pages(receiver))
         queue(worker, DISMISSED)
         eventually(lambda: len(pages(receiver)) > 1, 15)

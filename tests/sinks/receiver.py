@@ -13,7 +13,7 @@ from tests.findings import eventually
 class Receiver(ThreadingHTTPServer):
     """Takes JSON. `status` is its answer; None makes it trickle an answer that never ends.
 
-    `judge` may pick the status from the request, which has `path`, `body` and `document`.
+    `status_for` may pick the status from the request, which has `path`, `body` and `document`.
     """
 
     def __init__(self, host="127.0.0.1", *, listening=True):
@@ -24,7 +24,7 @@ class Receiver(ThreadingHTTPServer):
         self.server_port = self.server_address[1]
         self.url = f"http://{host}:{self.server_port}"
         self.status = 200
-        self.judge = lambda request: self.status
+        self.status_for = lambda request: self.status
         self.answer_headers = {}
         self.attempts = []
         self.documents = []
@@ -43,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
         self.body, self.time = self.rfile.read(int(self.headers["Content-Length"])), time.monotonic()
         is_form = "urlencoded" in self.headers.get("Content-Type", "")
         self.document = dict(parse_qsl(self.body.decode())) if is_form else json.loads(self.body)
-        status = self.server.judge(self)
+        status = self.server.status_for(self)
         if status == 200:
             self.server.documents.append(self.document)
         self.server.attempts.append(self)

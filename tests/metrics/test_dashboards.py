@@ -12,8 +12,8 @@ from urllib.parse import urlencode
 import pytest
 
 from lab.network import wait_until
-from tests.alerts.grafana import filled_in, intervals
 from tests.conftest import ROOT
+from tests.metrics.grafana import filled_in, intervals
 
 BOARDS = {
     name: json.loads((ROOT / f"monitoring/{name}.json").read_text())

@@ -41,11 +41,11 @@ def test_late_answers_are_taken_out_of_the_pace():
 
 
 @pytest.mark.parametrize(
-    ("sequel", "forsaken"),
+    ("sequel", "unretried"),
     [("", 80), ("wait 1, > S again", 0), ("> R", 0), ("wait 0.5, > R", 0), ("wait 0.9, > A", 0)],
 )
-def test_a_handshake_is_forsaken_if_its_client_says_no_more(sequel, forsaken):
-    assert value(calls(f"> S, < SA, {sequel}", 100, 5), "target_forsaken", 3) == forsaken
+def test_a_handshake_is_unretried_if_its_client_says_no_more(sequel, unretried):
+    assert value(calls(f"> S, < SA, {sequel}", 100, 5), "target_forsaken", 3) == unretried
 
 
 @pytest.mark.parametrize(("rate", "growth"), [(100, 1), (400, 4)])

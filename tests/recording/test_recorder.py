@@ -21,9 +21,9 @@ from cloudidsd.storage.search import Mark
 from cloudidsd.storage.settings import MEGABYTE, StorageSettings
 from cloudidsd.storage.silences import add_silence, lift_silence
 from cloudidsd.units import DAY
-from tests.alerts.state import announced, lives, sinks, stored
 from tests.conftest import ROOT
 from tests.findings import closed, eventually, incident, later, opened, verdicts, whole_lives
+from tests.recording.state import announced, lives, sinks, stored
 
 pytestmark = pytest.mark.usefixtures("hurried")
 

@@ -16,9 +16,9 @@ from cloudidsd.metrics.endpoint import MetricsEndpoint, parse_address
 from cloudidsd.metrics.sensor import SensorStatus
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.settings import WebhookSettings
-from tests.alerts.state import sinks
 from tests.conftest import ROOT
 from tests.findings import eventually, incident, whole_lives
+from tests.recording.state import sinks
 
 MONITORING = ROOT / "monitoring"
 STATISTICS = Statistics(

@@ -9,8 +9,8 @@ from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Findings
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.settings import WebhookSettings
-from tests.alerts.state import announced, lives, sinks, stored
 from tests.findings import eventually, incident, opened, whole_lives
+from tests.recording.state import announced, lives, sinks, stored
 
 pytestmark = pytest.mark.usefixtures("hurried")
 INCIDENTS = [incident(number) for number in range(20)]
