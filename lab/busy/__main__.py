@@ -31,8 +31,10 @@ Model = Annotated[str, typer.Option(help="A shipped bundle's name, or a path.")]
 Background = Annotated[str, typer.Option(metavar="NAME", help="Only this background; * matches anything.")]
 
 _STARTS_A_DAY = 3.5
-_PACKETS_OF_A_RUN = {"dns_server": 2_600_000, "web_server": 2_000_000}
-_USUAL_PACKETS = 1_000_000
+_PACKETS_OF_A_RUN = {"dns_server": 3_600_000, "web_server": 2_000_000}
+_USUAL_PACKETS = 700_000
+_RUN_LENGTHS = {"internet_host": 0.15}
+"""Against 1 for the others. Its 20,000 attackers a day cost the detector more than any load does."""
 
 
 def _bundle(model: str) -> Bundle:
@@ -138,14 +140,14 @@ def days(
     model: Model = "default",
     background: Background = "*",
 ) -> None:
-    """Run harmless server-days, with a cold start about every seven hours."""
+    """Run harmless server-days, with seven cold starts in every two."""
     bundle, settings = _bundle(model), _matching(BACKGROUNDS, background, "--background")
     rounds = math.ceil(count * _STARTS_A_DAY / len(settings))
-    seconds = count * DAY / (rounds * len(settings))
+    lengths = {name: _RUN_LENGTHS.get(name, 1) for name in settings}
     rows, false = {name: Counter() for name in (*settings, "all")}, []
     for seed in range(first_seed, first_seed + rounds):
         for name in settings:
-            began = time.process_time()
+            began, seconds = time.process_time(), count * DAY / rounds * lengths[name] / sum(lengths.values())
             result = _tried(
                 harmless(name, seed, seconds, _PACKETS_OF_A_RUN.get(name, _USUAL_PACKETS)), bundle
             )
@@ -154,14 +156,14 @@ def days(
                 row.update(
                     starts=1, connections=result.connections, packets=result.packets, noise=result.noise
                 )
-                row.update(cpu=time.process_time() - began)
+                row.update(days=seconds / DAY, cpu=time.process_time() - began)
                 row.update(incident.priority.value for incident, _ in result.false)
     typer.echo(
         f"\n{'background':15} days  cold starts  connections      packets  high  medium   low   noise  CPU s"
     )
     for name, row in rows.items():
         typer.echo(
-            f"{name:15}{row['starts'] * seconds / DAY:5.1f}{row['starts']:13}{row['connections']:13,}"
+            f"{name:15}{row['days']:5.1f}{row['starts']:13}{row['connections']:13,}"
             f"{row['packets']:13,}{row['high']:6}{row['medium']:8}{row['low']:6}{row['noise']:8}{row['cpu']:7.0f}"
         )
     _false(false)

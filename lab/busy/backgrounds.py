@@ -144,7 +144,7 @@ def web_server(scene: Scene) -> None:
 
 def dns_server(scene: Scene) -> None:
     host = scene.host
-    demand = scene.load(host.pick([50_000, host.between(3000, 50_000)]), 2.1)
+    demand = load(scene.rng, scene.span, host.pick([50_000, host.between(3000, 50_000)]), 2.1, past=2)
     few, many = (
         scene.crowd(host.number(2, 12), (2e-4, 0.01)),
         scene.crowd(host.number(2000, 100_000), (2e-3, 0.2)),

@@ -14,7 +14,9 @@ from cloudidsd.detect.site import Site
 from cloudidsd.training.manifest import LabelledCapture
 from lab.busy import noise
 from lab.busy.addresses import GUESSERS
-from lab.busy.attacks import ATTACKS, Attacked, Raid, get_in
+from lab.busy.attacks import ATTACKS
+from lab.busy.attacks.guessing import get_in
+from lab.busy.attacks.raid import Attacked, Raid
 from lab.busy.backgrounds import BACKGROUNDS, Scene
 from lab.busy.failures import FAILURES
 from lab.busy.labels import Label, labelled

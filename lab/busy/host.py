@@ -35,7 +35,7 @@ class Host:
 
     def between(self, low: float, high: float, count: int | None = None):
         """As likely in one decade as in another."""
-        return low * (high / low) ** self.rng.random(count)
+        return np.exp(self.rng.uniform(np.log(low), np.log(high), count))
 
     def number(self, low: int, high: int, count: int | None = None):
         """Likewise, a whole number up to and including `high`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 DAY = 86_400
 _CHUNK = 6000
-_SHORTEST_PEAK, _LONGEST_PAST = 5.0, 30.0
+_SHORTEST_PEAK = 5.0
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,15 @@ class Load:
                 yield np.interp(marks / share, self.due, self.moments)
 
 
-def load(rng: np.random.Generator, span: Span, peak: float, cost: float) -> Load:
-    """`peak` arrivals a second of `cost` packets each, with a daily cycle, and half the time in bursts."""
+def load(rng: np.random.Generator, span: Span, peak: float, cost: float, past: float = 30) -> Load:
+    """`peak` arrivals a second of `cost` packets each, with a daily cycle, and half the time in bursts.
+
+    They begin up to `past` seconds before the sensor does, which should cover most connections' lives.
+    """
     affordable = span.packets / cost
     peak = min(peak, affordable / min(_SHORTEST_PEAK, span.seconds))
     length = min(0.6 * affordable / peak, span.seconds)
-    past, ramp = min(_LONGEST_PAST, length), length / 4
+    past, ramp = min(past, length), length / 4
     first = span.busy_at - rng.uniform(0.1, 0.4) * length
     around = np.linspace(first - ramp, first + length + ramp, 400).clip(-past, span.seconds)
     moments = np.union1d(np.linspace(-past, span.seconds, int(min(4 * span.seconds, 5000)) + 2), around)

@@ -76,16 +76,17 @@ class Causes:
         sample = packets[:: len(packets) // 500 + 1]
         sources = np.where(sample.facts[:, SKIP], sample.slots[:, BODY - 2], sample.slots[:, BODY - 5])
         addresses = np.stack([sources, sample.slots[:, BODY - 1]])
-        self._chunks.append(
-            (activity, packets.time[0], packets.time[-1], addresses, sample.slots[:, BODY] & 0xFFFF)
-        )
+        protocols = np.where(sample.facts[:, SKIP], sample.slots[:, BODY - 3] >> 16, sample.slots[:, 1] >> 8)
+        services = (protocols & 0xFF) << 16 | sample.slots[:, BODY] & 0xFFFF
+        self._chunks.append((activity, packets.time[0], packets.time[-1], addresses, services))
 
     def of(self, incident: Incident) -> str:
         opened = (incident.opened_at - EPOCH) / SECOND
         parties = [int(ip_address(party)) & 0xFFFFFFFF for party in (incident.attacker, incident.target)]
+        service = incident.protocol << 16 | incident.target_port
         likeness = {
-            (sum(party in addresses for party in parties) + np.mean(ports == incident.target_port), activity)
-            for activity, first, last, addresses, ports in self._chunks
+            (sum(party in addresses for party in parties) + np.mean(services == service), activity)
+            for activity, first, last, addresses, services in self._chunks
             if first <= opened <= last + 600
         }
         return max(likeness, default=(0, "unknown"))[1]

@@ -11,7 +11,7 @@ _TLS_PORTS = (443, 465, 993, 995)
 def sizes(talk: Talk, median: float, most: float = 4e6) -> np.ndarray:
     """Heavy-tailed: log-logistic, so that the tail is Pareto's."""
     odds = talk.rng.uniform(1e-6, 1 - 1e-6, len(talk))
-    return (median * (odds / (1 - odds)) ** 0.75).clip(40, most)
+    return (median * np.exp(0.75 * np.log(odds / (1 - odds)))).clip(40, most)
 
 
 def ask(talk: Talk, question, answer, delay=0.0) -> Talk:

@@ -13,7 +13,7 @@ from cloudidsd.detect.site import parse_networks
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
 from lab import pcap
 from lab.busy.addresses import parsed
-from lab.busy.attacks import Attacked
+from lab.busy.attacks.raid import Attacked
 from lab.busy.backgrounds import BACKGROUNDS, Scene
 from lab.busy.clips import CLIP_PACKETS, Clip, mixed
 from lab.busy.labels import Label

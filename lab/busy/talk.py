@@ -79,7 +79,7 @@ class Talk:
 
     def between(self, low: float, high: float) -> np.ndarray:
         """A value for each connection, as likely in one decade as in another."""
-        return low * (high / low) ** self.rng.random(len(self))
+        return np.exp(self.rng.uniform(np.log(low), np.log(high), len(self)))
 
     def wait(self, seconds) -> Self:
         self._now[self.rows] += seconds
