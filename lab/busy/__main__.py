@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from cloudidsd.detect.incident import Incident, Priority
 from cloudidsd.errors import InputError
+from cloudidsd.incidents.incident import Incident, Priority
 from cloudidsd.model.bundle import Bundle, load_bundle
 from lab.busy.attacks import ATTACKS
 from lab.busy.backgrounds import BACKGROUNDS

@@ -10,7 +10,7 @@ import numpy as np
 
 from cloudidsd.capture.frames import Frames
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.site import Site
+from cloudidsd.incidents.site import Site
 from cloudidsd.training.manifest import LabelledCapture
 from lab.busy import noise
 from lab.busy.addresses import GUESSERS

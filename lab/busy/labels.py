@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.registry import KINDS
 from cloudidsd.training.manifest import Attack, LabelledCapture
 from cloudidsd.units import SECOND
 from lab.busy.packets import EPOCH

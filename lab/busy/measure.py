@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 import numpy as np
 
-from cloudidsd.detect.incident import Incident, Priority
+from cloudidsd.incidents.incident import Incident, Priority
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.replaying import replay_frames
 from cloudidsd.units import SECOND

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.kinds import KINDS
-from cloudidsd.detect.site import parse_networks
+from cloudidsd.detect.registry import KINDS
+from cloudidsd.incidents.site import parse_networks
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
 from lab import pcap
 from lab.busy.addresses import parsed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudidsd.decode.packets import ICMP, TCP, UDP
-from cloudidsd.detect.kinds import KINDS
+from cloudidsd.detect.registry import KINDS
 from lab.busy.addresses import FOES, covering
 from lab.busy.host import Host
 from lab.busy.labels import Label
