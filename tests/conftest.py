@@ -1,7 +1,9 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 from pathlib import Path
 
@@ -61,6 +63,20 @@ def hurried(monkeypatch):
     monkeypatch.setattr("cloudidsd.recording.faults.RETRY_SECONDS", 0.05)
     monkeypatch.setattr("cloudidsd.sinks.worker.FIRST_RETRY_SECONDS", 0.02)
     monkeypatch.setattr("cloudidsd.sinks.worker.LONGEST_RETRY_SECONDS", 0.1)
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A fresh copy of what released/make.py stored with 757f136."""
+    with tarfile.open(ROOT / "tests/released/757f136.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.fixture
+def released_contents(released):
+    """What that version read back from it."""
+    return json.loads((released / "expected.json").read_text())
 
 
 def pytest_runtest_setup(item):
