@@ -9,7 +9,15 @@ from cloudidsd.decode.addresses import address_halves
 from cloudidsd.features import catalog
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
 from cloudidsd.incidents.findings import Findings, Verdicts
-from cloudidsd.incidents.incident import Change, Direction, Incident, Priority, State, Update
+from cloudidsd.incidents.incident import (
+    Change,
+    Direction,
+    ExampleConnection,
+    Incident,
+    Priority,
+    State,
+    Update,
+)
 from cloudidsd.units import SECOND
 
 START = 1_700_000_000 * SECOND  # 2023-11-14 22:13:20 UTC
@@ -42,6 +50,18 @@ def incident(number=1, at=START, **fields):
         "bundle": "default",
     }
     return Incident(**usual | fields)
+
+
+def example(**fields):
+    usual = {
+        "start": START,
+        "src_ip": "203.0.113.9",
+        "src_port": 40_000,
+        "dest_ip": "192.0.2.10",
+        "dest_port": 80,
+    }
+    usual |= {"protocol": 6, "state": "SF", "src_bytes": 300, "dst_bytes": 2000}
+    return ExampleConnection(**usual | fields)
 
 
 def later(earlier, **fields):

@@ -10,7 +10,7 @@ from cloudidsd.incidents.incident import Direction, Priority
 from cloudidsd.sinks.eve_file import EveFile
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.views.eve import eve_line, severity
-from tests.findings import incident
+from tests.findings import example, incident
 
 
 def record(**fields):
@@ -37,6 +37,20 @@ def test_a_record_has_suricatas_keys_and_the_published_community_id():
         "via_proxy": ["false"],
         "answered_ports": ["22", "80"], "drivers": ["count=511", "serror_rate=1"], "connections": ["5000"],
     }.items()  # fmt: skip
+
+
+def test_the_community_id_is_the_first_examples():
+    published = example(src_ip="128.232.110.120", src_port=34855, dest_ip="66.35.250.204")
+    found = record(attacker="0.0.0.0", attacker_port=0, examples=(published, example()))
+    assert (found["community_id"], found["src_port"]) == ("1:LQU9qZlK+B5F3KDmev6m5PMibrg=", 0)
+    first, second = found["alert"]["metadata"]["examples"]
+    assert "128.232.110.120:34855 to 66.35.250.204:80" in first and "203.0.113.9:40000" in second
+
+
+def test_details_are_metadata_and_replace_none_of_its_keys():
+    details = {"misses": 0, "refused_share": 0.5, "priority": "low"}
+    metadata = record(details=details)["alert"]["metadata"]
+    assert [metadata[name] for name in details] == [["0"], ["0.5"], ["high"]]
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "from_a_later_version"])

@@ -144,7 +144,7 @@ def test_show_explains_and_lists_the_first_packets(alerts):
         FLOOD.explanation,
         "T1499.001",
         "may be forged",
-        "count 511 connections to this host",
+        "The host got 511 connections in 2 s, counted up to 511. count",
         ".pcap",
     ):
         assert words in shown

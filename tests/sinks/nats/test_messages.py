@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloudidsd.sinks.nats.messages import Envelope, LaterFormatError, read_envelope, sensor_of, subject_of
-from tests.findings import incident
+from tests.findings import example, incident
 
 
 def test_an_envelope_comes_back_whole_and_may_have_new_fields():
-    envelope = Envelope(incidents=[incident(attacker="2001:db8::1")])
+    envelope = Envelope(
+        incidents=[incident(attacker="2001:db8::1", examples=(example(),), details={"misses": 9})]
+    )
     assert read_envelope(msgspec.json.encode(msgspec.to_builtins(envelope) | {"new": 1})) == envelope
 
 
@@ -26,6 +28,22 @@ def test_what_the_log_could_not_store_or_show_is_refused(fields):
     with pytest.raises(ValueError) as caught:
         read_envelope(msgspec.json.encode(Envelope(incidents=[incident(**fields)])))
     assert not isinstance(caught.value, LaterFormatError)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *({"src_ip": "example.com"}, {"dest_ip": "fe80::1%<b>"}, {"src_port": -1}, {"dest_port": 70_000}),
+        *({"protocol": 256}, {"start": -1}, {"start": 1 << 63}, {"src_bytes": -1}, {"dst_bytes": 1 << 63}),
+        {"state": None},
+    ],
+    ids=ascii,
+)
+def test_a_malformed_example_is_refused_wherever_it_stands(fields):
+    for examples in ((example(**fields),), (example(), example(**fields))):
+        with pytest.raises(ValueError) as caught:
+            read_envelope(msgspec.json.encode(Envelope(incidents=[incident(examples=examples)])))
+        assert not isinstance(caught.value, LaterFormatError)
 
 
 @pytest.mark.parametrize("data", [b"", b"{}", b"\xff", b'{"format": 1, "x": ' + b"[" * 100_000], ids=len)
