@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from cloudidsd.errors import InputError
-from cloudidsd.training.evaluation import acceptance_test, evaluate, judge
+from cloudidsd.training.evaluation import acceptance_test, classify, evaluate
 from cloudidsd.training.train import train
 from tests.training.rows import traffic
 
@@ -22,7 +22,7 @@ def test_figures_are_scikit_learns(bundle, weighted):
     labels = np.where(random.uniform(size=len(data)) < 0.3, random.permutation(data.labels), data.labels)
     weights = random.lognormal(size=len(data)) if weighted else None
     data = dataclasses.replace(data, labels=labels, weights=weights)
-    found, verdicts = evaluate(bundle, data), judge(bundle, data)[0]
+    found, verdicts = evaluate(bundle, data), classify(bundle, data)[0]
     pair, options = (labels != "normal", verdicts != "normal"), {"sample_weight": weights}
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(*pair, **options)
     assert found.accuracy == pytest.approx(metrics.accuracy_score(*pair, **options))

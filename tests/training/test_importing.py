@@ -22,7 +22,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from cloudidsd.errors import InputError
-from cloudidsd.training.evaluation import judge
+from cloudidsd.training.evaluation import classify
 from cloudidsd.training.importing import convert, import_pipeline
 from tests.training.rows import cells, traffic
 from tests.training.test_train import blurred
@@ -84,7 +84,7 @@ def test_numbered_classes_and_unnamed_columns_must_be_explained():
     with pytest.raises(InputError, match="classes 'False, True' are with --classes"):
         convert(model, "mine", data.features)
     bundle = convert(model, "mine", data.features, ["attack", "normal"])
-    assert (judge(bundle, TEST)[0] == TEST.binary().labels).all()
+    assert (classify(bundle, TEST)[0] == TEST.binary().labels).all()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from cloudidsd.training.classifiers.against_rest import BoostedForest
 from cloudidsd.training.classifiers.bayes import BinnedBayes
 from cloudidsd.training.classifiers.kmeans_elm import KMeansElm
 from cloudidsd.training.dataset import Dataset
-from cloudidsd.training.evaluation import evaluate, judge
+from cloudidsd.training.evaluation import classify, evaluate
 from cloudidsd.training.methods import CLASSIFIERS, SELECTORS
 from cloudidsd.training.selectors.alo import AntLionSelector
 from cloudidsd.training.selectors.lvq import LvqSelector
@@ -138,9 +138,9 @@ def test_bayes_learns_from_more_rows():
 def test_hybrid_finds_an_attack_that_training_never_saw():
     data, strange = traffic(3000), traffic(200, seed=1, kinds=["normal"])
     strange.X[:, NAMES.index("wrong_fragment")] = 3
-    assert (judge(train(data, classifier="forest"), strange)[0] == "normal").all()
+    assert (classify(train(data, classifier="forest"), strange)[0] == "normal").all()
     hybrid = train(data, classifier="hybrid")
-    assert (judge(hybrid, strange)[0] == "anomaly").mean() > 0.9
+    assert (classify(hybrid, strange)[0] == "anomaly").mean() > 0.9
     assert evaluate(hybrid, traffic(3000, seed=2)).fpr < 0.04
 
 
@@ -158,7 +158,7 @@ def test_a_few_labels_overrule_the_guesses():
     )
     trained = fit(few, classifier=KMeansElm(max_clusters=16))
     test = traffic(seed=1)
-    verdicts = judge(trained.bundle, test)[0]
+    verdicts = classify(trained.bundle, test)[0]
     assert (verdicts == np.where(test.labels == "probe", "normal", test.labels)).mean() > 0.98
     assert trained.classifier.labels_read_ <= 5 * trained.classifier.clusters_
 

@@ -1,6 +1,7 @@
 """What our scikit-learn estimators share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -43,7 +44,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return int(np.argmax(self.classes_.astype(str) == NORMAL))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """A dataclass's fields are the parameters that scikit-learn clones. It compares and prints by itself."""
+
+    columns: Sequence[Feature] | None = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = self._start_fit(X, y, sample_weight)
         if len(np.unique(y[weights > 0])) < 2:
@@ -61,10 +67,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         labels: Array = self.classes_[best]
         return labels
 
-    def for_search(self) -> Self:
+    def for_search(self) -> Any:
         """An unfitted copy that is quick enough for a selector to fit hundreds of times."""
-        copy: Self = clone(self)
-        return copy
+        return clone(self)
 
     def export(self) -> tuple[Part, ...]:
         """The fitted model as parts of a bundle."""

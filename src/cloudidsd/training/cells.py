@@ -63,9 +63,6 @@ class Vocabulary:
         self.values = list(known)
         self._codes = {plain_name(value): code for code, value in enumerate(known)}
 
-    def __call__(self, cells: Sequence[str]) -> list[int]:
-        return list(map(self.code, cells))
-
     def code(self, cell: str) -> int:
         name = _unwrapped(cell)
         if not name or name.replace(".", "").isdigit():
@@ -82,10 +79,6 @@ def label_code(cell: str) -> int:
         choices = f"normal, attack, {', '.join(CATEGORIES)}, a kind such as syn_flood, or a KDD attack"
         raise BadCellError(cell, f"is not a label; use {choices}")
     return LABELS.index(name)
-
-
-def fine_labels(cells: Sequence[str]) -> list[str]:
-    return [LABELS[label_code(cell)] for cell in cells]
 
 
 def _unwrapped(cell: str) -> str:

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from cloudidsd.features.catalog import FEATURES, Feature
+from cloudidsd.features.catalog import FEATURE_NAMES, FEATURES, Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import describe_columns, rearrange
 from cloudidsd.model.scorer import ATTACK, CLASSES, NORMAL
@@ -28,9 +29,9 @@ class Dataset:
     """How much each row counts. Only their ratios matter."""
     groups: Array | None = None
     """Rows of one group are never on both sides of a validation split."""
-    sources: tuple[str, ...] = field(default=())
+    sources: tuple[str, ...] = ()
     """What the rows were read from."""
-    credits: tuple[str, ...] = field(default=())
+    credits: tuple[str, ...] = ()
     """Whose data it is. A bundle carries these lines."""
 
     def __post_init__(self) -> None:
@@ -44,20 +45,10 @@ class Dataset:
             raise ValueError(f"{self.labels[~known][0]} is not a class")
 
     @classmethod
-    def from_snapshots(
-        cls,
-        X: Array,
-        labels: Array,
-        fine_labels: Array | None = None,
-        weights: Array | None = None,
-        groups: Array | None = None,
-        sources: tuple[str, ...] = (),
-        credits: tuple[str, ...] = (),
-    ) -> "Dataset":
-        """Rows of the extractor's matrix."""
-        names = tuple(feature.name for feature in FEATURES)
+    def from_snapshots(cls, X: Array, labels: Array, *rest: Any, **named: Any) -> "Dataset":
+        """Rows of the extractor's matrix, with any of the fields that follow `labels`."""
         vocabularies = {feature.name: feature.values for feature in FEATURES if feature.values}
-        return cls(X, names, vocabularies, labels, fine_labels, weights, groups, sources, credits)
+        return cls(X, FEATURE_NAMES, vocabularies, labels, *rest, **named)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -107,12 +98,8 @@ def concatenate(datasets: Sequence[Dataset]) -> Dataset:
     if any(d.weights is not None for d in datasets):
         weights = np.concatenate([unit_weights(d.weights, len(d)) for d in datasets])
     if any(d.groups is not None for d in datasets):
-        groups = np.concatenate(
-            [
-                np.full(len(d), f"file {n}") if d.groups is None else d.groups.astype(str)
-                for n, d in enumerate(datasets)
-            ]
-        )
+        own = [np.full(len(d), f"file {n}") if d.groups is None else d.groups for n, d in enumerate(datasets)]
+        groups = np.concatenate([each.astype(str) for each in own])
     return Dataset(
         np.concatenate([rearrange(d.X, d.columns, columns) for d in datasets]),
         names,

@@ -49,12 +49,8 @@ def one_hot(X: Array, features: Sequence[Feature]) -> Encoder:
 
 def ordinal(features: Sequence[Feature]) -> Encoder:
     """Numbers as they are, and each category as its position; -1 for an unknown one."""
-    columns = [
-        Column(f.name, {value: float(code) for code, value in enumerate(f.values)}, -1.0)
-        if f.values
-        else Column(f.name)
-        for f in features
-    ]
+    codes = {f.name: {value: float(code) for code, value in enumerate(f.values)} for f in features}
+    columns = [Column(name, values, -1.0) if values else Column(name) for name, values in codes.items()]
     return Encoder(features, columns)
 
 

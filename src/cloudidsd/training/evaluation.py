@@ -1,6 +1,5 @@
 """How well a bundle does on labelled rows. Attack is the positive class."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -18,7 +17,7 @@ REQUIRED_ACCURACY = 0.9
 
 
 class Acceptance(msgspec.Struct, frozen=True):
-    """An exact one-sided binomial test of "at most `required` of this class's rows are judged right"."""
+    """An exact one-sided binomial test of "at most `required` of this class's rows are classified right"."""
 
     rows: int
     right: int
@@ -91,30 +90,25 @@ def rates(positive: Array, flagged: Array, weights: Array | None = None) -> Rate
     )
 
 
-def judge(bundle: Bundle, dataset: Dataset) -> tuple[Array, Array]:
+def classify(bundle: Bundle, dataset: Dataset) -> tuple[Array, Array]:
     """Each row's class by name, and the confidence that it is not normal."""
     verdicts, confidence = bundle.bind(dataset.columns, "the data lacks").judge(dataset.X)
     return np.array(bundle.classes)[verdicts], confidence
 
 
 def evaluate(bundle: Bundle, dataset: Dataset, required: float = REQUIRED_ACCURACY) -> Evaluation:
-    return summarise(dataset, judge(bundle, dataset)[0], bundle.classes, required)
-
-
-def summarise(dataset: Dataset, verdicts: Array, classes: Sequence[str], required: float) -> Evaluation:
+    verdicts, classes = classify(bundle, dataset)[0], bundle.classes
     weights = unit_weights(dataset.weights, len(dataset))
     attack, flagged = dataset.labels != NORMAL, verdicts != NORMAL
     called = {name: verdicts == name for name in classes}
     members = {name: rows for name in CLASSES if (rows := dataset.labels == name).any()}
 
     def figures(rows: Array, name: str) -> ClassFigures:
-        total = weights[rows].sum()
+        count, share = int(rows.sum()), _share(weights @ (rows & flagged), weights[rows].sum())
         if name not in called:
-            return ClassFigures(int(rows.sum()), _share(weights @ (rows & flagged), total), None, None)
+            return ClassFigures(count, share, None, None)
         named = rates(rows, called[name], weights)
-        return ClassFigures(
-            int(rows.sum()), _share(weights @ (rows & flagged), total), named.tpr, named.precision
-        )
+        return ClassFigures(count, share, named.tpr, named.precision)
 
     acceptance = {
         NORMAL: acceptance_test((~attack & ~flagged).sum(), (~attack).sum(), required),

@@ -99,17 +99,10 @@ def _shares(scores: int) -> list[Stage]:
 
 def _forest(model: Any) -> list[Stage]:
     members = [member.tree_ for member in getattr(model, "estimators_", [model])]
-    trees = [
-        Tree(
-            t.children_left < 0,
-            t.feature,
-            t.threshold,
-            t.children_left,
-            t.children_right,
-            t.value[:, 0] / len(members),
-        )
-        for t in members
-    ]
+    trees = []
+    for tree in members:
+        low, high, votes = tree.children_left, tree.children_right, tree.value[:, 0] / len(members)
+        trees.append(Tree(low < 0, tree.feature, tree.threshold, low, high, votes))
     return [pack_trees(trees, np.zeros(len(model.classes_)))]
 
 

@@ -22,7 +22,7 @@ from cloudidsd.model.scorer import ANOMALY, ATTACK, CLASSES, NORMAL
 from cloudidsd.model.stages import Rescale, Stage
 from cloudidsd.training import kdd
 from cloudidsd.training.base import floats
-from cloudidsd.training.cells import CLASS_OF_LABEL, BadCellError, Vocabulary, fine_labels
+from cloudidsd.training.cells import CLASS_OF_LABEL, LABELS, BadCellError, Vocabulary, label_code
 from cloudidsd.training.export import dense, export_stages
 from cloudidsd.training.readers import KNOWN_FEATURES
 from cloudidsd.training.tables import plain_name, quote
@@ -164,7 +164,7 @@ def _encoded(encoder: Any, names: Sequence[str], vocabularies: dict[str, Vocabul
         if (vocabulary := vocabularies.get(name)) is None:
             raise InputError(f"{quote(name)} is encoded as a category, but is no categorical feature")
         try:
-            values = [vocabulary.values[int(code)] for code in vocabulary(list(map(str, categories)))]
+            values = [vocabulary.values[vocabulary.code(str(category))] for category in categories]
         except BadCellError as error:
             raise InputError(f"{name}: {error}") from None
         if isinstance(encoder, OrdinalEncoder):
@@ -182,7 +182,7 @@ def _class_names(classifier: Any, given: Sequence[str]) -> list[str]:
     own = [str(label) for label in classifier.classes_]
     advice = f"say what its classes {quote(', '.join(own))} are with --classes, such as normal,attack"
     try:
-        labels = [CLASS_OF_LABEL[label] for label in fine_labels(list(given) or own)]
+        labels = [CLASS_OF_LABEL[LABELS[label_code(label)]] for label in given or own]
     except BadCellError as error:
         raise InputError(str(error) if given else advice) from None
     if len(labels) != len(own) or NORMAL not in labels or not set(labels) <= set(CLASSES):

@@ -88,12 +88,5 @@ def _attack(cells: dict[str, str]) -> Attack | None:
         for name in ("attacker", "victim")
     )
     known_protocol = protocol if protocol in PROTOCOLS else _PROTOCOL_OF_KIND.get(kind)
-    return Attack(
-        category,
-        kind or category,
-        attackers,
-        victims,
-        known_protocol,
-        _word(cells, "expect") == "twin",
-        cells,
-    )
+    has_twin = _word(cells, "expect") == "twin"
+    return Attack(category, kind or category, attackers, victims, known_protocol, has_twin, cells)

@@ -10,7 +10,7 @@ import numpy as np
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training import kdd
 from cloudidsd.training.dataset import Dataset
-from cloudidsd.training.evaluation import Rates, judge, rates
+from cloudidsd.training.evaluation import Rates, classify, rates
 from cloudidsd.training.methods import CLASSIFIERS
 from cloudidsd.training.sampling import distinct_rows
 from cloudidsd.training.selectors.alo import AntLionSelector
@@ -70,7 +70,7 @@ def _fit(dataset: Dataset, selector: Any, classifier: str, seed: int) -> Trained
 
 def _test(trained: Trained, test: Dataset, *, normal_is_positive: bool = False) -> Rates:
     """Through the exported bundle, so that the figures are those of what would be deployed."""
-    attack, flagged = test.labels != NORMAL, judge(trained.bundle, test)[0] != NORMAL
+    attack, flagged = test.labels != NORMAL, classify(trained.bundle, test)[0] != NORMAL
     return rates(~attack, ~flagged) if normal_is_positive else rates(attack, flagged)
 
 

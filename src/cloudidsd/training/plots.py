@@ -12,7 +12,7 @@ from cloudidsd.errors import InputError
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training.dataset import Dataset
-from cloudidsd.training.evaluation import Evaluation, judge
+from cloudidsd.training.evaluation import Evaluation, classify
 
 _RANKED_FEATURES = 40
 _EXPLAINED_ROWS = 100
@@ -60,7 +60,7 @@ def save_plots(folder: Path, bundle: Bundle, dataset: Dataset, evaluation: Evalu
 
 def _roc(axes: Any, bundle: Bundle, dataset: Dataset, evaluation: Evaluation) -> None:
     fpr, tpr, _ = roc_curve(
-        dataset.labels != NORMAL, judge(bundle, dataset)[1], sample_weight=dataset.weights
+        dataset.labels != NORMAL, classify(bundle, dataset)[1], sample_weight=dataset.weights
     )
     axes.plot(fpr, tpr, label=f"area under the curve {auc(fpr, tpr):.4f}")
     axes.plot(evaluation.fpr, evaluation.tpr, "o", label="at the bundle's thresholds", clip_on=False)

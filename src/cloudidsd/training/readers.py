@@ -43,11 +43,8 @@ def read_datasets(paths: Iterable[str | Path], *, labelled: bool = True) -> Data
     """These files' rows, with the features that they share. If `labelled`, each row needs a label."""
     datasets = [_read(Path(path), labelled) for path in paths]
     dataset = concatenate(datasets)
-    if lost := [
-        name
-        for name in dict.fromkeys(n for d in datasets for n in d.features)
-        if name not in dataset.features
-    ]:
+    every = dict.fromkeys(name for each in datasets for name in each.features)
+    if lost := [name for name in every if name not in dataset.features]:
         if not dataset.features:
             raise InputError("the files have no feature in common")
         _log.warning("left out, since not every file has them: %s", ", ".join(lost))
@@ -151,10 +148,8 @@ def _parse(names: list[str], rows: Rows, parsers: dict[str, _Parser]) -> tuple[S
     needed = max(places) + 1
     careful = [lru_cache(1024)(parser) for parser in parsers.values()]
     # Most rows hold only plain numbers, which `float` reads several times faster.
-    quick = [
-        float if p in (cells.count, cells.number) else r
-        for p, r in zip(parsers.values(), careful, strict=True)
-    ]
+    numeric = (cells.count, cells.number)
+    quick = [float if parser.__wrapped__ in numeric else parser for parser in careful]
     is_count = [parser is cells.count for parser in parsers.values()]
     pick = itemgetter(*places, 0)  # a tuple, even for one column
     lines, values = array("l"), array("f")

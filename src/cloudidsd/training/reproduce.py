@@ -59,12 +59,8 @@ def reproduce(folder: Path, only: Sequence[str] = (), seeds: int = 5, jobs: int 
         missing = ", ".join(sorted({stem for study in wanted.values() for stem in study.files} - set(paths)))
         if only or not studies:
             raise InputError(f"{folder} lacks {missing}; docs/papers.md says where to get the data")
-        _log.warning(
-            "%s lacks %s, so these are left out: %s",
-            folder,
-            missing,
-            ", ".join(n for n in wanted if n not in studies),
-        )
+        left_out = ", ".join(name for name in wanted if name not in studies)
+        _log.warning("%s lacks %s, so these are left out: %s", folder, missing, left_out)
 
     read = functools.cache(lambda stem: _read(paths[stem]))
     runs = [

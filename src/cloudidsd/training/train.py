@@ -134,12 +134,8 @@ def _labelled(dataset: Dataset, classifier: Classifier, binary: bool) -> tuple[D
     if binary or ATTACK in dataset.labels:
         dataset = dataset.binary()
     if not _has_both(dataset.labels):
-        lacking = "attack" if NORMAL in dataset.labels else "normal row"
-        found = (
-            f"no row looks like {'an' if lacking == 'attack' else 'a'}"
-            if guessed.any()
-            else "the data has no"
-        )
+        article, lacking = ("an", "attack") if NORMAL in dataset.labels else ("a", "normal row")
+        found = f"no row looks like {article}" if guessed.any() else "the data has no"
         raise InputError(f"training needs normal rows and attacks, and {found} {lacking}")
     return dataset, guessed
 

@@ -1,17 +1,18 @@
 """Classifiers with one model for each class of attack, fitted against all other rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 
-from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import Part
-from cloudidsd.model.stages import Apply, sigmoid
+from cloudidsd.model.stages import Apply, Stage, sigmoid
 from cloudidsd.training import export
 from cloudidsd.training.base import Classifier
 from cloudidsd.training.encoding import Encoder, one_hot, standardised
@@ -48,6 +49,7 @@ class _AgainstRest(Classifier):
         return np.insert(attacks, self._normal, np.maximum(1 - attacks.sum(axis=1), 0), axis=1)
 
 
+@dataclass(eq=False, repr=False)
 class BoostedForest(_AgainstRest):
     """Gradient-boosted trees: `trees` of them for each class of attack, each at most `depth` splits deep.
 
@@ -56,39 +58,21 @@ class BoostedForest(_AgainstRest):
     over features that a selector dropped. `feature_share` of the columns are tried at each split.
     """
 
-    def __init__(
-        self,
-        trees: int = 40,
-        depth: int = 4,
-        *,
-        learning_rate: float = 0.25,
-        monotonic: Mapping[str, Mapping[str, int]] | None = None,
-        only: Mapping[str, Sequence[str]] | None = None,
-        leaf_rows: int = 20,
-        l2: float = 1.0,
-        feature_share: float = 1.0,
-        bins: int = 255,
-        columns: Sequence[Feature] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.trees = trees
-        self.depth = depth
-        self.learning_rate = learning_rate
-        self.monotonic = monotonic
-        self.only = only
-        self.leaf_rows = leaf_rows
-        self.l2 = l2
-        self.feature_share = feature_share
-        self.bins = bins
-        self.columns = columns
-        self.random_state = random_state
+    trees: int = 40
+    depth: int = 4
+    _: KW_ONLY
+    learning_rate: float = 0.25
+    monotonic: Mapping[str, Mapping[str, int]] | None = None
+    only: Mapping[str, Sequence[str]] | None = None
+    leaf_rows: int = 20
+    l2: float = 1.0
+    feature_share: float = 1.0
+    bins: int = 255
+    random_state: int | None = None
 
-    def for_search(self) -> Self:
-        small: Self = super().for_search()
-        small.set_params(
-            trees=min(self.trees, _SEARCH_TREES), learning_rate=_SEARCH_LEARNING_RATE, bins=_SEARCH_BINS
-        )
-        return small
+    def for_search(self) -> Any:
+        trees = min(self.trees, _SEARCH_TREES)
+        return clone(self).set_params(trees=trees, learning_rate=_SEARCH_LEARNING_RATE, bins=_SEARCH_BINS)
 
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         self.encoder_ = one_hot(X, self.columns_)
@@ -128,13 +112,9 @@ class BoostedForest(_AgainstRest):
 
     def export(self) -> tuple[Part, ...]:
         exported = [export.boosted_trees(model, output) for output, model in enumerate(self.models_)]
-        stage = export.pack_trees(
-            [self._unbinned(t) for trees, _ in exported for t in trees],
-            [base[0] for _, base in exported],
-        )
-        return (
-            export.only_used_columns(self.encoder_.columns, [stage, Apply("sigmoid")], self._attack_names),
-        )
+        trees = [self._unbinned(tree) for own, _ in exported for tree in own]
+        stages: list[Stage] = [export.pack_trees(trees, [base[0] for _, base in exported]), Apply("sigmoid")]
+        return (export.only_used_columns(self.encoder_.columns, stages, self._attack_names),)
 
 
 def _bin_edges(column: Array, weights: Array, bins: int) -> Array:
@@ -147,27 +127,19 @@ def _bin_edges(column: Array, weights: Array, bins: int) -> Array:
     return export.round_down((values[cuts].astype(float) + values[cuts + 1]) / 2)
 
 
+@dataclass(eq=False, repr=False)
 class KernelMachine(_AgainstRest):
     """A support vector machine with a radial kernel. Its cost grows with the square of the rows, so it is
     fitted on a weighted sample of at most `max_rows`.
     """
 
-    def __init__(
-        self,
-        C: float = 10.0,
-        *,
-        max_rows: int = 30_000,
-        columns: Sequence[Feature] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.C = C
-        self.max_rows = max_rows
-        self.columns = columns
-        self.random_state = random_state
+    C: float = 10.0
+    _: KW_ONLY
+    max_rows: int = 30_000
+    random_state: int | None = None
 
-    def for_search(self) -> Self:
-        small: Self = super().for_search().set_params(max_rows=min(self.max_rows, _SEARCH_ROWS))
-        return small
+    def for_search(self) -> Any:
+        return clone(self).set_params(max_rows=min(self.max_rows, _SEARCH_ROWS))
 
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         rows, weights = subsample(y, weights, self.max_rows, check_random_state(self.random_state))
@@ -192,10 +164,6 @@ class KernelMachine(_AgainstRest):
             weights[output, np.searchsorted(rows, model.support_)] = model.dual_coef_[0]
         bias = np.array([model.intercept_[0] for model in self.models_])
         decision = export.dense(export.MARGIN_ODDS * weights, export.MARGIN_ODDS * bias)
-        stages = (
-            *self.encoder_.stages,
-            *export.radial_basis(vectors, self.gamma_),
-            decision,
-            Apply("sigmoid"),
-        )
+        kernel = export.radial_basis(vectors, self.gamma_)
+        stages = (*self.encoder_.stages, *kernel, decision, Apply("sigmoid"))
         return (Part(self.encoder_.columns, stages, self._attack_names),)

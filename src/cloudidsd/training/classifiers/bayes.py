@@ -1,13 +1,12 @@
 """Naive Bayes on binned features, which can go on learning."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax, xlogy
 from sklearn.utils.validation import validate_data
 
-from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import Part
 from cloudidsd.model.stages import Apply, Bayes
@@ -19,18 +18,16 @@ _NO_EDGE = np.finfo(np.float32).max
 _LEAST_GAIN = 4.0  # in nats over rows of weight 1: a smaller gain is what chance alone gives
 
 
+@dataclass(eq=False, repr=False)
 class BinnedBayes(Classifier):
     """Each number is cut into at most `bins` ranges, where that best separates the classes.
 
     `floor` is added to every bin's share of a class. It bounds what one feature can say against a class.
     """
 
-    def __init__(
-        self, bins: int = 32, *, floor: float = 1e-5, columns: Sequence[Feature] | None = None
-    ) -> None:
-        self.bins = bins
-        self.floor = floor
-        self.columns = columns
+    bins: int = 32
+    _: KW_ONLY
+    floor: float = 1e-5
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Count more rows into the tables. The first rows fix the bins."""
@@ -93,11 +90,8 @@ def _cuts(column: Array, y: Array, weights: Array, bins: int) -> Array:
         inner = below[start + 1 : end]
         if not len(inner):
             return 0.0, start, start, end
-        gains = (
-            _entropy(below[end] - below[start])
-            - _entropy(inner - below[start])
-            - _entropy(below[end] - inner)
-        )
+        left, right = inner - below[start], below[end] - inner
+        gains = _entropy(below[end] - below[start]) - _entropy(left) - _entropy(right)
         return float(gains.max()), start, start + 1 + int(gains.argmax()), end
 
     ranges, cuts = [best_cut(0, len(values))], list[float]()

@@ -1,13 +1,13 @@
 """Extreme learning machines: one hidden layer left at random, and outputs fitted by least squares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import Part
 from cloudidsd.model.stages import Apply, Stage, sigmoid
@@ -65,28 +65,19 @@ def random_network(values: Array, units: int, random: np.random.RandomState) -> 
     return Network(floats(weights), floats(bias), np.empty(0))
 
 
+@dataclass(eq=False, repr=False)
 class ExtremeLearningMachine(Classifier):
     """`ridge` above 0 makes it the regularised ELM. With several `rounds` it is the state-preserving ELM: it
     draws a new hidden layer each round and keeps its state unless the new one validates better. With several
     `subsets`, one machine is fitted on each share of the rows, and their outputs are averaged as votes.
     """
 
-    def __init__(
-        self,
-        units: int = 200,
-        *,
-        ridge: float = 0.0,
-        rounds: int = 1,
-        subsets: int = 1,
-        columns: Sequence[Feature] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.units = units
-        self.ridge = ridge
-        self.rounds = rounds
-        self.subsets = subsets
-        self.columns = columns
-        self.random_state = random_state
+    units: int = 200
+    _: KW_ONLY
+    ridge: float = 0.0
+    rounds: int = 1
+    subsets: int = 1
+    random_state: int | None = None
 
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         random = check_random_state(self.random_state)

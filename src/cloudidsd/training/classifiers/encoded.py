@@ -1,11 +1,10 @@
 """scikit-learn's own classifiers, on our features."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from sklearn.base import clone
 
-from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import BoundPart, Part
 from cloudidsd.training.base import Classifier
@@ -13,21 +12,14 @@ from cloudidsd.training.encoding import one_hot, standardised
 from cloudidsd.training.export import export_stages, only_used_columns
 
 
+@dataclass(eq=False, repr=False)
 class Encoded(Classifier):
     """Any classifier that `export` supports, behind one-hot categories and, if `scaled`, standardisation."""
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        scaled: bool = False,
-        columns: Sequence[Feature] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.scaled = scaled
-        self.columns = columns
-        self.random_state = random_state
+    estimator: Any
+    _: KW_ONLY
+    scaled: bool = False
+    random_state: int | None = None
 
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         self.encoder_ = standardised(X, self.columns_, weights) if self.scaled else one_hot(X, self.columns_)

@@ -1,11 +1,10 @@
 """Known attacks by a supervised forest, and unknown ones by a novelty score fitted on normal rows alone."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import Part
 from cloudidsd.model.scorer import ANOMALY, ATTACK
@@ -21,6 +20,7 @@ _TREES, _DEPTH = 60, 6
 _LEAST_RESIDUAL = 1e-3  # below this it is rounding
 
 
+@dataclass(eq=False, repr=False)
 class Hybrid(Classifier):
     """The novelty score is what is left of a row beyond the principal components that explain the share
     `variance` of the normal rows. Its limit is what the share `false_alarms` of those rows exceed.
@@ -28,18 +28,10 @@ class Hybrid(Classifier):
     In a bundle, a novel row's class is "anomaly", or "attack" if the bundle is binary.
     """
 
-    def __init__(
-        self,
-        false_alarms: float = 0.005,
-        *,
-        variance: float = 0.99,
-        columns: Sequence[Feature] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.false_alarms = false_alarms
-        self.variance = variance
-        self.columns = columns
-        self.random_state = random_state
+    false_alarms: float = 0.005
+    _: KW_ONLY
+    variance: float = 0.99
+    random_state: int | None = None
 
     def for_search(self) -> Any:
         return self._forest().for_search()

@@ -1,13 +1,12 @@
 """Learning with few labels or none: cluster the rows, name the clusters, resample, and fit voting ELMs."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from cloudidsd.errors import InputError
-from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.parts import Part
 from cloudidsd.model.scorer import NORMAL
@@ -43,33 +42,22 @@ def guess_labels(dataset: Dataset) -> Array:
     return np.where(hostile | flooding, np.where(different > _MOST, "probe", "dos"), NORMAL)
 
 
+@dataclass(eq=False, repr=False)
 class KMeansElm(Classifier):
     """Reads the labels of at most `labels_per_cluster` rows in each cluster, and gives all its rows their
     majority. k grows until the centres leave the share `unexplained` of the variance, up to `max_clusters`.
     """
 
-    def __init__(
-        self,
-        labels_per_cluster: int = 5,
-        *,
-        unexplained: float = 0.01,
-        max_clusters: int = 256,
-        units: int = 100,
-        subsets: int = 3,
-        columns: Sequence[Feature] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.labels_per_cluster = labels_per_cluster
-        self.unexplained = unexplained
-        self.max_clusters = max_clusters
-        self.units = units
-        self.subsets = subsets
-        self.columns = columns
-        self.random_state = random_state
+    labels_per_cluster: int = 5
+    _: KW_ONLY
+    unexplained: float = 0.01
+    max_clusters: int = 256
+    units: int = 100
+    subsets: int = 3
+    random_state: int | None = None
 
-    def for_search(self) -> Self:
-        small: Self = super().for_search().set_params(max_clusters=_SEARCH_CLUSTERS, subsets=1)
-        return small
+    def for_search(self) -> Any:
+        return super().for_search().set_params(max_clusters=_SEARCH_CLUSTERS, subsets=1)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, guessed: Any = None) -> Self:
         """`guessed` marks rows whose y is only a guess. They name the clusters that have no labelled row."""
@@ -107,12 +95,9 @@ class KMeansElm(Classifier):
     def _name(
         self, rows: Array, y: Array, weights: Array, guessed: Array, random: np.random.RandomState
     ) -> int:
-        if len(known := rows[~guessed[rows]]):
-            asked = (
-                draw(known, weights, self.labels_per_cluster, random)
-                if len(known) > self.labels_per_cluster
-                else known
-            )
+        if len(asked := rows[~guessed[rows]]):
+            if len(asked) > self.labels_per_cluster:
+                asked = draw(asked, weights, self.labels_per_cluster, random)
             self.labels_read_ += len(np.unique(asked))
             votes = np.bincount(y[asked], minlength=len(self.classes_))
         else:
