@@ -66,7 +66,7 @@ def test_without_a_daemon_the_command_ends_it_and_tells_the_sinks_once(tmp_path,
 
 
 def test_a_daemon_that_does_not_answer_is_named_and_the_wish_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr("cloudidsd.daemon.ending.PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("cloudidsd.cli.ending.PATIENCE_SECONDS", 0.2)
     with Recorder(tmp_path) as recorder:
         recorder.record(Findings([opened(incident())], []))
     with recorder.state.locked(), pytest.raises(InputError, match="still open: the daemon has not answered"):

@@ -12,8 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Statistics
-from cloudidsd.metrics.endpoint import MetricsEndpoint, parse_address
-from cloudidsd.metrics.sensor import SensorStatus
+from cloudidsd.metrics.endpoint import Endpoint, parse_address
+from cloudidsd.metrics.sensor import SensorCollector, SensorStatus
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.settings import WebhookSettings
 from tests.conftest import ROOT
@@ -34,7 +34,8 @@ class Sensor:
         self.status = SensorStatus(
             statistics=STATISTICS, interfaces={'e"th\n0\udcff': True}, dropped=2, bundle="b"
         )
-        self.endpoint = MetricsEndpoint("127.0.0.1:0", lambda: self.status, recorder)
+        metrics = SensorCollector(lambda: self.status, recorder)
+        self.endpoint = Endpoint("127.0.0.1:0", [metrics], metrics.health)
 
     def get(self, path):
         with closing(http.client.HTTPConnection("127.0.0.1", self.endpoint.port, timeout=60)) as connection:
@@ -121,7 +122,7 @@ def test_addresses(sensor):
         with pytest.raises(InputError, match="HOST:PORT"):
             parse_address(address)
     with pytest.raises(InputError, match="in use"):
-        MetricsEndpoint(f"127.0.0.1:{sensor.endpoint.port}", lambda: sensor.status, sensor.recorder)
+        Endpoint(f"127.0.0.1:{sensor.endpoint.port}", [], lambda: ([], []))
 
 
 def test_promtool_passes_the_metrics_the_rules_and_their_tests(sensor, needs):

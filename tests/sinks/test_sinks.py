@@ -95,7 +95,7 @@ def test_mending_a_url_by_reload_delivers_what_was_queued(tmp_path, receiver):
 
 
 def test_a_sink_that_hangs_holds_up_nothing_else_and_is_retried(tmp_path, receiver, caplog, monkeypatch):
-    monkeypatch.setattr("cloudidsd.recording.recorder.FLUSH_SECONDS", 0.2)
+    monkeypatch.setattr("cloudidsd.sinks.worker.FLUSH_SECONDS", 0.2)
     receiver.status, threads = None, threading.active_count()
     alerts = AlertSettings(sinks={"hook": WebhookSettings(url=receiver.url, timeout=0.3)})
     with Recorder(tmp_path, alerts=alerts, live=True) as recorder:

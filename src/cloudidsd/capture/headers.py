@@ -127,12 +127,6 @@ class Layout:
             raise InputError(f"has more interfaces than the limit of {MAX_INTERFACES:,}")
         tick = 0 if SECOND % per_second else SECOND // per_second
         last_tick = min((LAST_SECOND - max(offset, 0)) * per_second, MAX_TICKS)
-        self._interfaces[self._count] = (
-            per_second,
-            tick,
-            last_tick,
-            offset * SECOND,
-            link_type,
-            snap_length,
-        )
+        clock = per_second, tick, last_tick, offset * SECOND
+        self._interfaces[self._count] = (*clock, link_type, snap_length)
         self._count += 1

@@ -3,8 +3,8 @@
 import logging
 import time
 from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Self
 
 from cloudidsd.capture import netlink
 from cloudidsd.capture.coverage import ANY, Coverage, cover, require_links
@@ -31,7 +31,7 @@ class Watch:
     promiscuous: bool = False
 
 
-class LiveCapture:
+class LiveCapture(AbstractContextManager["LiveCapture"]):
     """One thread iterates, and may `change` between batches. Any thread may `stop` and read attributes."""
 
     def __init__(self, watch: Watch, ring_size: int = DEFAULT_RING_SIZE) -> None:
@@ -46,9 +46,6 @@ class LiveCapture:
         self._replaced: list[tuple[Ring, int]] = []
         self._overlap_ends: int | None = None
         self._changes = netlink.Changes()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._changes.close()

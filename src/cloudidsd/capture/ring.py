@@ -34,13 +34,8 @@ EVERY_LINK = 0
 
 # From linux/if_packet.h and asm/socket.h.
 SOL_PACKET, SO_ATTACH_FILTER, ETH_P_ALL, TPACKET_V3, PACKET_MR_PROMISC = 263, 26, 3, 2, 1
-PACKET_ADD_MEMBERSHIP, PACKET_DROP_MEMBERSHIP, PACKET_RX_RING, PACKET_STATISTICS, PACKET_VERSION = (
-    1,
-    2,
-    5,
-    6,
-    10,
-)
+PACKET_ADD_MEMBERSHIP, PACKET_DROP_MEMBERSHIP = 1, 2
+PACKET_RX_RING, PACKET_STATISTICS, PACKET_VERSION = 5, 6, 10
 STATISTICS = struct.Struct("III")
 
 
@@ -140,14 +135,9 @@ class Ring:
 
     def take(self) -> tuple[Array, bool]:
         """The frames that are ready, and whether those are all. They are ours until `release`."""
+        most = max(self._blocks // BATCH_SHARE, 1)
         self._held, count, drained = index_blocks(
-            self._words,
-            self.data,
-            self._first,
-            max(self._blocks // BATCH_SHARE, 1),
-            self._local_links,
-            self._neighbours,
-            self._index,
+            self._words, self.data, self._first, most, self._local_links, self._neighbours, self._index
         )
         return self._index[:count], drained
 

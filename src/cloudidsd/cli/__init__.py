@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import itertools
 import logging
 import os
 import sys
@@ -31,21 +32,21 @@ from cloudidsd.errors import InputError
 
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
-_SECTIONS = {
-    "Watching": ("run", "service", "config", "doctor", "collect", "sensors"),
-    "Investigating": ("alerts", "report", "replay", "extract", "trust", "blocks"),
-    "Models": ("learn", "model", "train", "evaluate"),
-    "Research": ("reproduce",),
+_SECTIONS: dict[str, tuple[Any, ...]] = {
+    "Watching": (run.run, service.app, config.app, doctor.doctor, collect.collect, collect.sensors),
+    "Investigating": (alerts.app, report.report, replay.replay, extract.extract, blocks.trust, blocks.app),
+    "Models": (learn.learn, model.app, train.train, evaluate.evaluate),
+    "Research": (reproduce.reproduce,),
 }
 
 
 class _InSections(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for title, names in _SECTIONS.items():
+        for title, entries in _SECTIONS.items():
+            names = [each.info.name if isinstance(each, typer.Typer) else each.__name__ for each in entries]
+            rows = [(f"{name:9}", self.commands[name].get_short_help_str(100)) for name in map(str, names)]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:9}", self.commands[name].get_short_help_str(100)) for name in names]
-                )
+                formatter.write_dl(rows)
 
 
 app = typer.Typer(
@@ -56,21 +57,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (
-    *(
-        run.run,
-        doctor.doctor,
-        collect.collect,
-        collect.sensors,
-        report.report,
-        replay.replay,
-        extract.extract,
-    ),
-    *(blocks.trust, learn.learn, train.train, evaluate.evaluate, reproduce.reproduce),
-):
-    app.command()(command)
-for group in (config, service, alerts, blocks, model):
-    app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
+for entry in itertools.chain(*_SECTIONS.values()):
+    if isinstance(entry, typer.Typer):
+        app.add_typer(entry)
+    else:
+        app.command()(entry)
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,34 +2,27 @@
 
 import itertools
 import sys
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from cloudidsd.cli import filters
-from cloudidsd.cli.ending import elsewhere, end
-from cloudidsd.cli.filters import StateDir
+from cloudidsd.cli.filters import MOST_ROWS, TABLE_ROWS, StateDir
 from cloudidsd.cli.run import ConfigFile
 from cloudidsd.cli.silence import silence
 from cloudidsd.errors import InputError
+from cloudidsd.storage.layout import find_state
 
 app = typer.Typer(
-    help="List, inspect, mark, close and silence incidents, and test the sinks.", no_args_is_help=True
+    name="alerts",
+    help="List, inspect, mark, close and silence incidents, and test the sinks.",
+    no_args_is_help=True,
 )
 
-TABLE_ROWS = 50
 FOLLOW_ROWS = 10
-_MOST_ROWS = 10**12
 IncidentId = Annotated[str, typer.Argument(metavar="ID", help="An incident's id, or its first digits.")]
 Sensor = Annotated[str | None, typer.Option(metavar="NAME", help="If several sensors reported this id.")]
 Json = Annotated[bool, typer.Option("--json", help="One EVE record a line.")]
-
-
-class Form(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
 
 
 @app.command("list")
@@ -44,14 +37,10 @@ def list_incidents(
     sensor: filters.Sensors = None,
     only_open: Annotated[bool, typer.Option("--open", help="Only what is still going on.")] = False,
     marked: Annotated[str | None, typer.Option(metavar="true|false|none", help="With this mark.")] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            "--limit", "-n", min=0, max=_MOST_ROWS, metavar="N",
-            help=f"0 for all. [default: {TABLE_ROWS} in a table, else all]",
-        ),
-    ] = None,
-    form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.TABLE,
+    limit: filters.Limit = None,
+    form: Annotated[
+        Literal["table", "json", "csv"], typer.Option("--format", case_sensitive=False)
+    ] = "table",
     json: Json = False,
     csv: Annotated[bool, typer.Option("--csv", help="The same as --format csv.")] = False,
     follow: Annotated[
@@ -59,14 +48,14 @@ def list_incidents(
     ] = False,
     state_dir: StateDir = None,
     database: filters.Database = None,
-) -> None:  # fmt: skip
+) -> None:
     """List incidents, latest first."""
     from cloudidsd.views import listing
     from cloudidsd.views.filters import parse_search
 
     if json and csv:
         raise InputError("choose one of --json and --csv")
-    form = Form.JSON if json else Form.CSV if csv else form
+    form = "json" if json else "csv" if csv else form
     search = parse_search(
         since=since, until=until, address=address, attacker=attacker, target=target,
         kinds=kind, priority=priority, sensors=sensor, only_open=only_open, mark=marked,
@@ -77,28 +66,27 @@ def list_incidents(
         for entries in listing.follow(filters.polled_log(state_dir, database), search, first):
             output.write(entries)
         return
-    limit = TABLE_ROWS if limit is None and form is Form.TABLE else limit or None
+    limit = TABLE_ROWS if limit is None and form == "table" else limit or None
     with filters.open_log(state_dir, database) as log:
         output = listing.Listing(form)
         entries_found = log.search(search, limit and limit + 1)
         output.write(itertools.islice(entries_found, limit))
         if next(entries_found, None):
             print(f"These are the latest {limit:,}; --limit 0 lists all.", file=sys.stderr)
-    if not output.count and form is Form.TABLE:
+    if not output.count and form == "table":
         print("No incidents match." if search != parse_search() else "No incidents.")
 
 
 @app.command()
 def show(
     incident_id: IncidentId,
-    packets: Annotated[int, typer.Option(min=0, max=_MOST_ROWS, metavar="N", help="How many to show.")] = 10,
+    packets: Annotated[int, typer.Option(min=0, max=MOST_ROWS, metavar="N", help="How many to show.")] = 10,
     json: Json = False,
     sensor: Sensor = None,
     state_dir: StateDir = None,
     database: filters.Database = None,
 ) -> None:
     """Explain one incident, and show its first packets."""
-    from cloudidsd.storage.layout import find_state
     from cloudidsd.views.listing import MARK_WORDS, json_line
     from cloudidsd.views.packets import HEADINGS, packet_rows
     from cloudidsd.views.terminal import print_details, print_table
@@ -134,7 +122,7 @@ def mark(
     config: ConfigFile = None,
 ) -> None:
     """Say whether an incident was an attack. `false` ends it. `cloudidsd learn` uses the marks."""
-    from cloudidsd.daemon.ending import is_out_of_reach
+    from cloudidsd.cli.ending import elsewhere, end, is_out_of_reach
     from cloudidsd.storage.search import Mark
     from cloudidsd.views.filters import parse_mark
     from cloudidsd.views.listing import MARK_WORDS
@@ -163,9 +151,8 @@ def close(
     config: ConfigFile = None,
 ) -> None:
     """End an open incident now. If the attack goes on, a new one opens."""
-    from cloudidsd.daemon.ending import is_fleet_log, is_out_of_reach
+    from cloudidsd.cli.ending import elsewhere, end, is_fleet_log, is_out_of_reach
     from cloudidsd.storage.dismissals import ask_to_close
-    from cloudidsd.storage.layout import find_state
 
     with filters.open_log(state_dir, database, write=True) as log:
         entry = log.find(incident_id, sensor)
@@ -191,7 +178,6 @@ def profile(
 ) -> None:
     """Show what hosts and services ordinarily do, from the behaviour base."""
     from cloudidsd.incidents.site import within
-    from cloudidsd.storage.layout import find_state
     from cloudidsd.storage.profiles import read_profiles
     from cloudidsd.views.filters import parse_network
     from cloudidsd.views.terminal import print_profiles

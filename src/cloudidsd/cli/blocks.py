@@ -10,25 +10,13 @@ from cloudidsd.cli import filters
 from cloudidsd.cli.run import ConfigFile
 from cloudidsd.errors import InputError
 
-app = typer.Typer(help="List and lift the firewall's blocks.", no_args_is_help=True)
-
-TABLE_ROWS = 50
-Json = Annotated[bool, typer.Option("--json", help="One object a line.")]
+app = typer.Typer(name="blocks", help="List and lift the firewall's blocks.", no_args_is_help=True)
 
 
 def trust(
     address: Annotated[str | None, typer.Argument(metavar="[CIDR]", help="Only these sources.")] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            "--limit",
-            "-n",
-            min=0,
-            metavar="N",
-            help=f"0 for all. [default: {TABLE_ROWS} in a table, else all]",
-        ),
-    ] = None,
-    json: Json = False,
+    limit: filters.Limit = None,
+    json: filters.JsonLines = False,
     config: ConfigFile = None,
     state_dir: filters.StateDir = None,
     database: filters.Database = None,
@@ -46,20 +34,17 @@ def trust(
     half_life = load_config(config).response.half_life_hours
     with filters.open_log(state_dir, database) as log:
         found = assess(recent_entries(log, sources, now, half_life), now, half_life)
-    shown = found[: TABLE_ROWS if limit is None and not json else limit or None]
+    shown = found[: filters.TABLE_ROWS if limit is None and not json else limit or None]
     if json:
         for each in shown:
             values = {"source": each.source, "trust": round(each.value, 4), "proven": round(each.proven, 4)}
             history = {"incidents": each.incidents, "last_seen": iso_text(each.latest.last_seen)}
             typer.echo(msgspec.json.encode(values | history))
     elif shown:
-        rows = [
-            (
-                *(each.source, f"{each.value:.2f}", f"{each.proven:.2f}", f"{each.incidents:,}"),
-                *(each.latest.kind, clock_text(each.latest.last_seen)),
-            )
-            for each in shown
-        ]
+        rows = []
+        for each in shown:
+            figures = f"{each.value:.2f}", f"{each.proven:.2f}", f"{each.incidents:,}"
+            rows.append((each.source, *figures, each.latest.kind, clock_text(each.latest.last_seen)))
         print_table(("SOURCE", "TRUST", "PROVEN", "INCIDENTS", "LATEST", "LAST SEEN (UTC)"), rows)
     else:
         typer.echo(f"No recent incidents: every source{f' in {sources}' if sources else ''} has trust 1.00.")
@@ -68,7 +53,7 @@ def trust(
 
 
 @app.command("list")
-def list_blocks(json: Json = False) -> None:
+def list_blocks(json: filters.JsonLines = False) -> None:
     """List the blocks that are in force, as the kernel holds them."""
     import msgspec
 

@@ -1,7 +1,5 @@
 """cloudidsd collect, and cloudidsd sensors"""
 
-import os
-import stat
 import time
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cloudidsd.cli import filters
-from cloudidsd.cli.run import ConfigFile, given
+from cloudidsd.cli.run import ConfigFile, given, prepare_process
 from cloudidsd.errors import InputError
 
 
@@ -27,14 +25,10 @@ def collect(
     config: ConfigFile = None,
 ) -> None:
     """Gather a fleet's incidents from NATS into one central log, until SIGTERM or Ctrl-C."""
-    os.umask(os.umask(0) | stat.S_IWGRP | stat.S_IRWXO)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
+    prepare_process()
     from cloudidsd.daemon.collecting import run_collector
     from cloudidsd.daemon.config import load_config
-    from cloudidsd.daemon.notify import format_log
 
-    format_log()
     database = filters.fleet_database(state_dir, database)
     options = given(collect=given(broker=given(url=broker), database=database, listen=metrics))
     run_collector(load_config(config, options), state_dir)
@@ -45,7 +39,7 @@ def sensors(
         list[str] | None,
         typer.Option(metavar="NAME", help="This sensor has left the fleet. May be repeated."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="One object a line.")] = False,
+    json: filters.JsonLines = False,
     state_dir: filters.StateDir = None,
     database: filters.Database = None,
 ) -> None:
@@ -79,13 +73,11 @@ def sensors(
             details = msgspec.structs.asdict(each.heartbeat) | {"time": iso_text(each.heartbeat.time)}
             typer.echo(msgspec.json.encode(facts | details))
     elif members:
-        rows = [
-            (
-                *(each.name, each.state(now), f"{span(now - each.heard_at)} ago", beat.version),
-                *(beat.bundle, f"{beat.packets:,}", f"{beat.dropped:,}", beat.problem),
-            )
-            for each, beat in ((each, each.heartbeat) for each in members)
-        ]
+        rows = []
+        for each in members:
+            beat, heard = each.heartbeat, f"{span(now - each.heard_at)} ago"
+            counts = f"{beat.packets:,}", f"{beat.dropped:,}"
+            rows.append((each.name, each.state(now), heard, beat.version, beat.bundle, *counts, beat.problem))
         print_table(("SENSOR", "STATE", "HEARD", "VERSION", "BUNDLE", "PACKETS", "DROPPED", "PROBLEM"), rows)
     else:
         typer.echo("No sensor has been heard.")

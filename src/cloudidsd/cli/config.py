@@ -7,7 +7,7 @@ import typer
 
 from cloudidsd.cli.run import ConfigFile
 
-app = typer.Typer(help="Check the configuration, or print an example.", no_args_is_help=True)
+app = typer.Typer(name="config", help="Check the configuration, or print an example.", no_args_is_help=True)
 
 
 @app.command()

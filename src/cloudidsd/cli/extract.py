@@ -1,30 +1,19 @@
 """cloudidsd extract"""
 
 import sys
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from cloudidsd.cli.reading import captures_with_progress
-
-
-class Format(StrEnum):
-    CSV = "csv"
-    KDD = "kdd"
-    ZEEK = "zeek"
+from cloudidsd.cli.reading import Captures, captures_with_progress
 
 
 def extract(
-    captures: Annotated[
-        list[Path],
-        typer.Argument(metavar="CAPTURE...", help="pcap or pcapng, plain or compressed; - for stdin."),
-    ],
+    captures: Captures,
     layout: Annotated[
-        Format,
+        Literal["csv", "kdd", "zeek"],
         typer.Option("--format", help="csv: every feature. kdd: KDD's 28 header features. zeek: conn.log."),
-    ] = Format.CSV,
+    ] = "csv",
 ) -> None:
     """Write one row for each connection to standard output."""
     from cloudidsd.features.extractor import connection_records

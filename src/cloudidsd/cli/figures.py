@@ -1,6 +1,7 @@
 """What the commands about models share: options, progress, and figures at a terminal."""
 
 import contextlib
+import json
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,8 +53,6 @@ def showing_progress() -> Iterator[None]:
 
 
 def print_json(value: Any) -> None:
-    import json
-
     import msgspec
 
     # As ASCII, so that no character of a bundle's text can steer a terminal.

@@ -1,4 +1,4 @@
-"""The options that `alerts` and `report` share."""
+"""What the commands that read the central log share."""
 
 import os
 from collections.abc import Callable
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from cloudidsd.storage.incidents import CentralLog
 
 DATABASE_VARIABLE = "CLOUDIDSD_DATABASE"
+TABLE_ROWS = 50
+MOST_ROWS = 10**12
+_LIMIT_HELP = f"0 for all. [default: {TABLE_ROWS} in a table, else all]"
 
 StateDir = Annotated[
     Path | None,
@@ -41,6 +44,10 @@ LeastPriority = Annotated[
     str | None, typer.Option("--priority", metavar="low|medium|high", help="This priority or higher.")
 ]
 Sensors = Annotated[list[str] | None, typer.Option("--sensor", metavar="NAME", help="May be repeated.")]
+Limit = Annotated[
+    int | None, typer.Option("--limit", "-n", min=0, max=MOST_ROWS, metavar="N", help=_LIMIT_HELP)
+]
+JsonLines = Annotated[bool, typer.Option("--json", help="One object a line.")]
 
 
 def fleet_database(state_dir: Path | None, database: str | None) -> str | None:

@@ -13,7 +13,7 @@ from cloudidsd.errors import InputError
 if TYPE_CHECKING:
     from cloudidsd.model.bundle import Bundle
 
-app = typer.Typer(help="List, inspect and import bundles.", no_args_is_help=True)
+app = typer.Typer(name="model", help="List, inspect and import bundles.", no_args_is_help=True)
 
 _FOR_PLOTS = ("ranking", "convergence")
 _DEEPEST = 4

@@ -4,10 +4,16 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 if TYPE_CHECKING:
     from cloudidsd.capture.frames import Frames
+
+Captures = Annotated[
+    list[Path], typer.Argument(metavar="CAPTURE...", help="pcap or pcapng, plain or compressed; - for stdin.")
+]
 
 
 @contextlib.contextmanager

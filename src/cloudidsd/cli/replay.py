@@ -1,25 +1,20 @@
 """cloudidsd replay"""
 
-import contextlib
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cloudidsd.cli.reading import captures_with_progress
+from cloudidsd.cli.reading import Captures, captures_with_progress
 from cloudidsd.errors import InputError
 
 _COUNTERS = ("packets", "ip_packets", "bytes", "connections", "verdicts", "skipped", "shed")
 
 
 def replay(
-    captures: Annotated[
-        list[Path],
-        typer.Argument(metavar="CAPTURE...", help="pcap or pcapng, plain or compressed; - for stdin."),
-    ],
-    model: Annotated[str, typer.Option(metavar="NAME|PATH", help="The bundle that judges.")] = "default",
+    captures: Captures,
+    model: Annotated[str, typer.Option(metavar="NAME|PATH", help="The bundle to detect with.")] = "default",
     home_net: Annotated[
         list[str] | None, typer.Option(metavar="CIDR", help="Our own side; may be repeated.")
     ] = None,
@@ -68,11 +63,8 @@ def replay(
 
         print_incidents(found.incidents)
         incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"
-        packets, connections = (
-            counted(counters.packets, "packet"),
-            counted(counters.connections, "connection"),
-        )
-        print(f"{incidents} in {packets} ({connections}).")
+        traffic = f"{counted(counters.packets, 'packet')} ({counted(counters.connections, 'connection')})"
+        print(f"{incidents} in {traffic}.")
     if stats:
         summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": len(found.incidents)}
         stats.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
@@ -84,7 +76,5 @@ def _check_stats(stats: Path, captures: list[Path]) -> None:
     """Before the work starts."""
     if stats.is_dir() or not stats.parent.is_dir():
         raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
-    with contextlib.suppress(FileNotFoundError):
-        present = stats.stat()
-        if any(os.path.samestat(present, capture.stat()) for capture in captures if capture.exists()):
-            raise InputError(f"--stats would overwrite the capture {str(stats)!r}")
+    if stats.exists() and any(capture.exists() and capture.samefile(stats) for capture in captures):
+        raise InputError(f"--stats would overwrite the capture {str(stats)!r}")

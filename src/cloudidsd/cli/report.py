@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ import typer
 from cloudidsd.cli import filters
 from cloudidsd.cli.reading import captures_with_progress
 from cloudidsd.errors import InputError
+from cloudidsd.storage.layout import FILE_MODE, StateDirectory
 
 if TYPE_CHECKING:
     from cloudidsd.storage.search import Search
@@ -34,9 +36,7 @@ def report(
     limit: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most incidents to list. Totals count all.")
     ] = 5000,
-    model: Annotated[
-        str, typer.Option(metavar="NAME|PATH", help="The bundle that judges captures.")
-    ] = "default",
+    model: Annotated[str, typer.Option(metavar="NAME|PATH", help="The bundle for the captures.")] = "default",
     home_net: Annotated[
         list[str] | None, typer.Option(metavar="CIDR", help="Our own side in the captures; may be repeated.")
     ] = None,
@@ -50,10 +50,9 @@ def report(
     search = parse_search(
         since=since, until=until, address=address, kinds=kind, priority=priority, sensors=sensor
     )
-    if captures and database:
-        raise InputError("report on captures or on a --database, and not on both")
-    if captures and state_dir:
-        raise InputError("report on captures or on a --state-dir, and not on both")
+    if captures and (database or state_dir):
+        option = "--database" if database else "--state-dir"
+        raise InputError(f"report on captures or on a {option}, and not on both")
     _check_output(output)
     if captures:
         page = _report_on_captures(captures, model, home_net or [], search, limit)
@@ -66,13 +65,10 @@ def report(
 def _report_on_captures(
     captures: list[Path], model: str, home_net: list[str], search: "Search", limit: int
 ) -> str:
-    import tempfile
-
     from cloudidsd.incidents.site import Site, parse_networks
     from cloudidsd.model.bundle import load_bundle
     from cloudidsd.replaying import replay_frames
     from cloudidsd.storage.incidents import open_central_log
-    from cloudidsd.storage.layout import StateDirectory
     from cloudidsd.views.report import Source, render_report
 
     site = Site(home_networks=parse_networks(home_net))
@@ -96,7 +92,6 @@ def _check_output(output: Path) -> None:
 
 
 def _write(page: bytes, output: Path) -> None:
-    from cloudidsd.storage.layout import FILE_MODE
     from cloudidsd.views.text import printable
 
     if output == STANDARD_OUTPUT:

@@ -40,9 +40,6 @@ def reproduce(
 def _text(cell: "Cell | None") -> str:
     if cell is None:
         return "-"
-    ours = (
-        f"{cell.mean:.0f}"
-        if cell.mean.is_integer() and not cell.spread
-        else f"{cell.mean:.2f} ±{cell.spread:.2f}"
-    )
+    is_count = cell.mean.is_integer() and not cell.spread
+    ours = f"{cell.mean:.0f}" if is_count else f"{cell.mean:.2f} ±{cell.spread:.2f}"
     return ours if cell.published is None else f"{ours} ({cell.published:g})"

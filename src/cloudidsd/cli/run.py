@@ -42,6 +42,15 @@ def given(**options: Any) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value}
 
 
+def prepare_process() -> None:
+    """For a command that runs as a service, before it imports anything heavy."""
+    os.umask(os.umask(0) | stat.S_IWGRP | stat.S_IRWXO)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # else NumPy starts an idle thread for every core
+    from cloudidsd.daemon.notify import format_log
+
+    format_log()
+
+
 def run(
     interface: Interfaces = None,
     config: ConfigFile = None,
@@ -61,16 +70,13 @@ def run(
     ] = None,
 ) -> None:
     """Watch live traffic and report attacks, until SIGTERM or Ctrl-C. SIGHUP reloads."""
-    os.umask(os.umask(0) | stat.S_IWGRP | stat.S_IRWXO)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # else NumPy starts an idle thread for every core
+    prepare_process()
     faulthandler.enable()  # so that the watchdog's SIGABRT shows where we hung
 
     from cloudidsd.daemon.config import load_config
-    from cloudidsd.daemon.notify import format_log
     from cloudidsd.daemon.supervisor import run_daemon
     from cloudidsd.storage.layout import StateDirectory, default_state
 
-    format_log()
     options = given(
         model=model,
         capture=given(interfaces=interface, filter=capture_filter),

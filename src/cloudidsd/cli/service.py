@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Install or remove the systemd service.", no_args_is_help=True)
+app = typer.Typer(name="service", help="Install or remove the systemd service.", no_args_is_help=True)
 
 
 @app.command()

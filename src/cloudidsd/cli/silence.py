@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cloudidsd.cli import filters
-from cloudidsd.cli.ending import elsewhere, end
 from cloudidsd.cli.run import ConfigFile
 from cloudidsd.errors import InputError
 
@@ -37,7 +36,7 @@ def silence(
     config: ConfigFile = None,
 ) -> None:
     """End incidents that match all conditions, and suppress more for a while. Alone, lists silences."""
-    from cloudidsd.daemon.ending import is_out_of_reach
+    from cloudidsd.cli.ending import elsewhere, end, is_out_of_reach
     from cloudidsd.incidents.site import Suppression
     from cloudidsd.storage.silences import active_silences, add_silence, lift_silence
     from cloudidsd.units import DAY

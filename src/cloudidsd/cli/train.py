@@ -1,8 +1,7 @@
 """cloudidsd train"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,11 +11,6 @@ from cloudidsd.errors import InputError
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The file to write.")]
 SELECTOR_HELP = "none, alo, lvq, pca, pca-project, lvq-paper or pca-paper."
 CLASSIFIER_HELP = "forest, nb, gaussian-nb, svm, dt, elm, relm, spelm, elm-vote, hybrid or kmeans-elm."
-
-
-class FeatureSet(StrEnum):
-    LIVE = "live"
-    KDD = "kdd"
 
 
 def bundle_name(output: Path) -> str:
@@ -47,9 +41,9 @@ def train(
     selector: Annotated[str, typer.Option(help=SELECTOR_HELP)] = "none",
     classifier: Annotated[str, typer.Option(help=CLASSIFIER_HELP)] = "forest",
     features: Annotated[
-        FeatureSet,
+        Literal["live", "kdd"],
         typer.Option(help="live: only those that packets yield. kdd: all 41, for `evaluate` alone."),
-    ] = FeatureSet.LIVE,
+    ] = "live",
     binary: Annotated[
         bool, typer.Option("--binary", help="Tell attack from normal, without categories.")
     ] = False,
@@ -73,7 +67,7 @@ def train(
         raise InputError("only --classifier kmeans-elm can train without labels")
     with showing_progress():
         dataset = read_datasets(data, labelled=classifier != "kmeans-elm")
-        dataset = live_features(dataset) if features is FeatureSet.LIVE else dataset
+        dataset = live_features(dataset) if features == "live" else dataset
         dataset = dataset if labels else dataset.unlabelled()
         trained = fit(
             dataset,

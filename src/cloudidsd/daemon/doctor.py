@@ -1,6 +1,5 @@
 """Checks what the daemon needs, and says how to mend what is missing. Changes nothing."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
@@ -115,9 +114,6 @@ def _bundle(config: Config, state: StateDirectory) -> str:
 def _disk(state: StateDirectory) -> str:
     if problems := check_storage(state):
         raise InputError("; ".join(problems))
-    nearest = next(folder for folder in (state.path, *state.path.absolute().parents) if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"cannot write in {nearest}; use sudo, or choose another --state-dir")
     return f"{state.path} has room, and its databases are sound"
 
 

@@ -27,7 +27,6 @@ class Extras:
         self._recorder, self._site, self._status = recorder, site, status
         self._responder: Responder | None = None
         self._reporter: Reporter | None = None
-        self._has_started = False
 
     @property
     def alive(self) -> bool:
@@ -38,9 +37,7 @@ class Extras:
             part.record(findings)
 
     def reconfigure(self, config: Config) -> None:
-        if not self._has_started and config.response.mode != "block":
-            self._lift_earlier_blocks()
-        self._has_started = True
+        """On the main thread. InputError refuses the reload, and leaves the old settings."""
         # The responder first: it alone can refuse.
         if self._responder:
             self._responder.reconfigure(config.response)
@@ -55,7 +52,7 @@ class Extras:
 
             self._reporter = Reporter(config.alerts, self._recorder, self._site, self._status)
 
-    def _lift_earlier_blocks(self) -> None:
+    def lift_earlier_blocks(self) -> None:
         """Only those of our own state directory: another daemon on this machine may be blocking."""
         if self._recorder.state.blocking.exists():
             from cloudidsd.response.blocker import lift_all

@@ -4,7 +4,8 @@ import contextlib
 import logging
 import os
 import socket
-import sys
+
+from cloudidsd.sinks.journal import stderr_is_journal
 
 MICROSECONDS = 1e6
 SYSLOG_LEVELS = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6, logging.DEBUG: 7}
@@ -30,8 +31,6 @@ class _JournalFormatter(logging.Formatter):
 
 def format_log() -> None:
     """The journal adds name and time itself, but needs each line's level. Elsewhere a line needs its time."""
-    stream = os.fstat(sys.stderr.fileno())
-    to_journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
-    formatter = _JournalFormatter() if to_journal else logging.Formatter("%(asctime)s cloudidsd: %(message)s")
+    timed = logging.Formatter("%(asctime)s cloudidsd: %(message)s")
     for handler in logging.getLogger().handlers:
-        handler.setFormatter(formatter)
+        handler.setFormatter(_JournalFormatter() if stderr_is_journal() else timed)

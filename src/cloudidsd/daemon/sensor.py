@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from cloudidsd.capture.live import LiveCapture
-from cloudidsd.daemon.consumers import Consumer
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Findings
 from cloudidsd.pipeline import Pipeline
@@ -18,13 +17,15 @@ log = logging.getLogger(__name__)
 STALLED_AFTER = 10.0
 STOP_TIMEOUT = 30.0
 
-_Errand = tuple[Callable[[], None], Future[None]]
+Consumer = Callable[[Findings], None]
+"""Called on the capture thread for every batch, so it must neither wait nor raise."""
+_Change = tuple[Callable[[], None], Future[None]]
 
 
 class Sensor:
     def __init__(self, capture: LiveCapture, pipeline: Pipeline, consumers: Sequence[Consumer]) -> None:
         self._capture, self._pipeline, self._consumers = capture, pipeline, consumers
-        self._errands: queue.SimpleQueue[_Errand] = queue.SimpleQueue()
+        self._changes: queue.SimpleQueue[_Change] = queue.SimpleQueue()
         self._came_round = time.monotonic()
         self._finished = False
         self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
@@ -43,7 +44,7 @@ class Sensor:
     def between_batches(self, change: Callable[[], None]) -> None:
         """Runs `change` on the capture thread, and raises the InputError that it raises."""
         done: Future[None] = Future()
-        self._errands.put((change, done))
+        self._changes.put((change, done))
         try:
             done.result(STALLED_AFTER)
         except TimeoutError:
@@ -52,7 +53,7 @@ class Sensor:
             done.result()
 
     def stop(self) -> bool:
-        """Judges what was received and closes every incident. Returns whether that was done."""
+        """Analyses what was received and closes every incident. Returns whether that was done."""
         self._capture.stop()
         self._thread.join(STOP_TIMEOUT)
         return self._finished
@@ -62,8 +63,8 @@ class Sensor:
             for frames in self._capture:
                 self._hand_out(self._pipeline.feed(frames))
                 self._came_round = time.monotonic()
-                while not self._errands.empty():
-                    _do(*self._errands.get())
+                while not self._changes.empty():
+                    _do(*self._changes.get())
             self._hand_out(self._pipeline.finish())
             self._finished = True
         except Exception:
@@ -71,7 +72,7 @@ class Sensor:
 
     def _hand_out(self, findings: Findings) -> None:
         for consumer in self._consumers:
-            consumer.record(findings)
+            consumer(findings)
 
 
 def _do(change: Callable[[], None], done: Future[None]) -> None:

@@ -1,8 +1,9 @@
 """Every key of the configuration. A new part of the daemon adds its table to `Config`."""
 
+from collections.abc import Callable
 from datetime import date, datetime, time
 from ipaddress import ip_network
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -19,21 +20,20 @@ from cloudidsd.units import SECOND
 
 DEFAULT_METRICS = "127.0.0.1:9464"
 METRICS_OFF = "off"
+_Value = TypeVar("_Value")
 
 
-def _networks(key: str, texts: tuple[str, ...]) -> tuple[Network, ...]:
+def _parsed(key: str, parse: Callable[[Any], _Value], given: Any) -> _Value:
+    """msgspec adds the table's name to a ValueError, but not the key's."""
     try:
-        return parse_networks(texts)
-    except InputError as error:
+        return parse(given)
+    except (InputError, ValueError) as error:
         raise ValueError(f"`{key}`: {error}") from None
 
 
-def _one_network(key: str, text: str | None) -> Network | None:
+def _one_network(text: str | None) -> Network | None:
     """Strict, so that 10.0.0.5/24 does not silence more than was meant."""
-    try:
-        return None if text is None else ip_network(text.strip())
-    except ValueError as error:
-        raise ValueError(f"`{key}`: {error}") from None
+    return None if text is None else ip_network(text.strip())
 
 
 class CaptureSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -54,9 +54,9 @@ class SiteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
 
     def site(self, own_addresses: tuple[Network, ...], suppressions: tuple[Suppression, ...]) -> Site:
         return Site(
-            home_networks=_networks("home_networks", self.home_networks) or own_addresses,
-            proxies=_networks("proxies", self.proxies),
-            tunnel_sources=_networks("tunnel_sources", self.tunnel_sources),
+            home_networks=_parsed("home_networks", parse_networks, self.home_networks) or own_addresses,
+            proxies=_parsed("proxies", parse_networks, self.proxies),
+            tunnel_sources=_parsed("tunnel_sources", parse_networks, self.tunnel_sources),
             suppressions=suppressions,
             neighbours=() if self.home_networks else PRIVATE,
         )
@@ -86,8 +86,8 @@ class SuppressSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
         if type(until) is date:
             until = datetime.combine(until, time())
         return Suppression(
-            attacker=_one_network("attacker", self.attacker),
-            target=_one_network("target", self.target),
+            attacker=_parsed("attacker", _one_network, self.attacker),
+            target=_parsed("target", _one_network, self.target),
             port=self.port,
             kind=self.kind,
             until=None if until is None else int(until.timestamp()) * SECOND,
@@ -99,10 +99,7 @@ class MetricsSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
 
     def __post_init__(self) -> None:
         if self.listen != METRICS_OFF:
-            try:
-                parse_address(self.listen)
-            except InputError as error:
-                raise ValueError(f"`listen`: {error}") from None
+            _parsed("listen", parse_address, self.listen)
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

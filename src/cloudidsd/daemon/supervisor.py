@@ -14,7 +14,6 @@ from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
 from cloudidsd.capture.ring import compile_kernels
 from cloudidsd.daemon.bundles import Choice, choose_bundle, learned_stamp
-from cloudidsd.daemon.consumers import Consumer, Recording
 from cloudidsd.daemon.extras import Extras
 from cloudidsd.daemon.first_start import restart, watch_compilation
 from cloudidsd.daemon.notify import notify, watchdog_period
@@ -25,8 +24,8 @@ from cloudidsd.daemon.settings import METRICS_OFF, Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import machine_of
 from cloudidsd.incidents.site import Site
-from cloudidsd.metrics.endpoint import MetricsEndpoint
-from cloudidsd.metrics.sensor import SensorStatus
+from cloudidsd.metrics.endpoint import Endpoint
+from cloudidsd.metrics.sensor import SensorCollector, SensorStatus
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.storage.layout import StateDirectory
@@ -79,11 +78,11 @@ class _Daemon:
         self._learned = learned_stamp(state)
         self._choice = self._choose(config)
         self._site = self._present_site(config)
-        self._extras = cleanup.enter_context(
-            contextlib.closing(Extras(self._recorder, lambda: self._site, self._status))
-        )
+        self._extras = Extras(self._recorder, lambda: self._site, self._status)
+        cleanup.callback(self._extras.close)
+        if config.response.mode != "block":
+            self._extras.lift_earlier_blocks()
         self._extras.reconfigure(config)
-        self._consumers: list[Consumer] = [Recording(self._recorder), self._extras]
         self._pipeline = Pipeline(
             self._choice.bundle,
             site=self._site,
@@ -95,16 +94,15 @@ class _Daemon:
         self._overload = OverloadLog()
         self._reload_failed = self._stalled = False
         self._obstacle = ""
-        self._sensor = Sensor(self._capture, self._pipeline, self._consumers)
+        self._sensor = Sensor(self._capture, self._pipeline, (self._recorder.record, self._extras.record))
 
     def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
         gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
         if (address := self._config.metrics.listen) != METRICS_OFF:
-            endpoint = MetricsEndpoint(address, status=self._status, recorder=self._recorder)
-            cleanup.callback(endpoint.close)
-            endpoint.register(self._extras)
+            metrics = SensorCollector(self._status, self._recorder)
+            cleanup.callback(Endpoint(address, [metrics, self._extras], metrics.health).close)
         self._sensor.start()
         try:
             log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))
@@ -121,7 +119,7 @@ class _Daemon:
 
     def _supervise(self, signals: queue.SimpleQueue[int]) -> bool:
         pause = min(ROUND, watchdog_period() / 4)
-        while self._sensor.alive and all(consumer.alive for consumer in self._consumers):
+        while self._sensor.alive and self._recorder.alive and self._extras.alive:
             self._vouch()
             self._overload.observe(time.monotonic(), self._capture.dropped, self._pipeline.statistics().shed)
             self._follow_changes()
@@ -177,9 +175,9 @@ class _Daemon:
             undo.callback(self._sensor.between_batches, lambda: self._capture.change(self._watch))
             undo.callback(self._retune, self._choice, self._site)
             self._retune(choice, self._present_site(config))
-            for consumer in self._consumers:
-                consumer.reconfigure(config)
-                undo.callback(consumer.reconfigure, self._config)
+            self._recorder.reconfigure(config.storage, config.alerts)
+            undo.callback(self._recorder.reconfigure, self._config.storage, self._config.alerts)
+            self._extras.reconfigure(config)
             undo.pop_all()
         self._config, self._watch = config, watch
         for table, key in FIXED_AT_START:
@@ -205,7 +203,7 @@ class _Daemon:
         suppressions = tuple(entry.suppression() for entry in config.suppress) + self._recorder.silences
         site = config.site.site(self._capture.coverage.home, suppressions)
         site = config.response.guard(site, machine_of(self._capture.topology))
-        closed, false_alarms = self._recorder.dismissals
+        closed, false_alarms = self._recorder.upkeep.dismissals
         return dataclasses.replace(site, closed=closed, false_alarms=false_alarms)
 
     def _summary(self) -> str:

@@ -29,18 +29,10 @@ _decode = msgspec.json.Decoder(Sighting).decode
 
 def note_sightings(database: Database, sightings: Iterable[tuple[str, int, Sighting]], now: int) -> None:
     """Takes each with its sensor and the time of its report. Repeats and overtaken ones change nothing."""
-    rows = [
-        (
-            packed(each.source),
-            sensor,
-            each.protocol,
-            each.misses,
-            sent_at,
-            now,
-            msgspec.json.encode(each).decode(),
-        )
-        for sensor, sent_at, each in sightings
-    ]
+    rows = []
+    for sensor, sent_at, each in sightings:
+        body = msgspec.json.encode(each).decode()
+        rows.append((packed(each.source), sensor, each.protocol, each.misses, sent_at, now, body))
     database.execute_many(
         """INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, 0, ?)
             ON CONFLICT (source, sensor, protocol) DO UPDATE
@@ -75,7 +67,7 @@ class Correlator:
         if not (sources := sorted({row[0] for row in rows})):
             return
         among = f"source IN ({placeholders(sources)})"
-        # Marked before they are read, so that what another collector stores meanwhile is judged next time.
+        # Marked before they are read, so that what another collector stores meanwhile is read next time.
         execute(f"UPDATE sightings SET judged = 1 WHERE judged = 0 AND {among}", sources)
         execute(f"UPDATE scanners SET active_at = ? WHERE {among}", [self._now, *sources])
         ripe = execute(

@@ -8,26 +8,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-import msgspec
-
 from cloudidsd.errors import InputError
 from cloudidsd.fleet import roster
 from cloudidsd.fleet.correlator import WINDOW, Correlator, note_sightings
 from cloudidsd.fleet.scans import FLEET
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.fleet.settings import CollectSettings
-from cloudidsd.incidents.incident import Change, Priority, Update
+from cloudidsd.incidents.incident import Change, Priority
 from cloudidsd.incidents.site import Suppression
 from cloudidsd.sinks.nats.messages import Envelope
-from cloudidsd.sinks.notice import notice_of
 from cloudidsd.sinks.settings import AlertSettings
-from cloudidsd.sinks.worker import DeliveryWorker
+from cloudidsd.sinks.worker import DeliveryWorker, draft_alerts, stop_workers
 from cloudidsd.storage.calendar import oldest_kept
-from cloudidsd.storage.database import Database, StorageError, migrate
+from cloudidsd.storage.database import Database, migrate
 from cloudidsd.storage.evidence import EvidenceFolder
 from cloudidsd.storage.incidents import _OPEN_WORTH, PAGE_ROWS, CentralLog
 from cloudidsd.storage.layout import StateDirectory
-from cloudidsd.storage.outbox import Message, Outbox
+from cloudidsd.storage.outbox import Outbox
 from cloudidsd.storage.retention import Retention
 from cloudidsd.storage.schema import CENTRAL_LOG
 from cloudidsd.storage.settings import StorageSettings
@@ -38,7 +35,7 @@ from cloudidsd.views.text import printable
 
 log = logging.getLogger(__name__)
 
-TURN_SECONDS, SURVEY_SECONDS, EXPIRY_SECONDS, FLUSH_SECONDS = 1.0, 2.0, 60.0, 3.0
+TURN_SECONDS, SURVEY_SECONDS, EXPIRY_SECONDS = 1.0, 2.0, 60.0
 
 
 class Setup(NamedTuple):
@@ -68,14 +65,17 @@ class Ledger:
         self.survey: Survey | None = None
         self.opened = dict.fromkeys(map(str, Priority), 0)
         self._setup = setup
-        self._postgres: Database | None = None
         self._next_turn = self._next_survey = self._next_expiry = -math.inf
         self._next_farewell = time.monotonic() + EXPIRY_SECONDS
         if setup.state:
             cleanup.enter_context(setup.state.locked())
             self._sqlite = KeptOpen(setup.state.central_log, CENTRAL_LOG, PATIENCE_SECONDS)
             self._retention = Retention(EvidenceFolder(setup.state), lambda _: None)
-        cleanup.callback(self._close)
+        else:
+            from cloudidsd.fleet.postgres import KeptFleetLog
+
+            self._postgres = KeptFleetLog(setup.collect.database, upgrade=True)
+        cleanup.callback(self._sqlite.close if setup.state else self._postgres.close)
         fleet = setup.alerts.fleet_sinks()
         self.workers = [
             DeliveryWorker(*sink) for sink in setup.alerts.active_sinks().items() if sink[0] not in fleet
@@ -102,7 +102,7 @@ class Ledger:
     def do_chores(self, *, caught_up: bool) -> None:
         """Cheap when nothing is due. Until `caught_up`, a sensor's word may still be in the stream."""
         now = time.monotonic()
-        if now < self._next_turn and (self._postgres or self._setup.state):
+        if now < self._next_turn and (self._setup.state or self._postgres.log):
             return
         with self.database() as database:
             has_more = self._take_turn(database)
@@ -123,17 +123,9 @@ class Ledger:
             with self._sqlite.use() as sqlite:
                 migrate(sqlite, FLEET_TABLES, VERSION_TABLE)
                 yield sqlite
-            return
-        try:
-            if self._postgres is None:
-                from cloudidsd.fleet.postgres import Postgres
-
-                self._postgres = postgres = Postgres(self._setup.collect.database)
-                postgres.upgrade()
-            yield self._postgres
-        except StorageError:
-            self._close()
-            raise
+        else:
+            with self._postgres.use() as central:
+                yield central.database
 
     def _take_turn(self, database: Database) -> bool:
         """Fleet incidents and their alerts are committed together. Returns whether more is waiting."""
@@ -144,11 +136,11 @@ class Ledger:
             rules = [*self._setup.suppressions, *(silence.rule for silence in active_silences(database))]
             correlator = Correlator(database, self._setup.collect, rules, time.time_ns())
             news = [update for update in correlator.run() if update.change is not Change.GREW]
-            drafts = {worker: _drafts(worker, news) for worker in self.workers}
-            receipts = {worker: worker.outbox.save(database, each) for worker, each in drafts.items()}
-        for worker, receipt in receipts.items():
-            worker.outbox.saved(receipt)
-            worker.outbox.release(drafts[worker], saved=True)
+            drafts = draft_alerts(self.workers, news, FLEET)
+            receipts = {outbox: outbox.save(database, messages) for outbox, messages in drafts.items()}
+        for worker in self.workers:
+            worker.outbox.saved(receipts[worker.outbox])
+            worker.outbox.release(drafts[worker.outbox], saved=True)
             worker.wake()
         for update in news:
             self.opened[update.incident.priority] += update.change is Change.OPENED
@@ -172,30 +164,11 @@ class Ledger:
             log.warning("forgot the sensor %s, which has stayed silent", printable(name))
 
     def _stop_workers(self) -> None:
-        deadline = time.monotonic() + FLUSH_SECONDS
-        for worker in self.workers:
-            worker.stop(flush=True)
-        for worker in self.workers:
-            worker.join(deadline)
-        if self._setup.state or self._postgres:
+        stop_workers(self.workers, flush=True)
+        if self._setup.state or self._postgres.log:
             with suppress(InputError), self.database() as database, database.transaction():
                 for worker in self.workers:
                     worker.outbox.save(database, [])
-
-    def _close(self) -> None:
-        if self._setup.state:
-            self._sqlite.close()
-        elif self._postgres:
-            self._postgres.close()
-            self._postgres = None
-
-
-def _drafts(worker: DeliveryWorker, updates: Sequence[Update]) -> list[Message]:
-    return [
-        worker.outbox.draft(update.incident.priority, msgspec.json.encode(notice_of(update, FLEET)))
-        for update in updates
-        if update.incident.priority.rank >= worker.settings.priority.rank
-    ]
 
 
 def _survey(database: Database) -> Survey:

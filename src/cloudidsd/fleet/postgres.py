@@ -1,5 +1,6 @@
 """PostgreSQL, behind the seam of `storage.database`."""
 
+import functools
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -63,7 +64,7 @@ class Postgres:
 
     def execute_many(self, sql: str, rows: Iterable[Row]) -> None:
         if rows := list(rows):
-            with self._explained(), self._connection.cursor() as cursor:
+            with self.transaction(), self._explained(), self._connection.cursor() as cursor:
                 cursor.executemany(_marked(sql), rows)
 
     @contextmanager
@@ -117,10 +118,12 @@ def _parse(url: str) -> dict[str, str]:
 
 
 @contextmanager
-def open_fleet_log(url: str) -> Iterator[CentralLog]:
-    """For an operator's command. What it may change is up to its database role."""
+def open_fleet_log(url: str, *, upgrade: bool = False) -> Iterator[CentralLog]:
+    """Only a collector upgrades. What an operator's command may change is up to its database role."""
     with closing(Postgres(url)) as database:
-        if schema_version(database, CENTRAL_LOG) < len(CENTRAL_LOG):
+        if upgrade:
+            database.upgrade()
+        elif schema_version(database, CENTRAL_LOG) < len(CENTRAL_LOG):
             raise StorageError(
                 f"{database.name} holds no log in this version's format; start `cloudidsd collect`"
             )
@@ -128,19 +131,22 @@ def open_fleet_log(url: str) -> Iterator[CentralLog]:
 
 
 class KeptFleetLog:
-    """For a command that polls. A login twice a second would look like password guessing to a sensor."""
+    """Connects again only after a fault. A login at every poll would look like password guessing."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, *, upgrade: bool = False) -> None:
+        self._open = functools.partial(open_fleet_log, url, upgrade=upgrade)
         self._connection = ExitStack()
-        self._log: CentralLog | None = None
+        self.log: CentralLog | None = None
 
     @contextmanager
     def use(self) -> Iterator[CentralLog]:
         try:
-            self._log = self._log or self._connection.enter_context(open_fleet_log(self._url))
-            yield self._log
+            self.log = self.log or self._connection.enter_context(self._open())
+            yield self.log
         except StorageError:
-            self._log = None
-            self._connection.close()
+            self.close()
             raise
+
+    def close(self) -> None:
+        self.log = None
+        self._connection.close()

@@ -38,7 +38,7 @@ class Reporter:
         self._grown: dict[str, Incident] = {}
         self._lock = threading.Lock()
         self._version = importlib.metadata.version("cloudidsd")
-        self._capturing, self._closing = threading.Event(), threading.Event()
+        self._capturing, self._closing = False, threading.Event()
         self._thread = threading.Thread(target=self._run, name="fleet", daemon=True)
         self._thread.start()
 
@@ -47,8 +47,7 @@ class Reporter:
         return self._thread.is_alive()
 
     def record(self, findings: Findings) -> None:
-        if not self._capturing.is_set():
-            self._capturing.set()
+        self._capturing = True
         if not self._sinks:
             return
         self._sightings.observe(findings, self._site().home_networks)
@@ -78,13 +77,13 @@ class Reporter:
             # While no broker answers, news gathers here within bounds, and leaves the queue to incidents.
             if any(each.name in self._sinks and not each.error for each in self._recorder.writer.workers):
                 self._report()
-            pause = self._interval() if self._capturing.is_set() else _FIRST_REPORT_SECONDS
+            pause = self._interval() if self._capturing else _FIRST_REPORT_SECONDS
 
     def _interval(self) -> float:
         return min((sink.report_seconds for sink in self._sinks.values()), default=_FIRST_REPORT_SECONDS)
 
     def _report(self, *, stopping: bool = False) -> None:
-        if not ((sinks := self._sinks) and self._capturing.is_set()):
+        if not ((sinks := self._sinks) and self._capturing):
             return
         now, status = time.time_ns(), self._status()
         settle = int(max(sink.settle_seconds for sink in sinks.values()) * SECOND)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from cloudidsd.incidents.incident import State
-from cloudidsd.recording.writer import INTERRUPTED
+from cloudidsd.recording.writer import interrupted
 from cloudidsd.sinks.nats.messages import Heartbeat
 from cloudidsd.storage.database import Database
 from cloudidsd.storage.incidents import CentralLog
@@ -56,12 +55,6 @@ def forget(database: Database, name: str) -> None:
     """Its incidents stay. Those that it left open are closed, since nothing else would close them."""
     log = CentralLog(database)
     with database.transaction():
-        left_open = [entry.incident for entry in log.search(Search(sensors=(name,), only_open=True))]
-        log.store(
-            (
-                name,
-                msgspec.structs.replace(each, state=State.CLOSED, explanation=each.explanation + INTERRUPTED),
-            )
-            for each in left_open
-        )
+        left_open = log.search(Search(sensors=(name,), only_open=True))
+        log.store([(name, interrupted(entry.incident)) for entry in left_open])
         database.execute("DELETE FROM sensors WHERE name = ?", [name])

@@ -36,18 +36,6 @@ SERVICE_REMEMBERED = 24 * HOUR
 _SCANNER_TRIES, _SCANNER_PATIENCE = 2, 10 * SECOND
 _CUSTOMER_MISSES = 2
 
-_SUBJECT = [
-    "src_high",
-    "src_low",
-    "dst_high",
-    "dst_low",
-    "protocol",
-    "dst_port",
-    "src_port",
-    "start",
-    "last",
-    "answers",
-]
 _COUNTS = ("misses", "hosts", "connections", "packets", "retries")
 _TRAITS = ("tries", "half_open", "bare")
 _COLUMNS = [*(COLUMN[f"source_{name}_4h"] for name in _COUNTS), *(COLUMN[name] for name in _TRAITS)]
@@ -55,7 +43,7 @@ _NO_TRY = [COLUMN[name] for name in ("stray", "multicast", "fragments", "land", 
 
 
 class _Row(NamedTuple):
-    """The fields of _SUBJECT, the verdict's incident, and the features of _COLUMNS."""
+    """Fields of a snapshot's subject, the verdict's incident, and the features of _COLUMNS."""
 
     src_high: int
     src_low: int
@@ -81,6 +69,9 @@ class _Row(NamedTuple):
     def tries_of_each(self) -> float:
         """For each endpoint. A half-open one is no miss, so `retries` leaves it out."""
         return self.connections / max(self.misses + self.answers, 1) if self.half_open else self.retries
+
+
+_SUBJECT = list(_Row._fields[: _Row._fields.index("incident")])
 
 
 @dataclass(slots=True)

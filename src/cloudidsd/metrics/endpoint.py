@@ -17,14 +17,13 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from cloudidsd.errors import InputError
-from cloudidsd.metrics.sensor import SensorCollector, SensorStatus, problems, warnings
-from cloudidsd.recording.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
 MAX_CLIENTS = 16
 _CLIENT_SECONDS = 10.0
 _MAX_PORT = 65_535
+_Answer = tuple[HTTPStatus, str, bytes]
 
 
 def parse_address(text: str) -> tuple[str, int]:
@@ -43,7 +42,7 @@ class Endpoint:
         self._health = health
         self._registry = CollectorRegistry()
         for collector in collectors:
-            self.register(collector)
+            self._registry.register(collector)
         ProcessCollector(registry=self._registry)
         try:
             self._server = _Server(parse_address(address), self._answer)
@@ -57,9 +56,6 @@ class Endpoint:
         self._thread = threading.Thread(target=self._server.serve_until_closed, name="metrics", daemon=True)
         self._thread.start()
 
-    def register(self, collector: Collector) -> None:
-        self._registry.register(collector)
-
     def close(self) -> None:
         if not self._server.closed:
             self._server.closed = True
@@ -67,7 +63,7 @@ class Endpoint:
             self._thread.join()
             self._server.server_close()
 
-    def _answer(self, path: str, accept: str) -> tuple[HTTPStatus, str, bytes]:
+    def _answer(self, path: str, accept: str) -> _Answer:
         if path == "/metrics":
             encode, content_type = choose_encoder(accept)
             return HTTPStatus.OK, content_type, encode(self._registry)
@@ -79,17 +75,6 @@ class Endpoint:
         return HTTPStatus.NOT_FOUND, "text/plain", b"See /metrics and /health\n"
 
 
-class MetricsEndpoint(Endpoint):
-    """A sensor's."""
-
-    def __init__(self, address: str, status: Callable[[], SensorStatus], recorder: Recorder) -> None:
-        def health() -> tuple[list[str], list[str]]:
-            now = status()
-            return problems(now, recorder), warnings(now, recorder)
-
-        super().__init__(address, [SensorCollector(status, recorder)], health)
-
-
 class _Server(socketserver.ThreadingTCPServer):
     """Holds few clients at a time. The oldest makes way, so that idle ones cannot lock Prometheus out."""
 
@@ -97,9 +82,7 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(
-        self, address: tuple[str, int], answer: Callable[[str, str], tuple[HTTPStatus, str, bytes]]
-    ) -> None:
+    def __init__(self, address: tuple[str, int], answer: Callable[[str, str], _Answer]) -> None:
         self.answer = answer
         self.closed = False
         self._clients: list[socket.socket] = []

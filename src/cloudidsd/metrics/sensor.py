@@ -1,7 +1,6 @@
 """Prometheus metrics, read from the daemon's counters when they are scraped, and its health."""
 
 import importlib.metadata
-import itertools
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -9,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client import disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from cloudidsd.incidents.findings import Statistics
 from cloudidsd.recording.recorder import Recorder
@@ -54,22 +53,25 @@ def problems(status: SensorStatus, recorder: Recorder) -> list[str]:
     return found
 
 
-def warnings(status: SensorStatus, recorder: Recorder) -> list[str]:
-    """What wants mending, though the sensor still watches and remembers."""
-    found = [f"sink {worker.name}: {worker.error}" for worker in recorder.writer.workers if worker.error]
-    found += [f"{printable(name)} is down" for name, up in status.interfaces.items() if not up]
-    if status.bundle_fallback:
-        found.append("the wanted bundle was refused; the default one is in use")
-    if status.reload_failed:
-        found.append("the last reload was refused; the old configuration is in use")
-    return found
-
-
 class SensorCollector(Collector):
     def __init__(self, status: Callable[[], SensorStatus], recorder: Recorder) -> None:
         self._status = status
         self._recorder = recorder
         self._version = importlib.metadata.version("cloudidsd")
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+
+    def health(self) -> tuple[list[str], list[str]]:
+        """Problems, and what wants mending though the sensor still watches and remembers."""
+        status, recorder = self._status(), self._recorder
+        warnings = [
+            f"sink {worker.name}: {worker.error}" for worker in recorder.writer.workers if worker.error
+        ]
+        warnings += [f"{printable(name)} is down" for name, up in status.interfaces.items() if not up]
+        if status.bundle_fallback:
+            warnings.append("the wanted bundle was refused; the default one is in use")
+        if status.reload_failed:
+            warnings.append("the last reload was refused; the old configuration is in use")
+        return problems(status, recorder), warnings
 
     def collect(self) -> Iterator[Metric]:
         status, recorder = self._status(), self._recorder
@@ -103,8 +105,8 @@ def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
     yield counter("packets_skipped", "Packets that could not be read whole.", totals.skipped, "reason")
     yield counter("connections", "Connections seen.", totals.connections)
     yield gauge("table_use_ratio", "Share of each fixed-size table in use.", totals.table_use, "table")
-    yield counter("shed", "Entries evicted or left unjudged for want of room.", totals.shed, "table")
-    yield counter("verdicts", "Snapshots judged.", totals.verdicts, "category")
+    yield counter("shed", "Entries evicted or left unexamined for want of room.", totals.shed, "table")
+    yield counter("verdicts", "Snapshots classified.", totals.verdicts, "category")
     yield counter(
         "incidents", "Incidents, counted once, when they open.", totals.incidents, "kind", "priority"
     )
@@ -127,7 +129,8 @@ def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:
         "eve": sum(map(size_on_disk, [state.eve, *writer.eve.rotated().values()])),
     }
     working = {part: part not in faults.current for part in faults.counts}
-    queues = {"intake": recorder.backlog, "unsaved": writer.unsaved}
+    depths = {"intake": len(recorder.backlog), "unsaved": len(writer.unsaved)}
+    dropped = {"intake": recorder.backlog.dropped, "unsaved": writer.unsaved.dropped}
     set_aside = writer.central_log.files_set_aside + upkeep.behaviour.files_set_aside
     rows = dict(zip(("normal", "abnormal"), upkeep.behaviour_rows, strict=True))
     yield gauge("storage_bytes", "Space taken in the state directory.", sizes, "part")
@@ -140,18 +143,8 @@ def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:
         "storage_pruned_incidents", "Incidents deleted by the caps on age and size.", upkeep.retention.removed
     )
     yield gauge("behaviour_rows", "Rows in the behaviour base.", rows, "pool")
-    yield gauge(
-        "queue_depth",
-        "Incident updates that wait to be stored.",
-        {k: len(q) for k, q in queues.items()},
-        "queue",
-    )
-    yield counter(
-        "queue_dropped",
-        "Incident updates lost to a full queue.",
-        {k: q.dropped for k, q in queues.items()},
-        "queue",
-    )
+    yield gauge("queue_depth", "Incident updates that wait to be stored.", depths, "queue")
+    yield counter("queue_dropped", "Incident updates lost to a full queue.", dropped, "queue")
     yield gauge("silences", "Silences in force.", len(recorder.silences))
 
 
@@ -161,27 +154,14 @@ def _alert_metrics(recorder: Recorder) -> Iterator[Metric]:
     up = {EVE_SINK: "eve" not in faults.current} | {each.name: not each.error for each in workers}
     delivered = {EVE_SINK: writer.eve_lines} | {each.name: each.delivered for each in workers}
     failures = {EVE_SINK: faults.counts["eve"]} | {each.name: each.failures for each in workers}
+    depths = {each.sink: len(each) for each in outboxes}
+    dropped = {each.sink: each.dropped for each in outboxes}
     yield gauge("sink_up", "0 if the latest attempt failed.", up, "sink")
     yield counter("sink_delivered", "Alerts delivered.", delivered, "sink")
     yield counter("sink_failures", "Failed attempts.", failures, "sink")
-    yield gauge(
-        "sink_queue_depth", "Alerts that wait for delivery.", {o.sink: len(o) for o in outboxes}, "sink"
-    )
-    yield counter(
-        "sink_dropped",
-        "Alerts lost to a full queue, or refused.",
-        {o.sink: o.dropped for o in outboxes},
-        "sink",
-    )
-    buckets = zip(
-        map(floatToGoString, recorder.delays), itertools.accumulate(recorder.delays.values()), strict=True
-    )
-    yield HistogramMetricFamily(
-        "cloudidsd_time_to_alert_seconds",
-        "From an incident's first packet until it is stored and announced.",
-        buckets=list(buckets),
-        sum_value=recorder.delay_seconds,
-    )
+    yield gauge("sink_queue_depth", "Alerts that wait for delivery.", depths, "sink")
+    yield counter("sink_dropped", "Alerts lost to a full queue, or refused.", dropped, "sink")
+    yield from recorder.time_to_alert.collect()
 
 
 def counter(name: str, meaning: str, values: float | Mapping[Any, float], *labels: str) -> Metric:

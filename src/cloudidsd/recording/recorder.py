@@ -9,9 +9,10 @@ import logging
 import threading
 import time
 from collections import Counter, deque
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
-from typing import Self
+
+from prometheus_client import Histogram
 
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Findings
@@ -24,8 +25,7 @@ from cloudidsd.recording.upkeep import Upkeep
 from cloudidsd.recording.writer import BATCH_UPDATES, Writer
 from cloudidsd.sinks.notice import Notice
 from cloudidsd.sinks.settings import AlertSettings
-from cloudidsd.sinks.worker import DeliveryWorker
-from cloudidsd.storage.dismissals import Dismissals
+from cloudidsd.sinks.worker import DeliveryWorker, stop_workers
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.outbox import MAX_MESSAGES
 from cloudidsd.storage.sampler import BehaviourSampler
@@ -39,12 +39,12 @@ TICK_SECONDS = 1.0
 SAMPLE_SECONDS = 60.0
 LIVE_PATIENCE_SECONDS = 2.0
 """How long an alert may wait for a database that another program has locked."""
-FLUSH_SECONDS = 3.0
-DELAY_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 15.0, 60.0, 600.0, 3600.0, float("inf"))
+DELAY_METRIC = "cloudidsd_time_to_alert_seconds"
+DELAY_BUCKETS = (0.25, 0.5, 1.0, 2.0, 5.0, 15.0, 60.0, 600.0, 3600.0)
 _OVERLOAD_LOG_SECONDS = 60.0
 
 
-class Recorder:
+class Recorder(AbstractContextManager["Recorder"]):
     """With `live`, `record` never waits and never fails. Without, it waits, drops nothing, and raises
     InputError if it cannot store; nothing is sent to any sink but eve.json.
     """
@@ -63,8 +63,8 @@ class Recorder:
         patience = LIVE_PATIENCE_SECONDS if live else PATIENCE_SECONDS
         self.writer = Writer(self.state, alerts.sensor_name(), self.faults, patience)
         self.upkeep = Upkeep(self.state, self.writer, self.faults, patience)
-        self.delays = dict.fromkeys(DELAY_BUCKETS, 0)
-        self.delay_seconds = 0.0
+        meaning = "From an incident's first packet until it is stored and announced."
+        self.time_to_alert = Histogram(DELAY_METRIC, meaning, buckets=DELAY_BUCKETS, registry=None)
         self.turned_at = time.monotonic()
         """When the writing thread last came round."""
         self._live = live
@@ -87,13 +87,10 @@ class Recorder:
             stack.enter_context(self.state.locked())
             stack.callback(self.writer.central_log.close)
             stack.callback(self.upkeep.behaviour.close)
-            stack.callback(_stop_workers, self.writer, flush=False)
+            stack.callback(lambda: stop_workers(self.writer.workers, flush=False))
             self._turn([])  # here, so that a format from a later release stops the start
             self._resources = stack.pop_all()
         self._thread.start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -102,10 +99,6 @@ class Recorder:
     def silences(self) -> tuple[Suppression, ...]:
         """Those of `alerts silence`. It is the same object until they change."""
         return self.upkeep.silences
-
-    @property
-    def dismissals(self) -> Dismissals:
-        return self.upkeep.dismissals
 
     @property
     def alive(self) -> bool:
@@ -180,11 +173,11 @@ class Recorder:
             self.writer.post(*self._posted.popleft())
         self.writer.write(updates)
         self._time_alerts(updates)
-        false_alarms = self.dismissals.false_alarms
+        false_alarms = self.upkeep.dismissals.false_alarms
         self.upkeep.run()
         self.turned_at = now = time.monotonic()
         # `learn` may follow a mark at once, and needs the incident's rows.
-        if self._live and (now >= self._next_sample or self.dismissals.false_alarms - false_alarms):
+        if self._live and (now >= self._next_sample or self.upkeep.dismissals.false_alarms - false_alarms):
             self._next_sample = now + SAMPLE_SECONDS
             self.upkeep.add_sample(self._sampler.take())
         if now >= self._next_overload_check:
@@ -194,7 +187,7 @@ class Recorder:
         self.faults.try_all_again()
         self._turn([])
         self.upkeep.add_sample(self._sampler.take())
-        _stop_workers(self.writer, flush=True)
+        stop_workers(self.writer.workers, flush=True)
         self.faults.try_all_again()
         self.writer.write()
         self._log_overload(time.monotonic())
@@ -222,9 +215,7 @@ class Recorder:
         for update in updates:
             if update.change is Change.OPENED and (arrival := self._arrivals.pop(update.incident.id, None)):
                 detection = max(update.incident.opened_at - update.incident.first_seen, 0) / SECOND
-                delay = detection + time.monotonic() - arrival
-                self.delays[next(bound for bound in DELAY_BUCKETS if delay <= bound)] += 1
-                self.delay_seconds += delay
+                self.time_to_alert.observe(detection + time.monotonic() - arrival)
 
     def _log_overload(self, now: float) -> None:
         dropped = Counter({f"sink {outbox.sink}": outbox.overflowed for outbox in self.writer.outboxes()})
@@ -240,23 +231,13 @@ class Recorder:
 def close_left_open(state: StateDirectory, storage: StorageSettings, alerts: AlertSettings) -> None:
     """Under the state's lock: close and announce what a dead daemon left open, and delete nothing."""
     writer = Writer(state, alerts.sensor_name(), Faults(endure=False), PATIENCE_SECONDS)
-    writer.settings, writer.workers = (
-        storage,
-        [DeliveryWorker(*sink) for sink in alerts.active_sinks().items()],
-    )
+    writer.settings = storage
+    writer.workers = [DeliveryWorker(*sink) for sink in alerts.active_sinks().items()]
     with closing(writer.central_log):
         for worker in writer.workers:
             worker.start()
         try:
             writer.write()
         finally:
-            _stop_workers(writer, flush=True)
+            stop_workers(writer.workers, flush=True)
         writer.write()  # notes what was delivered; the rest stays queued for the daemon
-
-
-def _stop_workers(writer: Writer, *, flush: bool) -> None:
-    deadline = time.monotonic() + (FLUSH_SECONDS if flush else 0)
-    for worker in writer.workers:
-        worker.stop(flush=flush)
-    for worker in writer.workers:
-        worker.join(deadline)

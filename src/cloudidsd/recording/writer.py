@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 import msgspec
 
-from cloudidsd.incidents.incident import Change, State, Update
+from cloudidsd.incidents.incident import Change, Incident, State, Update
 from cloudidsd.recording.backlog import Backlog
 from cloudidsd.recording.faults import Faults
 from cloudidsd.sinks.digest import take_digest
 from cloudidsd.sinks.eve_file import EveFile
-from cloudidsd.sinks.notice import Notice, notice_of
-from cloudidsd.sinks.worker import DeliveryWorker
+from cloudidsd.sinks.notice import Notice
+from cloudidsd.sinks.worker import DeliveryWorker, draft_alerts
 from cloudidsd.storage.database import CorruptError, Database
 from cloudidsd.storage.evidence import EvidenceFolder
 from cloudidsd.storage.incidents import CentralLog, version_of
 from cloudidsd.storage.layout import StateDirectory
-from cloudidsd.storage.outbox import MAX_MESSAGES, Message, Outbox
+from cloudidsd.storage.outbox import MAX_MESSAGES, Drafts, Outbox
 from cloudidsd.storage.schema import CENTRAL_LOG
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.storage.sqlite import KeptOpen
@@ -26,7 +26,11 @@ BATCH_UPDATES = 500
 EVE_SINK = "eve.json"
 INTERRUPTED = " The sensor stopped while this was going on."
 
-_Drafts = dict[Outbox, list[Message]]
+
+def interrupted(incident: Incident) -> Incident:
+    """The end of an incident that its sensor left open."""
+    words = incident.explanation + INTERRUPTED
+    return msgspec.structs.replace(incident, state=State.CLOSED, explanation=words)
 
 
 class Writer:
@@ -112,9 +116,7 @@ class Writer:
         if not self._recovered:
             endings: dict[str, list[Update]] = {}
             for incident, sensor, *_ in CentralLog(database).still_open():
-                words = incident.explanation + INTERRUPTED
-                ended = msgspec.structs.replace(incident, state=State.CLOSED, explanation=words)
-                endings.setdefault(sensor, []).append(Update(Change.CLOSED, ended))
+                endings.setdefault(sensor, []).append(Update(Change.CLOSED, interrupted(incident)))
             for sensor, updates in endings.items():
                 self._commit(database, updates, sensor)
             self._recovered = True
@@ -145,22 +147,12 @@ class Writer:
             if "evidence" in self._faults.current:
                 break
 
-    def _drafts(self, updates: Sequence[Update], sensor: str) -> _Drafts:
-        drafts: _Drafts = {outbox: [] for outbox in self.outboxes()}
-        for update in updates:
-            if update.change is Change.GREW:
-                continue
-            priority = update.incident.priority
-            drafts[self.eve_outbox].append(self.eve_outbox.draft(priority, eve_line(update.incident, sensor)))
-            if takers := [
-                each.outbox for each in self.workers if priority.rank >= each.settings.priority.rank
-            ]:
-                body = msgspec.json.encode(notice_of(update, sensor))
-                for outbox in takers:
-                    drafts[outbox].append(outbox.draft(priority, body))
-        return drafts
+    def _drafts(self, updates: Sequence[Update], sensor: str) -> Drafts:
+        news = [update for update in updates if update.change is not Change.GREW]
+        lines = [self.eve_outbox.draft(u.incident.priority, eve_line(u.incident, sensor)) for u in news]
+        return {self.eve_outbox: lines} | draft_alerts(self.workers, news, sensor)
 
-    def _release(self, drafts: _Drafts, *, saved: bool) -> None:
+    def _release(self, drafts: Drafts, *, saved: bool) -> None:
         for outbox, messages in drafts.items():
             outbox.release(messages, saved=saved)
         for worker in self.workers:

@@ -77,7 +77,7 @@ class Responder:
         yield counter("blocks_spared", "Incidents whose source a safeguard spared.", blocker.spared, "reason")
 
     def _run(self) -> None:
-        while True:
+        while not self._closing.is_set():
             self._wake.wait(ROUND_SECONDS)
             if self._closing.is_set():
                 return
@@ -87,8 +87,6 @@ class Responder:
             with self._blocker_lock:
                 self._review(incidents)
             self._closing.wait(REST_SECONDS)
-            if self._closing.is_set():
-                return
 
     def _review(self, incidents: list[Incident]) -> None:
         try:

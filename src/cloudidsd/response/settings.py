@@ -8,6 +8,7 @@ import msgspec
 
 from cloudidsd.decode.addresses import Network
 from cloudidsd.incidents.site import Machine, Site
+from cloudidsd.storage.search import unmapped
 
 LONGEST_BLOCK_SECONDS = 86_400
 MOST_BLOCKS = 10_000
@@ -37,13 +38,6 @@ class ResponseSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
 
     def allowed(self) -> tuple[Network, ...]:
         try:
-            return tuple(_unmapped(ip_network(text.strip())) for text in self.allow)
+            return tuple(unmapped(ip_network(text.strip())) for text in self.allow)
         except ValueError as error:
             raise ValueError(f"`allow`: {error}") from None
-
-
-def _unmapped(network: Network) -> Network:
-    """Servers log IPv4 clients as ::ffff:a.b.c.d, and an entry pasted from there must still protect."""
-    if mapped := getattr(network.network_address, "ipv4_mapped", None):
-        return ip_network((mapped, mapped.max_prefixlen - (network.max_prefixlen - network.prefixlen)))
-    return network

@@ -63,13 +63,8 @@ class AlertmanagerSink(Sink):
     def send(self, notices: Sequence[Notice]) -> None:
         now = time.time_ns()
         if not notices:
-            self._post(
-                [
-                    _alert(latest, each.labels, now, ends=now + LEAST_FIRING)
-                    for latest, identities in self._firing.values()
-                    for each in identities
-                ]
-            )
+            alarms = [(latest, each.labels) for latest, known in self._firing.values() for each in known]
+            self._post([_alert(latest, labels, now, ends=now + LEAST_FIRING) for latest, labels in alarms])
             return
         inherited = self._ask_for_alerts() if self._inherited is None else self._inherited
         firing, alerts = dict(self._firing), []
@@ -89,7 +84,7 @@ class AlertmanagerSink(Sink):
             if not identities:  # an end must start nothing, so this one is resolved on arrival
                 alerts.append(_alert(notice, _labels(notice), now, ends=0))
         # Of several alerts with the same labels, only the last counts.
-        self._post(list({tuple(alert["labels"].items()): alert for alert in alerts}.values()))
+        self._post(list({frozenset(alert["labels"].items()): alert for alert in alerts}.values()))
         self._firing, self._inherited = dict(list(firing.items())[-MAX_MESSAGES:]), inherited
 
     def _post(self, alerts: list[dict[str, Any]]) -> None:
@@ -115,16 +110,11 @@ def _needs_new_alert(notice: Notice, identities: list[_Identity]) -> bool:
 
 
 def _labels(notice: Notice) -> dict[str, str]:
+    labels = {"sensor": notice.sensor, "severity": _SEVERITIES[notice.priority]}
     if not (incident := notice.incident):
-        return {
-            "alertname": f"Cloudidsd{notice.topic.title()}",
-            "sensor": notice.sensor,
-            "severity": _SEVERITIES[notice.priority],
-        }
-    return {
+        return labels | {"alertname": f"Cloudidsd{notice.topic.title()}"}
+    return labels | {
         "alertname": _INCIDENT_ALERT,
-        "sensor": notice.sensor,
-        "severity": _SEVERITIES[notice.priority],
         "priority": notice.priority.value,
         "incident_id": incident.id,
         "kind": incident.kind,

@@ -6,9 +6,13 @@ from collections.abc import Callable
 
 from cloudidsd.errors import InputError
 from cloudidsd.sinks import settings as types
+from cloudidsd.sinks.alertmanager import AlertmanagerSink
 from cloudidsd.sinks.base import Sink, SinkError, as_sink_error
+from cloudidsd.sinks.journal import JournalSink
 from cloudidsd.sinks.notice import trial_notice
 from cloudidsd.sinks.settings import AlertSettings, SinkSettings
+from cloudidsd.sinks.syslog import SyslogSink
+from cloudidsd.sinks.webhook import WebhookSink
 
 _MAX_HUNG_CALLS = 8
 
@@ -21,23 +25,15 @@ def make_sink(name: str, settings: SinkSettings) -> Sink:
 
 
 def _sink_for(settings: SinkSettings) -> Sink:
-    """A type's libraries are imported only when it is used."""
+    """The libraries of an extra are imported only when its type is used."""
     match settings:
         case types.JournalSettings():
-            from cloudidsd.sinks.journal import JournalSink
-
             return JournalSink(settings)
         case types.SyslogSettings():
-            from cloudidsd.sinks.syslog import SyslogSink
-
             return SyslogSink(settings)
         case types.WebhookSettings():
-            from cloudidsd.sinks.webhook import WebhookSink
-
             return WebhookSink(settings)
         case types.AlertmanagerSettings():
-            from cloudidsd.sinks.alertmanager import AlertmanagerSink
-
             return AlertmanagerSink(settings)
         case types.NotifySettings():
             from cloudidsd.sinks.notify import NotifySink

@@ -25,7 +25,7 @@ class JournalSink(Sink):
         self._timeout = settings.timeout
 
     def send(self, notices: Sequence[Notice]) -> None:
-        if not _stderr_is_journal():
+        if not stderr_is_journal():
             for notice in notices:
                 log.log(
                     logging.INFO if notice.priority is Priority.LOW else logging.WARNING, "%s", notice.line
@@ -36,7 +36,7 @@ class JournalSink(Sink):
                 journal.send(_entry(notice))
 
 
-def _stderr_is_journal() -> bool:
+def stderr_is_journal() -> bool:
     stream = os.fstat(_STDERR)
     return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 

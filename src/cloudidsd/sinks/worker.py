@@ -8,14 +8,16 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Sequence
 
 import msgspec
 
+from cloudidsd.incidents.incident import Update
 from cloudidsd.sinks.base import BusyError, RefusedError, SinkError
 from cloudidsd.sinks.factory import TimedCaller, make_sink
-from cloudidsd.sinks.notice import Notice
+from cloudidsd.sinks.notice import Notice, notice_of
 from cloudidsd.sinks.settings import SinkSettings
-from cloudidsd.storage.outbox import MAX_MESSAGES, Message, Outbox
+from cloudidsd.storage.outbox import MAX_MESSAGES, Drafts, Message, Outbox
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,7 @@ FIRST_RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 30.0
 LONGEST_BUSY_SECONDS = 900.0
 """The most that a `Retry-After` can hold alerts back."""
+FLUSH_SECONDS = 3.0
 BURST = 10
 """How many sends may follow each other before the sink's pause applies."""
 
@@ -205,3 +208,23 @@ class DeliveryWorker:
             else:
                 self.outbox.acknowledge([message])
         return notices
+
+
+def draft_alerts(workers: Sequence[DeliveryWorker], updates: Sequence[Update], sensor: str) -> Drafts:
+    """For each worker's outbox, the updates whose priority is high enough for its sink."""
+    drafts: Drafts = {worker.outbox: [] for worker in workers}
+    for update in updates:
+        priority = update.incident.priority
+        if takers := [each.outbox for each in workers if priority.rank >= each.settings.priority.rank]:
+            body = msgspec.json.encode(notice_of(update, sensor))
+            for outbox in takers:
+                drafts[outbox].append(outbox.draft(priority, body))
+    return drafts
+
+
+def stop_workers(workers: Sequence[DeliveryWorker], *, flush: bool) -> None:
+    deadline = time.monotonic() + (FLUSH_SECONDS if flush else 0)
+    for worker in workers:
+        worker.stop(flush=flush)
+    for worker in workers:
+        worker.join(deadline)

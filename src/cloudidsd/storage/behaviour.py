@@ -112,17 +112,12 @@ class BehaviourBase:
         self._database.execute("DELETE FROM snapshots WHERE stored_at < ?", [before])
 
     def remove(self, subjects: Array) -> None:
-        with self._database.transaction():
-            self._database.execute_many(
-                "DELETE FROM snapshots WHERE id = ?", zip(_row_ids(subjects).tolist())
-            )
+        self._database.execute_many("DELETE FROM snapshots WHERE id = ?", zip(_row_ids(subjects).tolist()))
 
     def read(self, names: Sequence[str], span: tuple[int, int] = _ALL_TIME) -> Verdicts:
         """The rows of that span of packet time that have all these features, oldest first."""
         current = _Layout.current()
-        wanted = _Layout(
-            current.subject, {name: current.features[name] for name in names}, current.categories
-        )
+        wanted = msgspec.structs.replace(current, features={name: current.features[name] for name in names})
         parts = [np.zeros(0, wanted.dtype())]
         for key, description in self._database.execute("SELECT id, description FROM layouts"):
             with decoding(self._database):

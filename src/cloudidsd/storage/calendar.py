@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from cloudidsd.storage.database import Database
-from cloudidsd.storage.layout import StateDirectory, open_private
+from cloudidsd.storage.layout import StateDirectory, replace_file
 from cloudidsd.units import DAY
 
 
@@ -30,7 +30,8 @@ class Calendar:
         today = time.time_ns() // DAY
         if today not in self._days:
             self._days = (self._days or self._read(central_log)) | {today}
-            self._write()
+            with suppress(OSError):  # a full disk must not stop the deleting that would make room
+                replace_file(self._path, msgspec.json.encode(sorted(self._days)))
         return oldest_kept(self._days, today, keep_days)
 
     def _read(self, central_log: Database) -> set[int]:
@@ -41,10 +42,3 @@ class Calendar:
             return {
                 day for (day,) in central_log.execute(f"SELECT DISTINCT stored_at / {DAY} FROM incidents")
             }
-
-    def _write(self) -> None:
-        unfinished = self._path.with_suffix(".part")
-        with suppress(OSError):  # a full disk must not stop the deleting that would make room
-            with open(unfinished, "wb", opener=open_private) as file:
-                file.write(msgspec.json.encode(sorted(self._days)))
-            unfinished.replace(self._path)

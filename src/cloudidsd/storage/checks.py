@@ -1,5 +1,6 @@
 """What `doctor` can say about a state directory."""
 
+import os
 import shutil
 from contextlib import closing
 
@@ -34,4 +35,6 @@ def check_storage(state: StateDirectory) -> list[str]:
             problems.append(f"{error}; stop the daemon, move the file away, and start it again")
         except InputError as error:
             problems.append(str(error))
+    if not (problems or (nearest.is_dir() and os.access(nearest, os.W_OK))):
+        problems.append(f"cannot write in {nearest}; use sudo, or choose another --state-dir")
     return problems

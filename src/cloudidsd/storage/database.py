@@ -29,7 +29,8 @@ class Database(Protocol):
 
     def execute(self, sql: str, parameters: Row = ()) -> list[Row]: ...
 
-    def execute_many(self, sql: str, rows: Iterable[Row]) -> None: ...
+    def execute_many(self, sql: str, rows: Iterable[Row]) -> None:
+        """All or nothing."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """All or nothing, and durable once it ends. An inner one is part of the outer one."""
@@ -37,8 +38,6 @@ class Database(Protocol):
     def has_table(self, table: str) -> bool: ...
 
     def back_up(self, version: int) -> None: ...
-
-    def close(self) -> None: ...
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cloudidsd.incidents.incident import Update
 from cloudidsd.storage.database import Database
-from cloudidsd.storage.layout import StateDirectory, make_private_folder, open_private
+from cloudidsd.storage.layout import StateDirectory, make_private_folder, replace_file
 
 _DISK_BLOCK = 4096
 _PAGE_ROWS = 200
@@ -38,17 +38,13 @@ class EvidenceFolder:
         self.bytes += sum(sizes.values())
         if captures:
             make_private_folder(self._state.evidence)
-        unfinished = self._state.evidence / ".part"
         for key, capture in captures.items():
-            with open(unfinished, "wb", opener=open_private) as file:
-                file.write(capture)
-            unfinished.replace(self._state.evidence_of(key))
+            replace_file(self._state.evidence_of(key), capture)
 
     def remove(self, database: Database, ids: list[str]) -> None:
         for key in ids:
             self._state.evidence_of(key).unlink(missing_ok=True)
-        with database.transaction():
-            database.execute_many("DELETE FROM evidence WHERE id = ?", [[key] for key in ids])
+        database.execute_many("DELETE FROM evidence WHERE id = ?", [[key] for key in ids])
 
     def trim(self, database: Database, max_bytes: int) -> None:
         """Keep within the cap: low priority goes first, and old before new."""
@@ -79,11 +75,10 @@ class EvidenceFolder:
 
     def _adopt_files(self, database: Database) -> None:
         rows = [(file.stem, file.stat()) for file in self._state.evidence.glob(f"{'[0-9a-f]' * 16}.pcap")]
-        with database.transaction():
-            database.execute_many(
-                "INSERT INTO evidence VALUES (?, 0, ?, ?) ON CONFLICT (id) DO NOTHING",
-                [(key, status.st_mtime_ns, max(status.st_size, _DISK_BLOCK)) for key, status in rows],
-            )
+        database.execute_many(
+            "INSERT INTO evidence VALUES (?, 0, ?, ?) ON CONFLICT (id) DO NOTHING",
+            [(key, status.st_mtime_ns, max(status.st_size, _DISK_BLOCK)) for key, status in rows],
+        )
 
 
 def _total_bytes(database: Database) -> int:

@@ -26,7 +26,7 @@ _CLOSED_WORTHS = tuple(range(_OPEN_WORTH))
 _ID_PREFIX = re.compile(r"[0-9a-f]{1,16}")
 _decode = msgspec.json.Decoder(Incident).decode
 
-_SELECT = "SELECT body, sensor, mark, note, stored_at FROM incidents"
+_SELECT = "SELECT body, sensor, mark, note FROM incidents"
 _COPIED = (
     "kind", "priority", "closed", "attacker", "target", "first_seen", "last_seen",
     "progress", "updated_at", "stored_at", "body",
@@ -47,7 +47,6 @@ class Entry(NamedTuple):
     sensor: str = ""
     mark: Mark = Mark.NONE
     note: str = ""
-    stored_at: int = 0
 
     @property
     def is_open(self) -> bool:
@@ -67,8 +66,7 @@ class CentralLog:
     def store(self, incidents: Iterable[tuple[str, Incident]]) -> None:
         """Store (sensor, incident) pairs. Repeats and stale states change nothing, in any order."""
         now = time.time_ns()
-        with self.database.transaction():
-            self.database.execute_many(_UPSERT, [_row(*pair, now) for pair in incidents])
+        self.database.execute_many(_UPSERT, [_row(*pair, now) for pair in incidents])
 
     def versions(self, ids: Sequence[str]) -> dict[tuple[str, str], tuple[int, int]]:
         """The stored `version_of` each of these incidents, by sensor and id."""
@@ -157,13 +155,12 @@ class CentralLog:
 
     def remove(self, entries: Iterable[Entry]) -> None:
         keys = [(entry.incident.id, entry.sensor) for entry in entries]
-        with self.database.transaction():
-            self.database.execute_many("DELETE FROM incidents WHERE id = ? AND sensor = ?", keys)
+        self.database.execute_many("DELETE FROM incidents WHERE id = ? AND sensor = ?", keys)
 
     def _entries(self, where: str, values: Row) -> list[Entry]:
         rows = self.database.execute(f"{_SELECT} WHERE {where}", values)
         with decoding(self.database):
-            return [Entry(_decode(body), sensor, Mark(mark), *rest) for body, sensor, mark, *rest in rows]
+            return [Entry(_decode(body), sensor, Mark(mark), note) for body, sensor, mark, note in rows]
 
 
 def checked_note(note: str) -> str:

@@ -4,7 +4,6 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from cloudidsd.errors import InputError
@@ -19,42 +18,18 @@ class InUseError(InputError):
     """Another process is the state directory's writer."""
 
 
-@dataclass(frozen=True, slots=True)
 class StateDirectory:
-    path: Path
-
-    @property
-    def central_log(self) -> Path:
-        return self.path / "incidents.db"
-
-    @property
-    def behaviour(self) -> Path:
-        return self.path / "behaviour.db"
-
-    @property
-    def eve(self) -> Path:
-        return self.path / "eve.json"
-
-    @property
-    def evidence(self) -> Path:
-        return self.path / "evidence"
-
-    @property
-    def models(self) -> Path:
-        return self.path / "models"
-
-    @property
-    def calendar(self) -> Path:
-        return self.path / "days.json"
-
-    @property
-    def last_reload(self) -> Path:
-        return self.path / "reload.json"
-
-    @property
-    def blocking(self) -> Path:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.central_log = path / "incidents.db"
+        self.behaviour = path / "behaviour.db"
+        self.eve = path / "eve.json"
+        self.evidence = path / "evidence"
+        self.models = path / "models"
+        self.calendar = path / "days.json"
+        self.last_reload = path / "reload.json"
+        self.blocking = path / "blocking"
         """Exists while the firewall may hold this daemon's blocks."""
-        return self.path / "blocking"
 
     def evidence_of(self, incident_id: str) -> Path:
         # Through a number, so that no id can name another path.
@@ -86,6 +61,14 @@ def open_private(path: str | Path, flags: int) -> int:
     descriptor = os.open(path, flags | os.O_NOFOLLOW, FILE_MODE)
     _hand_over(Path(path))
     return descriptor
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """In one step, so that no reader meets half of it. For the directory's one writer."""
+    unfinished = path.with_name(".part")
+    with open(unfinished, "wb", opener=open_private) as file:
+        file.write(content)
+    unfinished.replace(path)
 
 
 def make_private_folder(path: Path) -> None:

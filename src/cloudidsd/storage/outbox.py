@@ -133,3 +133,6 @@ class Outbox:
         was_waiting = self._by_rank[message.rank].pop(message.position, None)
         if was_waiting and self._unsaved.pop(message.position, None) is None:
             self._obsolete.append(message.position)
+
+
+Drafts = dict[Outbox, list[Message]]

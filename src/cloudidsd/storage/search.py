@@ -1,5 +1,6 @@
 """Which incidents a question is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -30,6 +31,13 @@ def unpacked(raw: bytes) -> str:
     return str(address.ipv4_mapped or address)
 
 
+def unmapped(network: Network) -> Network:
+    """Servers on both IP versions log IPv4 clients as ::ffff:a.b.c.d, and operators paste that."""
+    if mapped := getattr(network.network_address, "ipv4_mapped", None):
+        return ip_network((mapped, network.prefixlen - 8 * len(_IPV4_PREFIX)))
+    return network
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Search:
     """Matches the incidents that fit every field that is set."""
@@ -50,44 +58,30 @@ class Search:
     mark: Mark | None = None
 
     def where(self) -> tuple[str, list[object]]:
-        terms, values = ["1 = 1"], list[object]()
-
-        def require(term: str, *parameters: object) -> None:
-            terms.append(term)
-            values.extend(parameters)
-
-        if self.since is not None:
-            require("last_seen >= ?", self.since)
-        if self.until is not None:
-            require("first_seen < ?", self.until)
-        if self.address:
-            require(*_within(self.address, "attacker", "target"))
-        if self.attacker:
-            require(*_within(self.attacker, "attacker"))
-        if self.target:
-            require(*_within(self.target, "target"))
-        if self.kinds:
-            require(f"kind IN ({placeholders(self.kinds)})", *self.kinds)
-        if self.priority:
-            require("priority >= ?", self.priority.rank)
-        if self.below:
-            require("priority < ?", self.below.rank)
-        if self.sensors:
-            require(f"sensor IN ({placeholders(self.sensors)})", *self.sensors)
-        if self.only_open:
-            require("closed = 0")
-        if self.mark is not None:
-            require("mark = ?", int(self.mark))
-        return " AND ".join(terms), values
+        comparisons = {
+            "last_seen >= ?": self.since,
+            "first_seen < ?": self.until,
+            "priority >= ?": self.priority and self.priority.rank,
+            "priority < ?": self.below and self.below.rank,
+            "closed = ?": 0 if self.only_open else None,
+            "mark = ?": None if self.mark is None else int(self.mark),
+        }
+        choices = {"kind": self.kinds, "sensor": self.sensors}
+        ends = {("attacker", "target"): self.address, ("attacker",): self.attacker, ("target",): self.target}
+        terms: dict[str, Sequence[object]] = {"1 = 1": ()}
+        terms |= {term: [value] for term, value in comparisons.items() if value is not None}
+        terms |= {f"{column} IN ({placeholders(names)})": names for column, names in choices.items() if names}
+        terms |= dict(_within(network, *columns) for columns, network in ends.items() if network)
+        return " AND ".join(terms), [value for values in terms.values() for value in values]
 
 
-def _within(network: Network, *columns: str) -> tuple[str, *tuple[bytes, ...]]:
-    """The condition that one of the columns is in the network, followed by its parameters."""
+def _within(network: Network, *columns: str) -> tuple[str, list[bytes]]:
+    """The condition that one of the columns is in the network, and its parameters."""
     term, ends = "{0} BETWEEN ? AND ?", list(_ends(network))
     if network.version == 6:  # IPv4 is stored inside the IPv6 space, and is no part of a range such as ::/0
         term += " AND {0} NOT BETWEEN ? AND ?"
         ends += _ends(ip_network("0.0.0.0/0"))
-    return f"({' OR '.join(map(term.format, columns))})", *ends * len(columns)
+    return f"({' OR '.join(map(term.format, columns))})", ends * len(columns)
 
 
 def _ends(network: Network) -> tuple[bytes, bytes]:

@@ -8,14 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from cloudidsd.storage.database import (
-    CorruptError,
-    Migrations,
-    Row,
-    StorageError,
-    migrate,
-    schema_version,
-)
+from cloudidsd.storage.database import CorruptError, Migrations, Row, StorageError, migrate, schema_version
 from cloudidsd.storage.layout import open_private
 from cloudidsd.storage.settings import MEGABYTE
 
@@ -86,7 +79,7 @@ class Sqlite:
             return self._connection.execute(sql, parameters).fetchall()
 
     def execute_many(self, sql: str, rows: Iterable[Row]) -> None:
-        with self._explained():
+        with self.transaction(), self._explained():
             self._connection.executemany(sql, rows)
 
     @contextmanager

@@ -10,7 +10,7 @@ from cloudidsd.decode.addresses import Network
 from cloudidsd.detect.registry import CATEGORIES, KINDS
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.incident import Priority
-from cloudidsd.storage.search import Mark, Search
+from cloudidsd.storage.search import Mark, Search, unmapped
 from cloudidsd.units import DAY, SECOND
 from cloudidsd.views.text import moment, printable
 
@@ -23,7 +23,6 @@ _UNIT_SECONDS = {
 }
 _AMOUNT = rf"(\d{{1,9}}(?:\.\d+)?) *({'|'.join(sorted(_UNIT_SECONDS, key=len, reverse=True))})s? *"
 _LATEST = (1 << 63) - 1
-_MAPPED_PREFIX_LENGTH = 96
 
 
 def duration(text: str) -> int | None:
@@ -62,13 +61,9 @@ def parse_network(text: str | None) -> Network | None:
     if text is None:
         return None
     try:
-        network = ip_network(text.strip().removeprefix("[").removesuffix("]"), strict=False)
+        return unmapped(ip_network(text.strip().removeprefix("[").removesuffix("]"), strict=False))
     except ValueError:
         raise InputError(f"{text!r} is not an address or a range such as 203.0.113.0/24") from None
-    # Servers on both IP versions log IPv4 clients as ::ffff:a.b.c.d, and operators paste that.
-    if mapped := getattr(network.network_address, "ipv4_mapped", None):
-        return ip_network((mapped, network.prefixlen - _MAPPED_PREFIX_LENGTH))
-    return network
 
 
 def parse_kinds(given: Iterable[str]) -> tuple[str, ...]:

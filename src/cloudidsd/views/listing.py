@@ -101,7 +101,7 @@ def follow(
     with open_log() as log:
         known = [*log.changed_since(polled - _OVERLAP, search), *log.still_open()]
         latest = list(log.search(search, backlog))[::-1]
-    seen = {_key(entry): entry for entry in (*known, *latest)}
+    seen = {_key(entry): _stage(entry) for entry in (*known, *latest)}
     yield latest
     while True:
         time.sleep(POLL_SECONDS)
@@ -112,13 +112,9 @@ def follow(
                 changed = log.changed_since(horizon, search)
         except StorageError:
             continue
-        yield [
-            entry
-            for entry in changed
-            if _key(entry) not in seen or _stage(seen[_key(entry)]) != _stage(entry)
-        ]
-        seen = {key: entry for key, entry in seen.items() if entry.incident.state is not State.CLOSED}
-        seen |= {_key(entry): entry for entry in changed}
+        yield [entry for entry in changed if seen.get(_key(entry)) != _stage(entry)]
+        seen = {key: stage for key, stage in seen.items() if stage[1] is not State.CLOSED}
+        seen |= {_key(entry): _stage(entry) for entry in changed}
         polled = now
 
 

@@ -27,21 +27,17 @@ _PIPE_WIDTH = 10_000
 _STYLES = {Priority.HIGH: "bold red", Priority.MEDIUM: "yellow", Priority.LOW: "cyan"}
 
 
-def make_console() -> Console:
+def _console() -> Console:
     """Standard output. In a pipe nothing is wrapped, so that grep finds whole sentences."""
     wraps = sys.stdout.isatty() or "COLUMNS" in os.environ
     return Console(highlight=False, markup=False, emoji=False, width=None if wraps else _PIPE_WIDTH)
 
 
 def print_incidents(
-    incidents: Iterable[Incident],
-    console: Console | None = None,
-    *,
-    tags: Sequence[Sequence[str]] = (),
-    heading: bool = True,
+    incidents: Sequence[Incident], *, tags: Sequence[Sequence[str]] = (), heading: bool = True
 ) -> None:
     """A table in which each incident's row is followed by its explanation. `tags` adds remarks to each."""
-    incidents, console = list(incidents), console or make_console()
+    console = _console()
     if not incidents:
         return
     rows = [_cells(incident) for incident in incidents]
@@ -66,31 +62,29 @@ def print_incidents(
         console.print(block.append(_wrapped(why, console)), soft_wrap=True)
 
 
-def print_details(incident: Incident, more: Mapping[str, str], console: Console | None = None) -> None:
+def print_details(incident: Incident, more: Mapping[str, str]) -> None:
     """Everything about one incident, followed by `more` facts."""
     from cloudidsd.views.drivers import drivers  # the catalog is too heavy for a listing
 
-    console = console or make_console()
+    console = _console()
     priority = (incident.priority.upper(), _STYLES[incident.priority])
     console.print(Text.assemble(priority, _GAP, (text.headline(incident), "bold")))
     console.print(Text(f"{printable(incident.explanation)}\n"))
     facts = {"Incident": f"{incident.id} ({incident.state.value})", **text.details(incident), **more}
-    print_table((), [(label, value) for label, value in facts.items() if value], console)
+    print_table((), [(label, value) for label, value in facts.items() if value])
     if incident.drivers:
         console.print(Text("\nWhat drove the verdict", "bold"))
-        print_table((), drivers(incident), console)
+        print_table((), drivers(incident))
 
 
-def print_table(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], console: Console | None = None
-) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, show_header=bool(headings), pad_edge=False)
     cells = [[Text(printable(cell)) for cell in row] for row in rows]
     for heading in headings or [""] * len(cells[0]):
         table.add_column(heading, overflow="fold")
     for row in cells:
         table.add_row(*row)
-    console = console or make_console()
+    console = _console()
     with console.capture() as captured:
         console.print(table)
     console.file.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())

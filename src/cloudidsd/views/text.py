@@ -51,10 +51,8 @@ def _endpoint(address: str, port: int) -> str:
 
 def example_text(example: ExampleConnection) -> str:
     has_ports = example.protocol in PORT_PROTOCOLS
-    src, dst = (
-        _endpoint(example.src_ip, example.src_port * has_ports),
-        _endpoint(example.dest_ip, example.dest_port * has_ports),
-    )
+    src = _endpoint(example.src_ip, example.src_port * has_ports)
+    dst = _endpoint(example.dest_ip, example.dest_port * has_ports)
     sizes = f"{size(example.src_bytes)} sent, {size(example.dst_bytes)} back"
     what = f"{protocol_name(example.protocol)} {src} to {dst}"
     return f"{clock_text(example.start)} {what}, {example.state}, {sizes}"
@@ -87,12 +85,8 @@ def details(incident: Incident) -> dict[str, str]:
     """An incident's facts, by label, for a view that has room for them all."""
     kind = kind_of(incident.kind)
     proof = "completed handshakes prove the address" if incident.proven else "the address may be forged"
-    volume = [
-        (incident.connections, "connection"),
-        (incident.packets, "packet"),
-        (incident.attackers, "source"),
-    ]
-    volume += [(incident.targets, "target"), (incident.ports, "port")]
+    volume = {"connection": incident.connections, "packet": incident.packets}
+    volume |= {"source": incident.attackers, "target": incident.targets, "port": incident.ports}
     facts = {
         "Kind": f"{incident.kind} ({kind.category}{kind.technique and f', MITRE ATT&CK {kind.technique}'})",
         "Attacker": f"{attacker_text(incident)} ({'a proxy' if incident.via_proxy else proof})",
@@ -105,7 +99,7 @@ def details(incident: Incident) -> dict[str, str]:
         "First seen": f"{clock_text(incident.first_seen)} UTC",
         "Reported": f"{span(incident.opened_at - incident.first_seen)} later",
         "Last seen": f"{clock_text(incident.last_seen)} UTC",
-        "Volume": ", ".join(counted(*pair) for pair in volume if pair[0]),
+        "Volume": ", ".join(counted(count, noun) for noun, count in volume.items() if count),
         "Confidence": f"{incident.confidence:.0%}{incident.bundle and f' (bundle {incident.bundle})'}",
     }
     return {label: printable(value) for label, value in facts.items() if value}

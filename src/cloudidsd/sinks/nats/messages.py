@@ -117,29 +117,23 @@ def _check_address(text: str) -> None:
 
 
 def _check_incident(incident: Incident) -> None:
-    examples = incident.examples
-    for address in (
-        incident.attacker,
-        incident.target,
-        *(end for e in examples for end in (e.src_ip, e.dest_ip)),
-    ):
+    addresses, ports = [incident.attacker, incident.target], [incident.attacker_port, incident.target_port]
+    protocols = [incident.protocol]
+    numbers = [incident.first_seen, incident.last_seen, incident.opened_at, incident.updated_at]
+    numbers += [incident.connections, incident.packets, incident.attackers, incident.targets, incident.ports]
+    for example in incident.examples:
+        addresses += [example.src_ip, example.dest_ip]
+        ports += [example.src_port, example.dest_port]
+        protocols.append(example.protocol)
+        numbers += [example.start, example.src_bytes, example.dst_bytes]
+    for address in addresses:
         _check_address(address)
-    ports = (
-        incident.attacker_port,
-        incident.target_port,
-        *(p for e in examples for p in (e.src_port, e.dest_port)),
-    )
-    numbers = (
-        *(incident.first_seen, incident.last_seen, incident.opened_at, incident.updated_at),
-        *(incident.connections, incident.packets, incident.attackers, incident.targets, incident.ports),
-        *(number for e in examples for number in (e.start, e.src_bytes, e.dst_bytes)),
-    )
     if not (
         _ID.fullmatch(incident.id)
         and _KIND.fullmatch(incident.kind)
         and min(numbers) >= 0
         and max(numbers) <= FOREVER
         and all(port in _PORTS for port in ports)
-        and all(each in _PROTOCOLS for each in (incident.protocol, *(e.protocol for e in examples)))
+        and all(protocol in _PROTOCOLS for protocol in protocols)
     ):
         raise ValueError("an incident's id, kind, port, time or count is out of range")

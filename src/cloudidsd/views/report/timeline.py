@@ -57,14 +57,10 @@ def make_timeline(database: Database, search: Search, start: int, end: int) -> T
     for priority in reversed(Priority):
         own = {position: count for (position, each), count in sorted(counts.items()) if each is priority}
         peak = max(own.values(), default=0)
-        bars = [
-            Bar(
-                100 * at / size,
-                100 * count / peak,
-                f"{clock_text(origin + at * step)}: {counted(count, 'incident')}",
-            )
-            for at, count in own.items()
-        ]
+        bars = []
+        for at, count in own.items():
+            title = f"{clock_text(origin + at * step)}: {counted(count, 'incident')}"
+            bars.append(Bar(100 * at / size, 100 * count / peak, title))
         lanes.append(Lane(priority, peak, bars))
     while size < _LEAST_LABELS * per_label:
         per_label //= next(factor for factor in (2, 3, 5, 7) if per_label % factor == 0)
