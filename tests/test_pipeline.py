@@ -167,6 +167,6 @@ def test_kdds_windows_are_kept_only_for_a_bundle_that_reads_them():
     pipeline, usual = Pipeline(default_bundle()), default_bundle()
     assert counts(pipeline, 0) == {0}
     pipeline.reconfigure(usual.replace(features=(*usual.features, "count"), sample=None), Site())
-    assert 511 in counts(pipeline, 1)
+    assert 511 in counts(pipeline, 200)
     pipeline.reconfigure(usual, Site())
-    assert counts(pipeline, 2) == {0}
+    assert counts(pipeline, 400) == {0}

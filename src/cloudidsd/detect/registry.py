@@ -15,8 +15,9 @@ _NAMES = sorted(f"{detect.__name__}.{each.name}" for each in pkgutil.iter_module
 _DETECTIONS = [importlib.import_module(name) for name in _NAMES if name != __name__]
 _UNKNOWN_SIGNATURE = 1_900_401
 
-KINDS: dict[str, Kind] = {name: kind for each in _DETECTIONS for name, kind in each.KINDS.items()}
-CATEGORIES = tuple(sorted({kind.category for kind in KINDS.values()}))
+_DECLARED = [pair for each in _DETECTIONS for pair in each.KINDS.items()]
+KINDS: dict[str, Kind] = dict(sorted(_DECLARED, key=lambda pair: pair[1].signature_id))
+CATEGORIES = tuple(dict.fromkeys(kind.category for kind in KINDS.values()))
 
 
 def kind_of(name: str) -> Kind:
