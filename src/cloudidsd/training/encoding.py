@@ -12,6 +12,7 @@ from cloudidsd.training.base import floats
 
 _HEAVY_TAIL = 10  # a column that goes past this is a count or a size, not a share
 _LEAST_SPREAD = 0.1  # keeps a column that hardly varies from drowning the rest when it does
+_ROUNDING = 1e-6
 
 
 class Encoder:
@@ -69,3 +70,13 @@ def standardised(X: Array, features: Sequence[Feature], weights: Array) -> Encod
             spread = np.sqrt(np.average((values - centre[index]) ** 2, weights=weights))
             scale[index] = 1 / max(spread, _LEAST_SPREAD)
     return encoder.then(Rescale(logged, floats(centre), floats(scale)))
+
+
+def min_max(X: Array, features: Sequence[Feature]) -> Encoder:
+    """Logarithms of all numbers, then each column to the range 0 to 1. A constant one is only shifted."""
+    encoder = one_hot(X, features)
+    logged = np.array([column.values is None for column in encoder.columns])
+    values = encoder.then(Rescale(logged, floats(np.zeros(len(logged))), floats(np.ones(len(logged)))))(X)
+    spread = np.ptp(values, axis=0)
+    scale = 1 / np.where(spread > _ROUNDING, spread, 1)
+    return encoder.then(Rescale(logged, floats(values.min(axis=0)), floats(scale)))

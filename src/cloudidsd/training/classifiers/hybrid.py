@@ -11,7 +11,7 @@ from cloudidsd.model.scorer import ANOMALY, ATTACK
 from cloudidsd.model.stages import Apply, Stage, sigmoid
 from cloudidsd.training.base import Classifier
 from cloudidsd.training.classifiers.against_rest import BoostedForest
-from cloudidsd.training.encoding import standardised
+from cloudidsd.training.encoding import min_max
 from cloudidsd.training.export import beyond, dense
 from cloudidsd.training.sampling import upper_quantile
 from cloudidsd.training.selectors.pca import principal_components
@@ -22,15 +22,15 @@ _LEAST_RESIDUAL = 1e-3  # below this it is rounding
 
 @dataclass(eq=False, repr=False)
 class Hybrid(Classifier):
-    """The novelty score is what is left of a row beyond the principal components that explain the share
-    `variance` of the normal rows. Its limit is what the share `false_alarms` of those rows exceed.
+    """The novelty score is what is left of a row beyond the normal rows' first `components` principal
+    components. Its limit is what the share `false_alarms` of those rows exceed.
 
     In a bundle, a novel row's class is "anomaly", or "attack" if the bundle is binary.
     """
 
-    false_alarms: float = 0.005
+    false_alarms: float = 0.02
     _: KW_ONLY
-    variance: float = 0.99
+    components: int = 20
     random_state: int | None = None
 
     def for_search(self) -> Any:
@@ -41,14 +41,11 @@ class Hybrid(Classifier):
 
     def _fit(self, X: Array, y: Array, weights: Array) -> None:
         self.known_ = self._forest().fit(X, self.classes_[y], weights)
+        encoder = min_max(X[weights > 0], self.columns_)
         normal = (y == self._normal) & (weights > 0)
-        self.fit_novelty(X[normal], weights[normal])
-
-    def fit_novelty(self, X: Array, weights: Array) -> None:
-        """Fit the novelty score again, on normal rows, and leave the forest as it is."""
-        encoder = standardised(X, self.columns_, weights)
+        X, weights = X[normal], weights[normal]
         components = principal_components(encoder(X), weights)
-        minor = components.axes[min(components.leading(self.variance), len(components.axes) - 1) :]
+        minor = components.axes[min(self.components, components.rank, len(components.axes) - 1) :]
         total = dense(np.ones((1, len(minor))), [0])
         self.residual_ = encoder.then(dense(minor, -minor @ components.mean), Apply("square"), total)
         self.limit_ = max(

@@ -33,6 +33,11 @@ class Components(NamedTuple):
             1 + int(np.searchsorted(self.variances.cumsum(), share * self.variances.sum())), len(self.axes)
         )
 
+    @property
+    def rank(self) -> int:
+        """How many components vary at all."""
+        return self.leading(_ALL_BUT_ROUNDING)
+
     def contributions(self, count: int, encoder: Encoder) -> Array:
         """The variance that each feature brings to the first `count` components."""
         return np.bincount(
@@ -85,7 +90,7 @@ class PcaProjection(TransformerMixin, Estimator):  # type: ignore[misc]
         weights = check_weights(sample_weight, len(X))
         encoder = standardised(X, self.columns_, weights)
         components = principal_components(encoder(X), weights)
-        axes = components.axes[: min(self.count, components.leading(_ALL_BUT_ROUNDING))]
+        axes = components.axes[: min(self.count, components.rank)]
         self.scores_ = components.contributions(self.count, encoder)
         self.projection_ = dense(axes, -axes @ components.mean)
         self.encoder_ = encoder
