@@ -14,7 +14,8 @@ from cloudidsd.features.snapshots import join
 from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.site import Site, parse_networks
 from cloudidsd.jit import Array
-from cloudidsd.model.bundle import Bundle, load_bundle
+from cloudidsd.model.bundle import Bundle
+from cloudidsd.model.learned import load_to_run
 from cloudidsd.replaying import replay_frames
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def evaluate(*data: CapturePath, model: Model = "default") -> "Evaluation":
 
 
 def _bundle(model: Model) -> Bundle:
-    return model if isinstance(model, Bundle) else load_bundle(model)
+    return model if isinstance(model, Bundle) else load_to_run(model)
 
 
 def _addresses(high: Array, low: Array) -> Array:

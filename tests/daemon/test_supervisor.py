@@ -187,6 +187,9 @@ def test_a_learned_bundle_is_taken_up_and_a_bad_one_falls_back_loudly(sensor):
     load_bundle().replace(name="ours").save(learned)
     daemon.wait_for("now running bundle 'ours'")
     daemon.wait_for_metric("bundle_fallback", 0)
+    load_bundle("lvq-dt").replace(name="older", provenance={"base": "default"}).save(learned)
+    daemon.wait_for("now running bundle 'older'")
+    assert daemon.log.count("'older' was learned on another version of 'default'") == 1
     learned.unlink()
     daemon.wait_for("now running bundle 'default'")
 

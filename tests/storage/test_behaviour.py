@@ -94,7 +94,8 @@ def test_rows_are_found_by_name_after_the_catalog_changes(base, monkeypatch):
     monkeypatch.setattr(catalog, "FEATURES", (catalog.Feature("novel", ""), old["count"], reordered))
     base.add(sample_of(verdicts(3, at=START + MINUTE, port=22)), StorageSettings())
     assert base.read(["protocol_type", "count"]).snapshots.features.tolist() == [[2, 443]] * 5 + [[1, 22]] * 3
-    assert ports(base.read(["novel"])).tolist() == [22] * 3
+    assert base.read(["novel"]).snapshots.features.tolist() == [[0]] * 5 + [[22]] * 3
+    assert np.isnan(base.read(["novel"], gap=np.nan).snapshots.features).sum() == 5
 
 
 def experience_around(tmp_path, attack, *, ended=True, mark=Mark.NONE):

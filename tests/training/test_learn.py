@@ -11,10 +11,11 @@ from typer.testing import CliRunner
 
 from cloudidsd.cli import app
 from cloudidsd.errors import InputError
-from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.catalog import COLUMN, KDD_WINDOW_NAMES
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.findings import Findings, Verdicts
 from cloudidsd.model.bundle import load_bundle
+from cloudidsd.model.learned import carried_over, sample_rows
 from cloudidsd.model.promoted import promoted_path
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.recording.recorder import Recorder
@@ -27,7 +28,7 @@ from cloudidsd.training.captures import snapshots_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.site import promotion
 from cloudidsd.training.site.learn import learn
-from cloudidsd.training.site.lessons import Origin, gather, sample_rows
+from cloudidsd.training.site.lessons import Origin, gather
 from cloudidsd.training.train import train
 from cloudidsd.units import DAY
 from tests.findings import incident as made_up
@@ -183,6 +184,7 @@ def bayes(tmp_path_factory):
     base = default_bundle()
     rows = Dataset.from_snapshots(sample_rows(base), base.sample.labels, np.array(base.sample.kinds))
     path = tmp_path_factory.mktemp("bayes") / "bayes.bundle"
+    rows = rows.select([name for name in base.sample.features if name not in KDD_WINDOW_NAMES])
     train(rows, "none", "nb", name="bayes").save(path)
     return str(path)
 
@@ -216,6 +218,18 @@ def test_a_bayes_bundle_updates_its_tables(state, alarm, bayes):
     part = learn(state, bayes)[0].parts[0]
     growth = dict(zip(part.classes, part.stages[0].counts[:, 0].sum(axis=1) / before, strict=True))
     assert growth == pytest.approx({"normal": 1.5, "probe": 1.1, "dos": 1, "r2l": 1})
+
+
+def test_rows_without_kdds_windows_serve_a_base_that_reads_them(state):
+    base = default_bundle()
+    rows = Dataset.from_snapshots(sample_rows(base), base.sample.labels, np.array(base.sample.kinds))
+    site = gather(state, train(rows, "none", "nb"), None).of(Origin.SITE)
+    assert len(site.X) > 500 and site.have(["src_bytes"]).all() and not site.have(["count"]).any()
+
+
+def test_updated_bayes_tables_stay_while_their_shipped_base_does(state):
+    bundle = learn(state, "alo-nb")[0]
+    assert carried_over(bundle) == (bundle, "")
 
 
 def test_a_mark_that_would_hide_known_attacks_is_not_promoted(state, alarm):

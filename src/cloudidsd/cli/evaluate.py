@@ -25,14 +25,14 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a bundle on labelled rows."""
-    from cloudidsd.model.bundle import load_bundle
+    from cloudidsd.model.learned import load_to_run
     from cloudidsd.training import evaluation
     from cloudidsd.training.readers import read_datasets
     from cloudidsd.views.text import printable
 
     if not 0 < require < 1:
         raise InputError("--require is a share between 0 and 1, such as 0.9")
-    bundle = load_bundle(model)
+    bundle = load_to_run(model)
     with showing_progress():
         dataset = read_datasets(data)
     found = evaluation.evaluate(bundle, dataset, require)

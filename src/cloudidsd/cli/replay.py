@@ -39,7 +39,7 @@ def replay(
 
     from cloudidsd.decode.addresses import EVERYWHERE
     from cloudidsd.incidents.site import Site, parse_networks
-    from cloudidsd.model.bundle import load_bundle
+    from cloudidsd.model.learned import load_to_run
     from cloudidsd.replaying import replay_frames
 
     site = Site(
@@ -50,7 +50,7 @@ def replay(
     if stats:
         _check_stats(stats, captures)
     with captures_with_progress(captures) as batches:
-        found = replay_frames(batches, load_bundle(model), site, state_dir)
+        found = replay_frames(batches, load_to_run(model), site, state_dir)
 
     counters = found.statistics
     if as_json:

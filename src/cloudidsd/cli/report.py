@@ -66,14 +66,14 @@ def _report_on_captures(
     captures: list[Path], model: str, home_net: list[str], search: "Search", limit: int
 ) -> str:
     from cloudidsd.incidents.site import Site, parse_networks
-    from cloudidsd.model.bundle import load_bundle
+    from cloudidsd.model.learned import load_to_run
     from cloudidsd.replaying import replay_frames
     from cloudidsd.storage.incidents import open_central_log
     from cloudidsd.views.report import Source, render_report
 
     site = Site(home_networks=parse_networks(home_net))
     with captures_with_progress(captures) as batches:
-        found = replay_frames(batches, load_bundle(model), site)
+        found = replay_frames(batches, load_to_run(model), site)
     source = Source(tuple(capture.name for capture in captures), found.statistics.packets)
     with (
         tempfile.TemporaryDirectory() as scratch,

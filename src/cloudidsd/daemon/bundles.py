@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cloudidsd.errors import InputError
 from cloudidsd.model.bundle import Bundle, load_bundle, shipped_bundles
+from cloudidsd.model.learned import carried_over
 from cloudidsd.model.promoted import promoted_path
 from cloudidsd.storage.layout import StateDirectory
 
@@ -19,6 +20,8 @@ class Choice:
     digest: str
     refusal: str = ""
     """Why the learned bundle is not the one."""
+    news: str = ""
+    """That a learned bundle runs on a newer base than it holds."""
 
 
 def choose_bundle(configured: str, state: StateDirectory) -> Choice:
@@ -45,10 +48,11 @@ def learned_stamp(state: StateDirectory) -> tuple[int, ...] | None:
 
 def tried_bundle(name: str) -> Choice:
     """A trial shows that packets yield the bundle's features, and compiles its scorer away from capture."""
-    bundle = load_bundle(name)
+    bundle, news = carried_over(load_bundle(name))
     bundle.bind().warm_up()
+    files = [name, bundle.provenance["base"]] if news else [name]
     try:
-        with shipped_bundles().get(name, Path(name)).open("rb") as file:
-            return Choice(bundle, hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH])
+        content = b"".join(shipped_bundles().get(each, Path(each)).read_bytes() for each in files)
     except OSError as error:
         raise InputError(f"the bundle {name!r} went away while it was read") from error
+    return Choice(bundle, hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH], news=news)

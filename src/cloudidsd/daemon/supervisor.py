@@ -197,6 +197,8 @@ class _Daemon:
         choice = choose_bundle(config.model, self._state)
         if choice.refusal:
             log.error("%s", printable(choice.refusal))
+        if choice.news:
+            log.info("%s", choice.news)
         return choice
 
     def _present_site(self, config: Config) -> Site:

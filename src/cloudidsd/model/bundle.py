@@ -53,7 +53,7 @@ def rearrange(X: Array, old: Sequence[Feature], new: Sequence[Feature]) -> Array
     return result
 
 
-class Sample(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+class Sample(msgspec.Struct, frozen=True, eq=False, omit_defaults=True, forbid_unknown_fields=True):
     """A few training rows. Explanations start from the first normal ones; `learn` checks the attacks."""
 
     features: tuple[str, ...]
@@ -62,6 +62,8 @@ class Sample(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     """Each row's class."""
     kinds: tuple[str, ...]
     """Each row's finest label."""
+    lacking: Array | None = None
+    """The cells of X that only stand in, because the row is older than the feature."""
 
 
 class Bundle(msgspec.Struct, frozen=True, eq=False, dict=True, kw_only=True, forbid_unknown_fields=True):
@@ -108,6 +110,8 @@ class Bundle(msgspec.Struct, frozen=True, eq=False, dict=True, kw_only=True, for
         if sample := self.sample:
             require(len(sample.features) <= MAX_FEATURES, "the sample has too many features")
             require_array(sample.X, np.float32, len(sample.labels), len(sample.features))
+            if sample.lacking is not None:
+                require_array(sample.lacking, np.bool_, *sample.X.shape)
             require(len(sample.kinds) == len(sample.labels), "the sample's labels do not match")
             require(set(sample.labels) <= set(CLASSES), "the sample has an unknown class")
             require(set(self.features) <= set(sample.features), "the sample lacks a feature")

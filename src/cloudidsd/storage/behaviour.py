@@ -114,16 +114,15 @@ class BehaviourBase:
     def remove(self, subjects: Array) -> None:
         self._database.execute_many("DELETE FROM snapshots WHERE id = ?", zip(_row_ids(subjects).tolist()))
 
-    def read(self, names: Sequence[str], span: tuple[int, int] = _ALL_TIME) -> Verdicts:
-        """The rows of that span of packet time that have all these features, oldest first."""
+    def read(self, names: Sequence[str], span: tuple[int, int] = _ALL_TIME, *, gap: float = 0) -> Verdicts:
+        """The rows of that span of packet time, oldest first, with `gap` for a feature that a row lacks."""
         current = _Layout.current()
         wanted = msgspec.structs.replace(current, features={name: current.features[name] for name in names})
         parts = [np.zeros(0, wanted.dtype())]
         for key, description in self._database.execute("SELECT id, description FROM layouts"):
             with decoding(self._database):
                 layout = msgspec.json.decode(description, type=_Layout)
-                if layout.features.keys() >= set(names):
-                    parts += [_converted(page, layout, wanted) for page in self._pages(key, layout, span)]
+                parts += [_converted(page, layout, wanted, gap) for page in self._pages(key, layout, span)]
         records = np.concatenate(parts)
         records = records[np.argsort(records["time"], kind="stable")]
         subjects = np.zeros(len(records), SUBJECT)
@@ -159,7 +158,7 @@ def _records(verdicts: Verdicts, layout: _Layout) -> Array:
     return records.view((np.void, records.itemsize))
 
 
-def _converted(stored: Array, layout: _Layout, wanted: _Layout) -> Array:
+def _converted(stored: Array, layout: _Layout, wanted: _Layout, gap: float) -> Array:
     """Stored records in the wanted layout, but for those with a categorical value that no longer exists."""
     records = np.zeros(len(stored), wanted.dtype())
     for name, _ in {*layout.subject, *_VERDICT_FIELDS} & {*wanted.subject, *_VERDICT_FIELDS}:
@@ -168,6 +167,9 @@ def _converted(stored: Array, layout: _Layout, wanted: _Layout) -> Array:
     known = records["category"] >= 0
     columns = list(layout.features)
     for column, (name, values) in enumerate(wanted.features.items()):
+        if name not in layout.features or bool(values) != bool(layout.features[name]):
+            records["features"][:, column] = gap
+            continue
         cells = stored["features"][:, columns.index(name)]
         if values != layout.features[name]:
             cells = _recoded(cells, layout.features[name], values)

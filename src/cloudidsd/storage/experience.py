@@ -51,14 +51,16 @@ class Experience:
         return normal
 
 
-def read_experience(state: StateDirectory, names: Sequence[str] | None = None) -> Experience:
-    """Safe beside a running daemon. Rows stored without one of these features are left out."""
+def read_experience(
+    state: StateDirectory, names: Sequence[str] | None = None, *, gap: float = 0
+) -> Experience:
+    """Safe beside a running daemon. A row that was stored before a feature existed has `gap` for it."""
     names = tuple(catalog.FEATURE_NAMES if names is None else names)
     if not state.behaviour.exists():
         raise InputError(f"no behaviour base in {state.path} yet")
     # Rows are read before incidents, so that an incident which opens meanwhile is not missed.
     with closing(Sqlite(state.behaviour, BEHAVIOUR_BASE, write=False)) as database:
-        rows = BehaviourBase(database).read(names)
+        rows = BehaviourBase(database).read(names, gap=gap)
     subjects, size = rows.snapshots.subjects, len(rows.category)
     experience = Experience(
         names, rows.snapshots.features, subjects, rows.category, rows.confidence, rows.incident,

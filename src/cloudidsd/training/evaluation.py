@@ -6,10 +6,13 @@ import msgspec
 import numpy as np
 from scipy.special import bdtrc
 
+from cloudidsd.errors import InputError
+from cloudidsd.features.catalog import COLUMN
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.scorer import ATTACK, CLASSES, NORMAL
 from cloudidsd.model.stages import require
+from cloudidsd.training import kdd
 from cloudidsd.training.dataset import Dataset, unit_weights
 
 SIGNIFICANCE = 0.01
@@ -92,6 +95,13 @@ def rates(positive: Array, flagged: Array, weights: Array | None = None) -> Rate
 
 def classify(bundle: Bundle, dataset: Dataset) -> tuple[Array, Array]:
     """Each row's class by name, and the confidence that it is not normal."""
+    missing = [name for name in bundle.features if name in COLUMN and name not in dataset.features]
+    if missing and not set(dataset.features) <= set(kdd.COLUMNS):
+        raise InputError(
+            f"the bundle {bundle.name} needs features that the data lacks: {', '.join(missing)}. "
+            "If an earlier version's `extract` wrote the data, extract the captures again, "
+            "or `train` a bundle on it as it is"
+        )
     verdicts, confidence = bundle.bind(dataset.columns, "the data lacks").judge(dataset.X)
     return np.array(bundle.classes)[verdicts], confidence
 

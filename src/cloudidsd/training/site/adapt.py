@@ -8,18 +8,18 @@ import msgspec
 import numpy as np
 
 from cloudidsd.detect.registry import snapshot_detectors
-from cloudidsd.features.catalog import COLUMN, FEATURES
+from cloudidsd.features.catalog import FEATURES
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.jit import Array
-from cloudidsd.model.bundle import DEFAULT_THRESHOLD, Bundle
+from cloudidsd.model.bundle import Bundle
+from cloudidsd.model.learned import with_parts
 from cloudidsd.model.parts import Part
-from cloudidsd.model.scorer import ANOMALY, ATTACK, CLASSES, NORMAL
+from cloudidsd.model.scorer import ANOMALY, ATTACK, NORMAL
 from cloudidsd.model.stages import Bayes
-from cloudidsd.training.encoding import Encoder, standardised
-from cloudidsd.training.export import dense
-from cloudidsd.training.site.baseline import baseline, would_excuse
-from cloudidsd.training.site.lessons import Lessons, Origin, sample_rows
-from cloudidsd.training.site.likeness import likeness
+from cloudidsd.training.encoding import Encoder
+from cloudidsd.training.site.baseline import BASELINE_FEATURES, baseline, would_excuse
+from cloudidsd.training.site.lessons import Lessons, Origin
+from cloudidsd.training.site.veto import vetoes
 
 # The most that each sort of row may add to a class's Bayes tables, as a share of what they hold.
 _BAYES_SHARES = {Origin.SITE: 0.5, Origin.FALSE: 0.1, Origin.TRUE: 0.1}
@@ -28,50 +28,14 @@ _BAYES_SHARES = {Origin.SITE: 0.5, Origin.FALSE: 0.1, Origin.TRUE: 0.1}
 def adapt(base: Bundle, lessons: Lessons, *, anomalies: bool, seed: int) -> tuple[Bundle, Array]:
     """The bundle, and which of the site's rows were set aside because they look like attacks."""
     random = np.random.RandomState(seed)
-    veto = _veto(base, lessons, random)
-    suspect = _suspect(_assemble(base, (*base.parts, *veto)), lessons)
+    veto = vetoes(base, lessons, random)
+    suspect = _suspect(with_parts(base, (*base.parts, *veto)), lessons)
     lessons = lessons.take(~suspect)
     parts = [*(_with_more_counts(part, base, lessons) for part in base.parts), *veto]
-    if anomalies and len(usual := lessons.of(Origin.SITE, Origin.FALSE).X):
+    usual = lessons.take(lessons.have(BASELINE_FEATURES)).of(Origin.SITE, Origin.FALSE).X
+    if anomalies and len(usual):
         parts.append(baseline(usual, random))
-    return _assemble(base, tuple(parts)), suspect
-
-
-def _assemble(base: Bundle, parts: tuple[Part, ...]) -> Bundle:
-    used = [*base.features, *(column.feature for part in parts for column in part.columns)]
-    classes = tuple(c for c in CLASSES if c in base.classes or any(c in part.classes for part in parts))
-    thresholds = dict(zip(base.classes, base.thresholds, strict=True))
-    return base.replace(
-        features=tuple(dict.fromkeys(used)),
-        vocabularies={feature.name: feature.values for feature in FEATURES if feature.values},
-        classes=classes,
-        thresholds=[thresholds.get(name, DEFAULT_THRESHOLD) for name in classes],
-        parts=parts,
-        sample=None,
-    )
-
-
-def _veto(base: Bundle, lessons: Lessons, random: np.random.RandomState) -> tuple[Part, ...]:
-    false = lessons.of(Origin.FALSE).X
-    false = false[base.bind().judge(false)[0] != 0]
-    if not len(false):
-        return ()
-    # The base's own rows set the scales, so that no row of the site can stretch them.
-    used = [COLUMN[name] for name in base.features]
-    rows = np.vstack([sample_rows(base), false])[:, used]
-    scales = standardised(
-        rows, [FEATURES[index] for index in used], 1.0 * (np.arange(len(rows)) < len(rows) - len(false))
-    )
-    like = likeness(
-        Encoder(FEATURES, scales.columns, scales.stages),
-        false,
-        lessons.of(Origin.KNOWN, Origin.TRUE).X,
-        random,
-    )
-    # For every class: a false scan must not come back as a flood.
-    classes = base.classes[1:]
-    for_each = dense(np.ones((len(classes), 1)), np.zeros(len(classes)))
-    return (Part(like.columns, (*like.stages, for_each), classes, "veto", site=True),)
+    return with_parts(base, tuple(parts)), suspect
 
 
 def _suspect(bundle: Bundle, lessons: Lessons) -> Array:
@@ -91,6 +55,7 @@ def _with_more_counts(part: Part, base: Bundle, lessons: Lessons) -> Part:
         return part
     tables, encoder = part.stages[at], Encoder(FEATURES, part.columns, part.stages[:at])
     assert isinstance(tables, Bayes)
+    lessons = lessons.take(lessons.have(column.feature for column in part.columns))
     held = tables.counts[:, 0].sum(axis=1)
     doubted = (lessons.origins == Origin.SITE) & (base.bind().judge(lessons.X)[0] != 0)
     labels = np.where(

@@ -26,6 +26,7 @@ _OF_A_SOURCE = {
     "source_ports_2m": 50, "source_misses_2m": 30, "source_logins_2m": 30,
 }  # fmt: skip
 _UNREMARKABLE = _OF_A_SERVICE | _OF_A_SOURCE
+BASELINE_FEATURES = (*_UNREMARKABLE, "service")
 _LIMIT = np.log(10) ** 2  # one feature ten times its ceiling, or two five times, or four three times
 _CLUSTERS_OF_A_SERVICE = 8
 _APART = 10.0  # between two services' numbers; far more than the limit allows

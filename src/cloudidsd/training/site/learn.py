@@ -20,6 +20,7 @@ from cloudidsd.training.evaluation import Acceptance, acceptance_test
 from cloudidsd.training.progress import advance
 from cloudidsd.training.site.adapt import adapt
 from cloudidsd.training.site.lessons import Lessons, Origin, gather
+from cloudidsd.training.site.veto import vetoed
 from cloudidsd.units import HOUR
 
 FOLDS = 4
@@ -87,9 +88,7 @@ def learn(
         verdicts = _cross_validate(base, lessons, False, seed)
         bundle, _ = adapt(base, lessons, anomalies=False, seed=seed)
 
-    report = _examine(
-        bundle, lessons.take(~suspect), verdicts[~suspect], base.name, int(suspect.sum()), quiet
-    )
+    report = _examine(bundle, lessons.take(~suspect), verdicts[~suspect], base, int(suspect.sum()), quiet)
     report = _with_unlearned(report, state)
     origin = model if model in shipped_bundles() else str(Path(model).resolve())
     return bundle.replace(
@@ -124,13 +123,19 @@ def _earlier(state: StateDirectory) -> Bundle | None:
         return None
 
 
-def _verdicts(bundle: Bundle, lessons: Lessons) -> Array:
-    """The pipeline's verdicts, but the bundle's own on known attacks, which may lack some features."""
+def _verdicts(bundle: Bundle, base: Bundle, lessons: Lessons) -> Array:
+    """The pipeline's verdicts, but the bundle's own on known attacks, which may lack some features.
+
+    So may a marked row from before an upgrade. If the base cannot judge it, it is what it was, unless vetoed.
+    """
     pipelines = np.array(verdict_names())[
         SnapshotClassifier(bundle, snapshot_detectors()).verdicts(lessons.X)[0]
     ]
     own = np.array(bundle.classes)[bundle.bind().judge(lessons.X)[0]]
-    return np.where(lessons.origins == Origin.KNOWN, own, pipelines)
+    unjudged = ~lessons.have(base.features) & (lessons.labels != ANOMALY)
+    older = np.where(unjudged & ~vetoed(bundle, lessons.X), lessons.labels, own)
+    is_older = (lessons.origins != Origin.SITE) & lessons.lacking.any(axis=1) & (pipelines == NORMAL)
+    return np.select([lessons.origins == Origin.KNOWN, is_older], [own, older], pipelines)
 
 
 def _cross_validate(base: Bundle, lessons: Lessons, anomalies: bool, seed: int) -> Array:
@@ -142,18 +147,18 @@ def _cross_validate(base: Bundle, lessons: Lessons, anomalies: bool, seed: int) 
     for held in range(FOLDS):
         advance("Learning", held, FOLDS + 1)
         trial, _ = adapt(base, lessons.take(fold != held), anomalies=anomalies, seed=seed)
-        verdicts[fold == held] = _verdicts(trial, lessons.take(fold == held))
+        verdicts[fold == held] = _verdicts(trial, base, lessons.take(fold == held))
     return verdicts.astype(str)
 
 
 def _examine(
-    bundle: Bundle, lessons: Lessons, held_out: Array, base: str, set_aside: int, quiet: Acceptance | None
+    bundle: Bundle, lessons: Lessons, held_out: Array, base: Bundle, set_aside: int, quiet: Acceptance | None
 ) -> Report:
     site, known = lessons.origins == Origin.SITE, lessons.origins == Origin.KNOWN
     found = held_out != NORMAL
     # A flood that is only an anomaly now is not "still found".
     found[known] &= (held_out[known] != ANOMALY) | (lessons.labels[known] == ANOMALY)
-    final = _verdicts(bundle, lessons) != NORMAL
+    final = _verdicts(bundle, base, lessons) != NORMAL
     # A false alarm that cannot be silenced is reported as such, and does not hold up the others.
     harmless = site | ((lessons.origins == Origin.FALSE) & ~final)
 
@@ -186,7 +191,7 @@ def _examine(
     if set_aside > site.sum():
         objections.append("most unmarked rows look like attacks")
     return Report(
-        base=base,
+        base=base.name,
         site_rows=int(site.sum()),
         hours=round(lessons.span / HOUR, 2),
         set_aside=set_aside,
