@@ -8,9 +8,11 @@ from cloudidsd.connections.reporting import is_stream, outcome
 from cloudidsd.decode import packets as p
 from cloudidsd.jit import Record, helper
 from cloudidsd.tables import mix
+from cloudidsd.units import SECOND
 
 _BUSY_PACKETS, _BUSY_SESSION_PACKETS = 32, 4096
 _MAX_COUNT = 255
+_HALF_SECOND = SECOND // 2
 _OPENING_FLAGS = p.SYN | p.FIN | p.RST | p.ACK
 
 
@@ -83,21 +85,27 @@ def update(connection: Record, side: int, packet: Record, solicited: bool) -> No
 
 
 @helper
-def note_complaint(connection: Record) -> bool:
+def note_complaint(connection: Record, quoted: Record) -> bool:
     """An ICMP error quotes this connection. It is called for unless errors outnumber its packets."""
-    connection.marks |= r.COMPLAINED_OF
+    connection.marks |= r.COMPLAINED_OF | (r.EXPIRED if quoted.marks & p.EXPIRED else 0)
     connection.complaints = min(connection.complaints + 1, _MAX_COUNT)
     return bool(connection.complaints <= min(connection.packets[0] + connection.packets[1], _MAX_COUNT - 1))
 
 
 @helper
-def cannot_wait(connection: Record, side: int, packet: Record) -> bool:
+def cannot_wait(connection: Record, side: int, packet: Record, seen_before: int) -> bool:
     fresh = connection.fresh_packets[side]
     if connection.outcome == r.ANSWERED and is_stream(connection):
         closes = packet.tcp_flags & (p.FIN | p.RST) and not connection.marks & r.CLOSE_REPORTED
         wakes = packet.payload and connection.holding in (r.SILENT, r.WAITING, r.PARKED)
         return bool(fresh >= _BUSY_SESSION_PACKETS or wakes or (closes and tcp.is_closed(connection)))
     if fresh >= _BUSY_PACKETS or (packet.marks & p.WRONG_FRAGMENT and connection.oddities == 1):
+        return True
+    # A flood may be many thin flows that each go on. Left to their visits, they would show only every 5 s.
+    is_one_sided = connection.outcome == r.STRAY or not (
+        connection.outcome == r.ANSWERED or is_stream(connection)
+    )
+    if is_one_sided and packet.clock // _HALF_SECOND != seen_before // _HALF_SECOND:
         return True
     if connection.outcome == r.HALF_OPEN and side == 0 and connection.packets[0] == 2:
         return True  # a repeated SYN or a reset: the client is real

@@ -6,6 +6,7 @@ from cloudidsd.connections.direction import FIRST_UNPRIVILEGED_PORT, port_set
 from cloudidsd.decode.packets import ICMP, ICMPV6, PIECE, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES, is_icmp_error
 from cloudidsd.jit import Record, helper
+from cloudidsd.units import SECOND
 
 _ICMP_REPLIES, _ICMPV6_ECHO_REPLY = (ICMP_ECHO_REPLIES[ICMP], 14, 16, 18), ICMP_ECHO_REPLIES[ICMPV6]
 # Besides the well-known range: services that are abused to reflect floods.
@@ -14,6 +15,7 @@ _REFLECTORS = port_set(
 )
 _AIMED_AT = (80, 443)  # no client has these ports, but reflections are aimed at them to pass firewalls
 _PAUSE = r.OPENING_TIME // 2  # a session quiet for less is merely between packets
+_SLOWEST_READER = 8000  # bytes a second
 
 
 @helper
@@ -126,7 +128,9 @@ def _describe_stream(connection: Record, report: Record, src: int, is_final: boo
         report.holding = report.holding_before
     elif not (is_final or is_shut or report.reply_only):
         first_reply = 2 + report.server_first
-        if connection.marks & r.TRICKLES or connection.sides[src] & r.DEAF:
+        # A client that limits its speed shuts its window too, but it has been reading.
+        is_reading = report.dst_bytes > _SLOWEST_READER * (1 + (report.duration + report.idle) // SECOND)
+        if connection.marks & r.TRICKLES or (connection.sides[src] & r.DEAF and not is_reading):
             report.holding = r.STALLING
         elif report.midstream or connection.turns > first_reply or report.idle < _PAUSE:
             report.holding = r.SERVED

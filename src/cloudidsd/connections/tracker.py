@@ -132,7 +132,7 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
         fingerprint = state.fingerprints[number % _PACKETS_AHEAD]
         slot = find(table.lookup, connections, fingerprint)
         if packet.marks & p.QUOTED:
-            state.quote_matched = slot != ABSENT and entry.note_complaint(connections[slot])
+            state.quote_matched = slot != ABSENT and entry.note_complaint(connections[slot], packet)
             continue
         side = 0
         if slot != ABSENT:
@@ -149,9 +149,10 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
             if not packet.marks & p.PIECE:
                 state.connections += 1
         connection = connections[slot]
+        seen_before = connection.seen
         entry.update(connection, side, packet, state.quote_matched)
         state.quote_matched = False
-        if connection.marks & r.REPORTED and entry.cannot_wait(connection, side, packet):
+        if connection.marks & r.REPORTED and entry.cannot_wait(connection, side, packet, seen_before):
             _report(table, slot, 0)
     if is_last:
         _end_all(table)

@@ -5,7 +5,9 @@ from collections import Counter
 
 from cloudidsd.features.channels import MAX_CHANNELS
 from cloudidsd.features.kdd import MAX_HOSTS
+from cloudidsd.features.scans import MAX_SCANS
 from cloudidsd.features.sources import MAX_CONTACTS, MAX_SOURCES
+from cloudidsd.features.spread import MAX_GROUPS
 from cloudidsd.features.targets import MAX_TARGETS
 
 log = logging.getLogger(__name__)
@@ -20,6 +22,8 @@ _HISTORY_SIZES = {
     "channels": MAX_CHANNELS,
     "targets": MAX_TARGETS,
     "hosts": MAX_HOSTS,
+    "scans": MAX_SCANS,
+    "groups": MAX_GROUPS,
 }
 _SHORTEST_WINDOW = 2.0
 _LEAST_SPAN = 1.0  # of a rate, since entries are shed in batches

@@ -7,7 +7,7 @@ from cloudidsd.decode.copies import is_copy
 from cloudidsd.decode.fragments import Reassembly, add_fragment
 from cloudidsd.decode.ip import DIRECT, WHOLE, is_ipv4, read_extensions, read_ip, read_v6_address
 from cloudidsd.decode.links import find_ip
-from cloudidsd.decode.transport import is_icmp_error, read_quote, read_transport
+from cloudidsd.decode.transport import is_icmp_error, is_time_exceeded, read_quote, read_transport
 from cloudidsd.decode.trust import comes_from
 from cloudidsd.decode.tunnels import MAX_TUNNEL_DEPTH, is_carrier, tunnel_payload
 from cloudidsd.jit import Array, Record, checked_helper, helper
@@ -141,6 +141,7 @@ def _put_quote_first(packets: Array, count: int, data: Array, at: int, end: int)
         return 0
     packets[count + 1] = packet
     if read_quote(data, at, end, packet):
+        packet.marks |= p.EXPIRED if is_time_exceeded(packets[count + 1]) else 0
         return 1
     packets[count] = packets[count + 1]
     return 0

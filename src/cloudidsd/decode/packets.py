@@ -33,6 +33,7 @@ HAS_OPTIONS = 16  # TCP
 QUOTED = 32  # not a packet, but the one that the next, an ICMP error, complains of
 TIME_ONLY = 64  # not a packet, but a live source's word that time has passed
 WINDOW_SHUT = 128  # TCP: the sender will take no more data
+EXPIRED = 256  # QUOTED: it ran out of hops on the way
 
 ICMP, IPIP, TCP, UDP, IPV6_IN_IP, GRE, ICMPV6, SCTP = 1, 4, 6, 17, 41, 47, 58, 132
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32

@@ -24,6 +24,7 @@ _DATAGRAM_SIZE = 8  # UDP and ICMP alike
 ICMP_ECHO_REPLIES = {ICMP: 0, ICMPV6: 129}
 _ICMP_ERRORS = (3, 4, 5, 11, 12)
 _FIRST_ICMPV6_MESSAGE = 128
+_TIME_EXCEEDED, _TIME_EXCEEDED_V6 = 11, 3
 
 
 @checked_helper
@@ -75,6 +76,11 @@ def is_icmp_error(protocol: int, icmp_type: int) -> bool:
     if protocol == ICMP:
         return icmp_type in _ICMP_ERRORS
     return protocol == ICMPV6 and icmp_type < _FIRST_ICMPV6_MESSAGE
+
+
+@helper
+def is_time_exceeded(error: Record) -> bool:
+    return bool(error.src_port == (_TIME_EXCEEDED if error.protocol == ICMP else _TIME_EXCEEDED_V6))
 
 
 @checked_helper

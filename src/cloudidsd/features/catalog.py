@@ -8,7 +8,16 @@ from cloudidsd.features.traits import PROTOCOLS
 from cloudidsd.features.windows import HORIZONS
 
 FLAGS = STATES
-_SUBJECTS = {"source": "the source", "channel": "the source, at this service,", "target": "the target"}
+_SUBJECTS = {
+    "source": "the source",
+    "channel": "the source, at this service,",
+    "target": "the target",
+    "vertical": "the source, at this host,",
+    "horizontal": "the source, at this port of any host,",
+    "network": "the target's /24 or /64",
+    "subnet": "the source's /24 or /64, at this login service,",
+    "service": "this login service",
+}
 _SPANS = dict(zip(HORIZONS, ("within 2 s", "within 2 minutes", "within 4 hours"), strict=True))
 
 
@@ -94,6 +103,9 @@ CONNECTION_FEATURES = (
     Feature("login_sort", "the sort of login that usually has its port is {}", LOGIN_SORTS),
     Feature("web_port", "it goes to a usual port of HTTP or HTTPS"),
     Feature("server_port", "it goes to a login or web port, or to the usual port of a UDP service"),
+    Feature("client_port", "it goes to a port from 32768 on, as clients have"),
+    Feature("from_server", "it seems to come from a server, and its client was never properly heard"),
+    Feature("expired", "a router said that one of its packets ran out of hops"),
     Feature("one_way", "only one direction was seen"),
     Feature("link_one_way", "no connection at all has shown both directions in the last 10 minutes"),
     Feature("tries", "the source sent {} packets in it, and it is no TCP session"),
@@ -114,6 +126,8 @@ CONNECTION_FEATURES = (
     Feature("reply_wait", "the server took up to {} seconds to reply", decimals=2),
     Feature("repeats", "{} replies were as long as the one before"),
     Feature("in_crowd", "the source sends under 4 times the mean of over 16 that trouble the target"),
+    _rate("source_network_share", "the source sends {%} as many packets as fail at the target's network"),
+    Feature("channel_streak", "the source has had {} short sessions in a row here, each within a day"),
     Feature("channel_open", "the source holds {} sessions open to this service"),
     Feature("channel_silent", "the source has said nothing in {} open sessions with this service"),
     Feature("channel_waiting", "the source has had no reply in {} open sessions with this service"),
@@ -209,11 +223,67 @@ WINDOWED = (
     Windowed("target", "sources", "had {} distinct sources of failed connections or of ICMP", HORIZONS),
     Windowed("target", "packets", "got {} packets outside TCP sessions", HORIZONS),
     Windowed("target", "bytes", "got {} bytes outside TCP sessions", _SECONDS),
-    Windowed("target", "failed_packets", "got {} packets in failed connections", _SHORT),
+    Windowed("target", "failed_packets", "got {} packets in failed connections", HORIZONS),
     Windowed("target", "failed_share", "saw {%} of its connections fail", _SHORT, ("failed", "connections")),
     Windowed("target", "source_share", "had {} sources for each failure", _SHORT, ("sources", "failed")),
     Windowed("target", "tries", "got {} packets for each failure", _MINUTES, ("failed_packets", "failed")),
     Windowed("target", "packet_size", "got packets of {} bytes on average", _SECONDS, ("bytes", "packets")),
+    Windowed(
+        "target", "same_port_share", "had {%} of its failures at one port", _SHORT, ("same_port", "failed")
+    ),
+    *(
+        declared
+        for axis in ("vertical", "horizontal")
+        for declared in (
+            Windowed(axis, "misses", "missed {} distinct endpoints", HORIZONS),
+            Windowed(axis, "tries", "began {} connections that were no work", HORIZONS),
+            Windowed(axis, "packets", "sent {} packets in connections that were no work", HORIZONS),
+            Windowed(axis, "work", "was seen at work {} times since its first try", _LONG),
+            Windowed(
+                axis, "work_ratio", "was seen at work {} times for each miss", _LONG, ("work", "misses")
+            ),
+            Windowed(axis, "retries", "made {} tries for each miss", HORIZONS, ("tries", "misses")),
+            Windowed(axis, "answer_share", "found {%} of its tries open", _LONG, ("answers", "tries")),
+        )
+    ),
+    Windowed("vertical", "expired_share", "ran out of hops in {%} of its tries", _LONG, ("expired", "tries")),
+    Windowed("vertical", "same_port_share", "kept its port in {%} of its tries", _LONG, ("near", "tries")),
+    Windowed(
+        "vertical",
+        "client_share",
+        "had {%} of its misses from port 32768 on",
+        _LONG,
+        ("high_ports", "misses"),
+    ),
+    Windowed(
+        "horizontal", "near_share", "kept to one /16 or /64 in {%} of its tries", _LONG, ("near", "tries")
+    ),
+    Windowed("network", "connections", "got {} connections that failed", HORIZONS),
+    Windowed("network", "packets", "got {} packets in failed connections", HORIZONS),
+    Windowed("network", "newcomers", "had {} new sources of failed connections", HORIZONS),
+    Windowed(
+        "network",
+        "spread",
+        "got {%} of those packets at changing addresses",
+        _SECONDS,
+        ("changes", "packets"),
+    ),
+    *(
+        declared
+        for owner, whose in (("subnet", "short sessions"), ("service", "short sessions from new subnets"))
+        for declared in (
+            Windowed(owner, "connections", f"had {{}} {whose}", HORIZONS),
+            Windowed(owner, "packets", f"had {{}} packets from clients in {whose}", HORIZONS),
+            Windowed(owner, "newcomers", f"had {{}} addresses behind its {whose}", HORIZONS),
+            Windowed(
+                owner,
+                "variety",
+                f"saw {{%}} of its {whose} change in size",
+                _LONG,
+                ("changes", "connections"),
+            ),
+        )
+    ),
 )
 
 KDD_WINDOW_NAMES = frozenset(feature.name for feature in KDD_FEATURES[9:])

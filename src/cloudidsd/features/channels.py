@@ -7,6 +7,7 @@ from cloudidsd.features.traits import is_abandoned, is_empty, is_turned_away
 from cloudidsd.features.windows import MINUTES, add, move_holding, window_fields
 from cloudidsd.jit import Record, helper
 from cloudidsd.tables import mix
+from cloudidsd.units import DAY
 
 MAX_CHANNELS = 16_384
 
@@ -22,6 +23,8 @@ CHANNEL = np.dtype(
         *window_fields(len(COUNTERS)),
         ("src_bytes", "i8"),
         ("dst_bytes", "i8"),
+        ("streak", "i8"),  # short sessions in a row
+        ("short_at", "i8"),
         ("holding", "i4", (r.HOLDINGS,)),
     ],
     align=True,
@@ -45,16 +48,25 @@ def count_channel(channel: Record, report: Record) -> None:
         add(channel, CUT_OFF, 1 if report.server_closed else 0)
         add(channel, TURNED_AWAY, 1 if is_turned_away(report) else 0)
         add(channel, WASTED, 1 if is_empty(report) or is_abandoned(report) else 0)
-        if report.src_bytes and report.src_bytes + report.dst_bytes < SHORT_SESSION_BYTES:
+        if report.src_bytes and not is_short(report):
+            channel.streak = 0
+        if is_short(report):
+            channel.streak = 1 + (channel.streak if report.clock - channel.short_at < DAY else 0)
+            channel.short_at = report.clock
             add(channel, SHORT, 1)
-            if _near(report.src_bytes, channel.src_bytes) and _near(report.dst_bytes, channel.dst_bytes):
+            if is_near(report.src_bytes, channel.src_bytes) and is_near(report.dst_bytes, channel.dst_bytes):
                 add(channel, ALIKE, 1)
             channel.src_bytes, channel.dst_bytes = report.src_bytes, report.dst_bytes
     move_holding(channel, report)
 
 
 @helper
-def _near(size: int, other: int) -> bool:
+def is_short(report: Record) -> bool:
+    return bool(report.src_bytes and report.src_bytes + report.dst_bytes < SHORT_SESSION_BYTES)
+
+
+@helper
+def is_near(size: int, other: int) -> bool:
     return abs(size - other) <= _NAME_LENGTHS + size // 16
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import PIECE
-from cloudidsd.features import channels, kdd, rates, sources, targets, traits
+from cloudidsd.features import channels, kdd, rates, scans, sources, spread, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
 from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
+from cloudidsd.features.snapshots import OWNERS
 from cloudidsd.features.views import Views
 from cloudidsd.features.windows import HORIZONS, held_open
 from cloudidsd.jit import Array, Record, helper
@@ -18,7 +19,13 @@ from cloudidsd.units import MILLISECOND, MINUTE, SECOND
 
 _ICMP_HEADER = 8
 _ONE_WAY_AFTER = 10 * MINUTE
-_COUNTERS = {"source": sources.COUNTERS, "channel": channels.COUNTERS, "target": targets.COUNTERS}
+_COUNTERS = dict(
+    zip(
+        OWNERS,
+        (each.COUNTERS for each in (sources, channels, targets, *[scans] * 2, *[spread] * 3)),
+        strict=True,
+    )
+)
 _WHOLE = 0xFFFF
 _MOST_DECOYS, _STANDS_OUT = 16, 4
 
@@ -39,12 +46,12 @@ def _recipes(owner: str) -> Array:
     return np.array(recipes, np.uint16)  # unsigned, so that indexing by them needs no test for negatives
 
 
-_SOURCE_RECIPES, _CHANNEL_RECIPES, _TARGET_RECIPES = map(_recipes, _COUNTERS)
+_SOURCE, _CHANNEL, _TARGET, _VERTICAL, _HORIZONTAL, _NETWORK, _SUBNET, _SERVICE = map(_recipes, OWNERS)
 
 
 @helper
 def write_context(views: Views, report: Record, subject: Record, row: Array) -> None:
-    """The columns that come from the windows of the source, the channel and the target."""
+    """The columns that come from the windows of its source, its target and what lies between."""
     seed = views.state[0].seed
     source = views.sources.rows[sources.find_source(views.sources, seed, report)]
     cache = views.target_cache
@@ -54,9 +61,24 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
         slot = find(cache.lookup, cache.keys, channels.channel_key(seed, report))
     channel = views.channels[slot]
 
-    _follow_recipes(source, _SOURCE_RECIPES, row)
-    _follow_recipes(channel, _CHANNEL_RECIPES, row)
-    _follow_recipes(target, _TARGET_RECIPES, row)
+    vertical = views.sources.scan_rows[sources.find_scan(views.sources, seed, source, report, scans.VERTICAL)]
+    horizontal = views.sources.scan_rows[
+        sources.find_scan(views.sources, seed, source, report, scans.HORIZONTAL)
+    ]
+    is_login = report.closed and channels.is_short(report) and traits.is_login(report)
+
+    _describe(source, _SOURCE, row, subject.since[0])
+    _describe(channel, _CHANNEL, row, subject.since[1])
+    _describe(target, _TARGET, row, subject.since[2])
+    _describe(vertical, _VERTICAL, row, subject.since[3])
+    _describe(horizontal, _HORIZONTAL, row, subject.since[4])
+    _describe(
+        _group(views, report, spread.NETWORK, report.outcome != r.ANSWERED), _NETWORK, row, subject.since[5]
+    )
+    _describe(_group(views, report, spread.SUBNET, is_login), _SUBNET, row, subject.since[6])
+    _describe(_group(views, report, spread.SERVICE, is_login), _SERVICE, row, subject.since[7])
+    row[AT.channel_streak] = channel.streak
+    row[AT.source_network_share] = min(row[AT.source_packets_2s] / max(row[AT.network_packets_2s], 1), 1)
     row[AT.channel_silent], row[AT.channel_waiting] = channel.holding[r.SILENT], channel.holding[r.WAITING]
     row[AT.channel_open], row[AT.channel_stalling] = held_open(channel), channel.holding[r.STALLING]
     row[AT.target_silent], row[AT.target_waiting] = target.holding[r.SILENT], target.holding[r.WAITING]
@@ -74,19 +96,21 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     row[AT.fresh_miss] = report.marks & sources.FRESH_MISS != 0
     row[AT.link_one_way] = report.clock - views.state[0].two_way_at > _ONE_WAY_AFTER
 
-    for window in range(len(source.since)):
-        subject.source_since[window], subject.target_since[window] = (
-            source.since[window],
-            target.since[window],
-        )
-        subject.channel_since[window] = channel.since[window]
     subject.answers = source.answers
-    for position in range(len(source.answered_ports)):
-        subject.answered_ports[position] = source.answered_ports[position] if position < source.answers else 0
+    for position in range(len(vertical.answered_ports)):
+        subject.answered_ports[position] = vertical.answered_ports[position] * (position < vertical.answers)
 
 
 @helper
-def _follow_recipes(owner: Record, recipes: Array, row: Array) -> None:
+def _group(views: Views, report: Record, owner: int, applies: bool) -> Record:
+    cache, key = views.group_cache, spread.group_key(views.state[0].seed, owner, report)
+    return views.groups[find(cache.lookup, cache.keys, key) if applies else ABSENT]
+
+
+@helper
+def _describe(owner: Record, recipes: Array, row: Array, since: Array) -> None:
+    for window in range(len(since)):
+        since[window] = owner.since[window]
     for recipe in range(len(recipes)):
         window, below = recipes[recipe, 1], recipes[recipe, 3]
         value = np.float32(owner.totals[window, recipes[recipe, 2]])
@@ -119,6 +143,11 @@ def write_connection(report: Record, row: Array) -> None:
     row[AT.server_port] = traits.is_server_port(report)
     row[AT.empty], row[AT.abandoned] = traits.is_empty(report), traits.is_abandoned(report)
     row[AT.turned_away] = traits.is_turned_away(report)
+    row[AT.expired], row[AT.client_port] = (
+        report.marks & r.EXPIRED != 0,
+        report.dst_port >= scans.FIRST_CLIENT_PORT,
+    )
+    row[AT.from_server] = report.reply_only
     row[AT.one_way] = report.dst_packets == 0
     row[AT.tries] = 0 if is_session else report.src_packets
     row[AT.try_bytes] = 0 if is_stream else report.src_bytes // max(report.src_packets, 1)

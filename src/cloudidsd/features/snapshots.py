@@ -10,18 +10,19 @@ from cloudidsd.connections.records import CONNECTION_FIELDS
 from cloudidsd.decode.addresses import Network
 from cloudidsd.decode.trust import address_ranges
 from cloudidsd.features.catalog import FEATURES
+from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
 
 ANSWERED_PORTS = 24
+OWNERS = ("source", "channel", "target", "vertical", "horizontal", "network", "subnet", "service")
 
 SUBJECT = np.dtype(
     [
         *CONNECTION_FIELDS,
-        ("source_since", "i8", (3,)),  # for each window: when the run of events that it counts began
-        ("channel_since", "i8", (3,)),
-        ("target_since", "i8", (3,)),
-        ("answers", "u1"),  # how many of `answered_ports` are set
-        ("answered_ports", "u2", (ANSWERED_PORTS,)),  # the latest that answered this source
+        # For each owner and window: when the run of events that it counts began.
+        ("since", "i8", (len(OWNERS), len(HORIZONS))),
+        ("answers", "u1"),  # how many ports have answered this source, up to ANSWERED_PORTS
+        ("answered_ports", "u2", (ANSWERED_PORTS,)),  # the latest that answered it at this host, and then 0s
     ],
     align=True,
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import SCTP, UDP
-from cloudidsd.features import traits
+from cloudidsd.features import scans, traits
 from cloudidsd.features.services import FIRST_TRACEROUTE_PORT, LAST_TRACEROUTE_PORT
 from cloudidsd.features.snapshots import ANSWERED_PORTS
 from cloudidsd.features.windows import (
@@ -20,8 +20,8 @@ from cloudidsd.features.windows import (
     window_fields,
 )
 from cloudidsd.jit import Array, Record, helper, widened
-from cloudidsd.tables import Cache, claim, expect, fetch, find, mix, new_cache
-from cloudidsd.units import HOUR, MINUTE, NEVER
+from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, find, mix, new_cache
+from cloudidsd.units import FOREVER, HOUR, MINUTE, NEVER
 
 MAX_SOURCES = 16_384
 MAX_CONTACTS = 1 << 18
@@ -70,11 +70,15 @@ class Sources(NamedTuple):
     contacts: Cache
     """When each source last tried each endpoint, host, port and subnet."""
     contact_times: Array
+    scan_cache: Cache
+    scan_rows: Array
 
 
 def new_sources() -> Sources:
     rows = np.zeros(MAX_SOURCES + 1, SOURCE)  # the last stands for one that was evicted
-    return Sources(new_cache(MAX_SOURCES), rows, new_cache(MAX_CONTACTS), np.zeros(MAX_CONTACTS, np.int64))
+    contacts = new_cache(MAX_CONTACTS), np.zeros(MAX_CONTACTS, np.int64)
+    scan_rows = np.zeros(scans.MAX_SCANS + 1, scans.SCAN)
+    return Sources(new_cache(MAX_SOURCES), rows, *contacts, new_cache(scans.MAX_SCANS), scan_rows)
 
 
 @helper
@@ -85,6 +89,14 @@ def source_key(seed: int, report: Record) -> int:
 @helper
 def find_source(sources: Sources, seed: int, report: Record) -> int:
     return find(sources.cache.lookup, sources.cache.keys, source_key(seed, report))
+
+
+@helper
+def find_scan(sources: Sources, seed: int, source: Record, report: Record, axis: int) -> int:
+    key = scans.scan_key(
+        source_key(seed, report) + source.born, axis, report.dst_high, report.dst_low, _port(report)
+    )
+    return find(sources.scan_cache.lookup, sources.scan_cache.keys, key) if source.has_many else ABSENT
 
 
 @helper
@@ -139,6 +151,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     tries = not (is_reply or traits.is_multicast(report))
     same_host = report.dst_low == source.dst_low and report.dst_high == source.dst_high
     troubled_before: int = report.clock
+    missed_before = taken_back = FOREVER
 
     if report.occasion & r.FIRST:
         add(source, CONNECTIONS, 1)
@@ -147,7 +160,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
             add(source, SAME_PORT, 1 if source.src_port == report.src_port else 0)
             source.src_port = report.src_port
         if not source.has_many and not (same_host and port == source.dst_port):
-            _spill(sources, key, source, report.clock)
+            _spill(sources, key, source, report)
         tried_before = NEVER
         if tries:
             tried_before = _swap_time(sources, key, source, ENDPOINTS, report, port, report.clock)
@@ -165,20 +178,24 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
             add(source, FAILED, 1)
             add(source, REFUSED, 1 if report.outcome == r.REFUSED else 0)
         if tries and report.outcome in (r.UNANSWERED, r.REFUSED):  # a half-open port is there, so no miss
-            _count_miss(sources, key, source, report, port, tried_before)
+            missed_before = _count_miss(sources, key, source, report, port, tried_before)
     elif tries and report.outcome == r.ANSWERED and report.outcome_before not in (r.ANSWERED, r.STRAY):
         # A late answer: the host is far away, not absent.
         missed_at = _swap_time(sources, key, source, MISSES, report, port, NEVER)
         take_back(source, FAILED, max(missed_at, report.start + r.OPENING_TIME))
         take_back(source, MISSES, missed_at)
         take_back(source, MISSING, missed_at)
-        source.missed_at = NEVER
+        source.missed_at, taken_back = NEVER, missed_at
 
     if report.occasion & r.CLOSING:
         add(source, LOGINS, 1 if report.src_bytes and traits.is_login(report) else 0)
     is_open_port = _has_ports(report) and report.outcome in (r.ANSWERED, r.HALF_OPEN) and not report.midstream
     if tries and is_open_port and (same_host or report.src_bytes == 0):
-        _note_answer(source, port)
+        scans.note_answer(source, port)
+    if tries and source.has_many and (source.totals[HOURS, MISSES] or not traits.is_work(report)):
+        for axis in range(2):
+            scan_key = scans.scan_key(key + source.born, axis, report.dst_high, report.dst_low, port)
+            _count_scan(sources, scan_key, axis, report, is_open_port, missed_before, taken_back)
     if source.totals[HOURS, MISSES] > 1 or source.totals[HOURS, LOGINS] > 1:
         sources.cache.keys[slot].keep_until = report.clock + _SUSPECT_WORTH
     elif is_calm and (source.totals[HOURS, MISSES] or source.totals[HOURS, LOGINS]):
@@ -187,18 +204,44 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
 
 
 @helper
-def _count_miss(sources: Sources, key: int, source: Record, report: Record, port: int, tried_at: int) -> None:
-    """An endpoint that used to answer this source is down, and calling it again explores nothing."""
+def _count_scan(
+    sources: Sources, key: int, axis: int, report: Record, is_open: bool, missed_before: int, taken_back: int
+) -> None:
+    is_work, port = traits.is_work(report), _port(report)
+    is_try = report.occasion & r.FIRST != 0 and not is_work
+    slot = scans.bring_up(sources.scan_cache, sources.scan_rows, key, report, is_try)
+    if slot == ABSENT:
+        return
+    scan = sources.scan_rows[slot]
+    add(scan, scans.WORK if is_work else scans.PACKETS, 1 if is_work else report.fresh_packets)
+    if is_try:
+        add(scan, scans.TRIES, 1)
+        add(scan, scans.ANSWERS, 1 if is_open else 0)
+    if missed_before != FOREVER:
+        scans.count_miss(scan, axis, report, port, missed_before)
+    if taken_back != FOREVER:
+        take_back(scan, scans.MISSES, taken_back)
+    if is_open and axis == scans.VERTICAL:
+        scans.note_answer(scan, port)
+
+
+@helper
+def _count_miss(sources: Sources, key: int, source: Record, report: Record, port: int, tried_at: int) -> int:
+    """Returns when it missed there before, or FOREVER if this is no miss.
+
+    An endpoint that used to answer this source is down, and calling it again explores nothing.
+    """
     missed_at = _swap_time(sources, key, source, MISSES, report, port, report.clock)
     if missed_at < tried_at and report.clock - tried_at < PERIODS[HOURS]:
         _swap_time(sources, key, source, MISSES, report, port, missed_at)
-        return
+        return FOREVER
     add_distinct(source, MISSES, missed_at)
     add(source, MISSING, 1)
     if report.clock - missed_at > MINUTE:
         report.marks |= FRESH_MISS
     source.missed_at = report.clock
     source.dst_high, source.dst_low = report.dst_high, report.dst_low
+    return missed_at
 
 
 @helper
@@ -236,12 +279,27 @@ def _swap_time(
 
 
 @helper
-def _spill(sources: Sources, key: int, source: Record, now: int) -> None:
+def _spill(sources: Sources, key: int, source: Record, report: Record) -> None:
     source.has_many = True
     for counter in (_TROUBLED, MISSES, ENDPOINTS, HOSTS, PORTS, SUBNETS):
         contact = _contact_key(key + source.born, counter, source.dst_high, source.dst_low, source.dst_port)
-        slot = _contact_slot(sources, contact, now)
+        slot = _contact_slot(sources, contact, report.clock)
         sources.contact_times[slot] = _only_time(source, counter)
+    if source.probed_at != NEVER:  # its first endpoint may be the first of a scan
+        for axis in range(2):
+            scan_key = scans.scan_key(
+                key + source.born, axis, source.dst_high, source.dst_low, source.dst_port
+            )
+            scan = sources.scan_rows[
+                scans.bring_up(sources.scan_cache, sources.scan_rows, scan_key, report, True)
+            ]
+            for window in range(len(PERIODS)):
+                if source.probed_at > report.clock - PERIODS[window]:
+                    scan.since[window] = report.time - (report.clock - source.probed_at) - r.OPENING_TIME
+                    scan.totals[window, scans.MISSES] = source.missed_at != NEVER
+                    scan.totals[window, scans.TRIES] = scan.totals[window, scans.PACKETS] = 1
+            if source.answers:
+                scans.note_answer(scan, source.dst_port)
 
 
 @helper
@@ -252,16 +310,3 @@ def _only_time(source: Record, counter: int) -> int:
     if counter == MISSES:
         return int(source.missed_at)
     return int(source.tried_at if counter == ENDPOINTS else source.probed_at)
-
-
-@helper
-def _note_answer(source: Record, port: int) -> None:
-    for position in range(source.answers):
-        if source.answered_ports[position] == port:
-            return
-    if source.answers == ANSWERED_PORTS:
-        for position in range(1, ANSWERED_PORTS):
-            source.answered_ports[position - 1] = source.answered_ports[position]
-        source.answers -= 1
-    source.answered_ports[source.answers] = port
-    source.answers += 1

@@ -23,15 +23,16 @@ MAX_TARGETS = 4096
 # The first five are in the order of the outcomes.
 COUNTERS = (
     "answered", "unanswered", "refused", "half_open", "stray", "connections", "failed", "sources", "bare",
-    "packets", "bytes", "failed_packets", "closed", "empty", "abandoned", "relapsed",
+    "packets", "bytes", "failed_packets", "closed", "empty", "abandoned", "relapsed", "same_port",
 )  # fmt: skip
 CONNECTIONS, FAILED, SOURCES, BARE, PACKETS, BYTES, FAILED_PACKETS = range(5, 12)
-CLOSED, EMPTY, ABANDONED, RELAPSED = range(12, len(COUNTERS))
+CLOSED, EMPTY, ABANDONED, RELAPSED, SAME_PORT = range(12, len(COUNTERS))
 
 TARGET = np.dtype(
     [
         *window_fields(len(COUNTERS), "i8"),
         ("holding", "i4", (r.HOLDINGS,)),
+        ("failed_port", "i4"),  # of its latest failed connection
         ("waiting", "i2", (LANES,)),
         *rates.RATE_FIELDS,
     ],
@@ -52,6 +53,10 @@ def count_target(target: Record, report: Record) -> None:
         add(target, report.outcome, 1)
         add(target, FAILED, 1 if failed else 0)
         add(target, BARE, 1 if traits.is_bare(report) else 0)
+        if failed:
+            is_same = target.totals[MINUTES, FAILED] > 1 and target.failed_port == report.dst_port
+            add(target, SAME_PORT, 1 if is_same else 0)
+            target.failed_port = report.dst_port
     elif not failed and report.outcome_before not in (r.ANSWERED, r.RELATED):
         take_back(target, report.outcome_before, report.start + r.OPENING_TIME)
         take_back(target, FAILED, report.start + r.OPENING_TIME)

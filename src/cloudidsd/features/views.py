@@ -6,10 +6,17 @@ import numpy as np
 
 from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import PIECE
-from cloudidsd.features import channels, targets, traits
+from cloudidsd.features import channels, spread, targets, traits
 from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
-from cloudidsd.features.sources import Sources, count_source, new_sources, send_for_contacts, source_key
-from cloudidsd.features.windows import SECONDS, add, add_distinct, advance
+from cloudidsd.features.sources import (
+    CONNECTIONS,
+    Sources,
+    count_source,
+    new_sources,
+    send_for_contacts,
+    source_key,
+)
+from cloudidsd.features.windows import HOURS, SECONDS, add, add_distinct, advance
 from cloudidsd.jit import Array, Record, helper
 from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, new_cache, new_seed
 from cloudidsd.units import HOUR, NEVER
@@ -34,6 +41,8 @@ class Views(NamedTuple):
     targets: Array
     channel_cache: Cache
     channels: Array
+    group_cache: Cache
+    groups: Array
     kdd: KddWindows
 
     def caches(self) -> dict[str, Cache]:
@@ -42,6 +51,8 @@ class Views(NamedTuple):
             "contacts": self.sources.contacts,
             "targets": self.target_cache,
             "channels": self.channel_cache,
+            "scans": self.sources.scan_cache,
+            "groups": self.group_cache,
             "hosts": self.kdd.cache,
         }
 
@@ -55,6 +66,8 @@ def new_views() -> Views:
         np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
         new_cache(channels.MAX_CHANNELS),
         np.zeros(channels.MAX_CHANNELS + 1, channels.CHANNEL),
+        new_cache(spread.MAX_GROUPS),
+        np.zeros(spread.MAX_GROUPS + 1, spread.GROUP),
         new_kdd_windows(),
     )
 
@@ -109,6 +122,10 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     if report.occasion & r.FIRST and traits.troubles_target(report):
         add_distinct(target, targets.SOURCES, NEVER if is_new else troubled_before)
 
+    if report.outcome != r.ANSWERED:
+        is_newcomer = views.sources.rows[source_slot].totals[HOURS, CONNECTIONS] == 1
+        spread.count_failure(views.group_cache, views.groups, state.seed, report, is_newcomer)
+
     channel_slot = ABSENT
     if traits.is_session(report):
         key = channels.channel_key(state.seed, report)
@@ -116,8 +133,12 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
         channel = views.channels[channel_slot]
         _bring_up(channel, report, is_new, channels.SESSIONS)
         if is_new:
-            channel.src_bytes = channel.dst_bytes = NEVER
+            channel.src_bytes = channel.dst_bytes = channel.short_at = NEVER
+            channel.streak = 0
         channels.count_channel(channel, report)
+        if report.occasion & r.CLOSING and channels.is_short(report) and traits.is_login(report):
+            is_newcomer = channel.totals[HOURS, channels.SHORT] == 1
+            spread.count_short_login(views.group_cache, views.groups, state.seed, report, is_newcomer)
         if report.occasion & r.CLOSING and traits.is_abandoned(report) and channels.only_wastes(channel):
             add(target, targets.RELAPSED, 1)
     return source_slot, target_slot, channel_slot

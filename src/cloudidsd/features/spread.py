@@ -1,0 +1,71 @@
+"""Windows for attacks that are spread out: over a target's network, or over the sources that guess at a service."""
+
+import numpy as np
+
+from cloudidsd.connections import reports as r
+from cloudidsd.features.channels import is_near
+from cloudidsd.features.traits import traffic_class
+from cloudidsd.features.windows import add, advance, window_fields
+from cloudidsd.jit import Array, Record, helper
+from cloudidsd.tables import Cache, claim, mix
+from cloudidsd.units import HOUR, NEVER
+
+MAX_GROUPS = 8192
+NETWORK, SUBNET, SERVICE = range(3)
+
+COUNTERS = ("connections", "packets", "newcomers", "changes")
+CONNECTIONS, PACKETS, NEWCOMERS, CHANGES = range(len(COUNTERS))
+GROUP = np.dtype([*window_fields(len(COUNTERS)), ("latest", "i8", (2,))], align=True)
+_WORTH = 4 * HOUR
+
+
+@helper
+def group_key(seed: int, owner: int, report: Record) -> int:
+    """A network is a /24 or a /64."""
+    if owner == NETWORK:
+        return mix(
+            seed + traffic_class(report), report.dst_high, 0 if report.dst_high else report.dst_low >> 8
+        )
+    service = mix(seed + (report.dst_port << 3 | 4), report.dst_high, report.dst_low)
+    if owner == SERVICE:
+        return service
+    return mix(service, report.src_high, 0 if report.src_high else report.src_low >> 8)
+
+
+@helper
+def _count(cache: Cache, groups: Array, key: int, report: Record, packets: int) -> tuple[int, bool]:
+    slot, is_new = claim(cache, key, report.clock, _WORTH)
+    advance(groups[slot], report, is_new, PACKETS)
+    add(groups[slot], PACKETS, packets)
+    if is_new:
+        groups[slot].latest[0] = groups[slot].latest[1] = NEVER
+    return slot, is_new
+
+
+@helper
+def count_failure(cache: Cache, groups: Array, seed: int, report: Record, is_newcomer: bool) -> None:
+    """A report of a failed connection. A change is one to another address than the report before."""
+    group = groups[_count(cache, groups, group_key(seed, NETWORK, report), report, report.fresh_packets)[0]]
+    add(group, CHANGES, report.fresh_packets if group.latest[0] != report.dst_low else 0)
+    group.latest[0] = report.dst_low
+    if report.occasion & r.FIRST:
+        add(group, CONNECTIONS, 1)
+        add(group, NEWCOMERS, 1 if is_newcomer else 0)
+
+
+@helper
+def count_short_login(cache: Cache, groups: Array, seed: int, report: Record, is_newcomer: bool) -> None:
+    """A short session at a login port. A change is one of size.
+
+    The service counts only the first session of each subnet, so that no one guesser adds to a botnet.
+    """
+    for owner in (SUBNET, SERVICE):
+        slot, is_new = _count(cache, groups, group_key(seed, owner, report), report, report.src_packets)
+        group = groups[slot]
+        add(group, CONNECTIONS, 1)
+        add(group, NEWCOMERS, 1 if is_newcomer else 0)
+        is_alike = is_near(report.src_bytes, group.latest[0]) and is_near(report.dst_bytes, group.latest[1])
+        add(group, CHANGES, 0 if is_alike else 1)
+        group.latest[0], group.latest[1] = report.src_bytes, report.dst_bytes
+        if not is_new:
+            return
