@@ -9,13 +9,14 @@ from joblib import Parallel, delayed
 from cloudidsd.detect.registry import snapshot_detectors
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
-from lab.bundles.corpus import Example, folds, load
+from lab.bundles.corpus import Example, folds, load, simulated
 from lab.bundles.recipe import RECIPES, make
 from lab.score import Alert, Result, judge
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(RECIPES)}. [default: all]")]
 Selector = Annotated[str | None, typer.Option(help="Try another selector than the recipe's.")]
+_SEEDS = range(16)
 _HEADER = (
     "| Bundle | Attacks found | Right kind | Incidents in attack captures | Harmless captures with alerts |"
 )
@@ -27,7 +28,7 @@ def build(
 ) -> None:
     """Train the shipped bundles."""
     out.mkdir(parents=True, exist_ok=True)
-    examples = load(lab) + load(public)
+    examples = load(lab) + simulated(_SEEDS) + load(public)
     for name in only or RECIPES:
         bundle = make(name, examples, selector)
         bundle.save(out / f"{name}{SUFFIX}")
@@ -46,7 +47,7 @@ def cross_validate(
     keep: Annotated[Path | None, typer.Option(help="A folder for each group's bundle.")] = None,
 ) -> None:
     """Score each recipe on public captures whose whole group had no part in training."""
-    recorded, splits = load(lab), folds(load(public), parts)
+    recorded, splits = load(lab) + simulated(_SEEDS), folds(load(public), parts)
     print(f"{_HEADER}\n{'|---' * 5}|")
     for name in only or RECIPES:
         train = (delayed(make)(name, recorded + seen, selector) for seen, _ in splits)

@@ -3,27 +3,34 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from cloudidsd.capture.files import read_captures
-from cloudidsd.detect.registry import KINDS
+from cloudidsd.detect.registry import KINDS, with_thresholds
+from cloudidsd.features.catalog import COLUMN
+from cloudidsd.features.services import LOGIN_SORTS
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.incidents.incident import Change, Incident
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import source_digest
-from cloudidsd.training.captures import labelled_rows, snapshots_of
+from cloudidsd.training.captures import labelled_rows, roles, snapshots_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
 from lab.bundles.variations import with_variations
+from lab.busy.clips import Clip, clips
 from lab.score import site_of
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
+_ROWS_OF_A_SORT = 600
+# No header tells a program whose password was changed from a guesser. Only its priority does.
+_LIKE_GUESSING = "rotated_password"
+_DATABASE = LOGIN_SORTS.index("database")
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,10 @@ class Example:
     @property
     def is_from_lab(self) -> bool:
         return "seed" in self.capture.cells
+
+    @property
+    def is_simulated(self) -> bool:
+        return "@" in self.capture.path.name and self.is_from_lab
 
     @functools.cached_property
     def rows(self) -> Dataset:
@@ -57,7 +68,12 @@ class Example:
 
 
 def load(manifest: Path) -> list[Example]:
-    return [Example(capture, _snapshots(capture.path)) for capture in read_manifest(manifest)]
+    return [_recorded(capture) for capture in read_manifest(manifest)]
+
+
+def simulated(seeds: Iterable[int]) -> list[Example]:
+    """Each keeps only a sample of its snapshots, so it serves for training alone."""
+    return [_simulated(clip) for clip in clips(seeds) if clip.group != _LIKE_GUESSING]
 
 
 def folds(examples: Sequence[Example], count: int) -> list[tuple[list[Example], list[Example]]]:
@@ -72,15 +88,51 @@ def folds(examples: Sequence[Example], count: int) -> list[tuple[list[Example], 
     ]
 
 
-def _snapshots(path: Path) -> Snapshots:
-    folder = CACHE / "-".join(
-        source_digest(f"cloudidsd.features.{name}") for name in ("extractor", "sampler")
+def _recorded(capture: LabelledCapture) -> Example:
+    path = capture.path
+    name = f"{path.resolve()} {path.stat().st_mtime_ns}"
+    return Example(capture, _cached(name, lambda: snapshots_of(read_captures([path]))))
+
+
+def _simulated(clip: Clip) -> Example:
+    capture, name = clip.capture, f"{clip.name} {_simulator_digest()}"
+    return Example(capture, _cached(name, lambda: _sample(capture, snapshots_of(clip.frames()))))
+
+
+@functools.cache
+def _simulator_digest() -> str:
+    sources = sorted((Path(__file__).parents[1] / "busy").rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
+    features = snapshots.features
+    loud = [detector.has_enough_evidence(features) for detector in with_thresholds().values()]
+    of_attacks = [np.logical_and(*roles(attack, snapshots)[:2]) for attack in capture.attacks]
+    fails_a_login = (features[:, COLUMN["login_sort"]] == _DATABASE) & (
+        features[:, COLUMN["channel_streak"]] > 0
     )
-    name = hashlib.sha256(f"{path.resolve()} {path.stat().st_mtime_ns}".encode()).hexdigest()[:24]
-    files = [folder / f"{name}.{part}.npy" for part in ("subjects", "features")]
+    usable = ~fails_a_login if "control_host" in capture.path.name else np.ones(len(features), bool)
+    kept = np.zeros(len(features), bool)
+    for members in (usable, *loud, *of_attacks):
+        rows = np.flatnonzero(members & usable)
+        if len(rows):
+            kept[rows[(np.linspace(0, 1, _ROWS_OF_A_SORT) ** 2 * (len(rows) - 1)).astype(int)]] = True
+    return Snapshots(snapshots.subjects[kept], features[kept])
+
+
+def _cached(name: str, make: Callable[[], Snapshots]) -> Snapshots:
+    folder = CACHE / _extractor_digest()
+    stem = hashlib.sha256(name.encode()).hexdigest()[:24]
+    files = [folder / f"{stem}.{part}.npy" for part in ("subjects", "features")]
     if not files[-1].exists():
         folder.mkdir(parents=True, exist_ok=True)
-        snapshots = snapshots_of(read_captures([path]))
+        snapshots = make()
         np.save(files[0], snapshots.subjects)
         np.save(files[1], snapshots.features)
-    return Snapshots(*map(np.load, files))
+    return Snapshots(*(np.load(file) for file in files))
+
+
+@functools.cache
+def _extractor_digest() -> str:
+    return "-".join(source_digest(f"cloudidsd.features.{name}") for name in ("extractor", "sampler"))

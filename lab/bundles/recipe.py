@@ -39,7 +39,11 @@ EVIDENCE = {
         "source_misses_": MORE, "source_failed_share_": MORE, "source_miss_share_": MORE,
         "source_misses_per_host_": MORE, "source_misses_per_port_": MORE,
         "source_misses_per_subnet_": MORE, "source_retries_2s": EITHER, "source_retries_2m": EITHER,
-        "in_crowd": LESS,
+        "in_crowd": LESS, "vertical_misses_": MORE, "horizontal_misses_": MORE, "vertical_work_ratio_": LESS,
+        "horizontal_work_ratio_": LESS, "vertical_retries_": EITHER, "horizontal_retries_": LESS,
+        "vertical_answer_share_": LESS, "horizontal_answer_share_": LESS, "vertical_expired_share_": LESS,
+        "vertical_same_port_share_": EITHER, "vertical_client_share_": EITHER, "horizontal_near_share_": MORE,
+        "expired": LESS, "client_port": EITHER, "from_server": LESS, "login_port": MORE, "web_port": EITHER,
     }),
     "r2l": _expand({
         "failed": LESS, "closed": MORE, "login_port": MORE, "login_sort": EITHER, "web_port": LESS,
@@ -47,7 +51,9 @@ EVIDENCE = {
         "server_first": EITHER, "server_last": EITHER, "last_reply": EITHER, "reply_wait": MORE,
         "repeats": EITHER, "source_logins_": MORE, "turned_away": LESS, "channel_open": LESS,
         "channel_short_2m": MORE, "channel_short_4h": MORE, "channel_short_share_": MORE,
-        "channel_alike_share_": MORE, "channel_cut_off_share_": EITHER,
+        "channel_alike_share_": MORE, "channel_cut_off_share_": EITHER, "channel_streak": MORE,
+        "subnet_newcomers_4h": MORE, "subnet_variety_4h": LESS, "service_connections_4h": MORE,
+        "service_variety_4h": LESS,
     }),
     "dos": _expand({
         "failed": EITHER, "refused": EITHER, "half_open": MORE, "stray": EITHER, "midstream": EITHER,
@@ -68,7 +74,9 @@ EVIDENCE = {
         "source_retries_2s": EITHER, "source_retries_2m": EITHER, "fresh_miss": EITHER,
         "source_misses_per_host_2m": EITHER, "source_same_port_share_2s": EITHER, "closed": EITHER,
         "target_growth": MORE, "target_failed_pace": MORE, "target_forsaken": MORE,
-        "target_relapsed_share_2s": MORE,
+        "target_relapsed_share_2s": MORE, "target_same_port_share_": EITHER, "network_packets_2s": MORE,
+        "network_spread_2s": EITHER, "source_network_share": EITHER, "from_server": EITHER,
+        "client_port": EITHER, "vertical_retries_2s": EITHER,
     }),
 }  # fmt: skip
 CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))
@@ -111,10 +119,12 @@ def make(name: str, examples: Sequence[Example], selector: str | None = None) ->
 
 def _rows(examples: Sequence[Example]) -> Dataset:
     publishers = sorted({each.capture.cells["repo"] for each in examples if "repo" in each.capture.cells})
-    recordings = sum(each.is_from_lab for each in examples)
+    clips = sum(each.is_simulated for each in examples)
+    recordings = sum(each.is_from_lab for each in examples) - clips
+    public = len(examples) - recordings - clips
     rows = stack(
         [each.rows for each in examples],
-        sources=(f"{recordings} lab recordings", f"{len(examples) - recordings} public captures"),
+        sources=(f"{recordings} lab recordings", f"{clips} simulated clips", f"{public} public captures"),
         credits=tuple(f"captures published at github.com/{repository}" for repository in publishers),
     )
     return rows.select(CANDIDATES)

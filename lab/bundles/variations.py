@@ -23,6 +23,7 @@ _OUTNUMBERED = 0.2
 _TRICKLES = (0.1, 0.03, 0.01)
 _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
 _OPENING_ROWS, _OPENING_WEIGHT = 5, 1.5
+_NETWORK_SIZES, _CROWD_SIZES, _STRAY_PROBES = (12, 60, 250), (20, 40, 100, 500), 30
 _LARGE_OUTAGE = 1000  # failed connections in 2 s
 
 
@@ -41,9 +42,10 @@ _COUNTS = [
     *_RATES,
     *(feature.name for one in WINDOWED if not one.ratio_of for feature in one.features()),
 ]
-_VOLUMES = [COLUMN[name] for name in _COUNTS if not name.startswith("source_")]
+_VOLUMES = [COLUMN[name] for name in _COUNTS if not name.startswith(("source_", "vertical_", "horizontal_"))]
 _CHANNEL_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith("channel_")]
-_FAILURES = _named("failed", "refused", "unanswered", "miss", "retries", "surge", "target_tries")
+_TARGET_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith("target_")]
+_FAILURES = _named("failed", "refused", "unanswered", "miss", "retries", "surge", "target_tries", "network")
 _FAILED_SHARES = _named("target_failed_share")
 _LONG_SHARES = [COLUMN[f"target_{what}_share_2m"] for what in ("failed", "empty", "abandoned")]
 
@@ -54,7 +56,8 @@ def with_variations(rows: Dataset) -> Dataset:
         is_outage = is_plain_syn(rows.X) | is_plain_handshake(rows.X)
         loud = rows.take(_could_be_flood(rows.X) | _could_be_guessing(rows.X) | is_outage)
         usual = rows.take(is_outage & (rows.X[:, COLUMN["target_surge"]] < AS_USUAL))
-        return stack([rows, _on_another_port(rows), _scaled(loud, _BUSIER), _scaled(usual, _FAR_BUSIER)])
+        busier = _scaled(loud, _BUSIER), _scaled(usual, _FAR_BUSIER)
+        return stack([rows, _on_another_port(rows), *busier, *_logins_apart(rows), _at_every_host(rows)])
     rows = _stressing_the_start(rows)
     floods = rows.take(rows.labels == "dos")
     half_open = floods.take(floods.X[:, COLUMN["half_open"]] > 0)
@@ -70,11 +73,13 @@ def with_variations(rows: Dataset) -> Dataset:
             _distributed(floods),
             _from_one_port(floods),
             _among_visitors(at_any_rate),
+            _over_a_network(floods),
         ]
     )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
     others = others.take(_could_be_flood(others.X) & ~is_like_an_outage)
-    return stack([rows, others, _on_another_port(rows), _after_hours_of_work(floods)])
+    elsewhere = _on_another_port(rows), _after_hours_of_work(floods), _amid_other_work(rows)
+    return stack([rows, others, *elsewhere, *_logins_apart(rows), _at_every_host(rows)])
 
 
 def _stressing_the_start(rows: Dataset) -> Dataset:
@@ -138,6 +143,60 @@ def _on_another_port(rows: Dataset) -> Dataset:
     rows = _half(rows.take(rows.X[:, COLUMN["login_port"]] > 0))
     rows.X[:, _named("login", "server_port")] = 0
     return rows.take(_could_be_guessing(rows.X))
+
+
+def _over_a_network(floods: Dataset) -> Dataset:
+    """The same packets, shared among the addresses of a network."""
+    rows = _half(
+        floods.take((floods.X[:, COLUMN["failed"]] > 0) & (floods.X[:, COLUMN["network_spread_2s"]] < 0.5))
+    )
+    hosts = np.resize(_NETWORK_SIZES, len(rows))[:, None]
+    rows.X[:, _TARGET_VOLUMES] = np.ceil(rows.X[:, _TARGET_VOLUMES] / hosts)
+    rows.X[:, COLUMN["target_surge"]] /= hosts[:, 0]
+    rows.X[:, COLUMN["network_spread_2s"]] = np.round(1 - 1 / hosts[:, 0], 2)
+    return rows
+
+
+def _at_every_host(rows: Dataset) -> Dataset:
+    """A mirror of a whole network sees the stray probes that one host gets, for each of its addresses."""
+    X = rows.X
+    is_stray = (X[:, COLUMN["failed"]] > 0) & (X[:, COLUMN["target_failed_packets_2s"]] <= _STRAY_PROBES)
+    is_stray &= X[:, COLUMN["target_sources_2m"]] >= _STRAY_PROBES
+    rows = _half(rows.take(is_stray & (rows.labels == "normal")))
+    hosts = np.resize(_NETWORK_SIZES[1:], len(rows))
+    rows.X[:, COLUMN["network_packets_2s"]] *= hosts
+    rows.X[:, COLUMN["source_network_share"]], rows.X[:, COLUMN["network_spread_2s"]] = 0, 0.99
+    return rows.take(_could_be_flood(rows.X))
+
+
+def _amid_other_work(rows: Dataset) -> Dataset:
+    """The scanner's address is also a gateway's, whose other connections succeed."""
+    rows = _half(rows.take(rows.labels == "probe"))
+    rows.X[:, _named("source_failed_share", "source_miss_share")] *= _DILUTION
+    return rows
+
+
+def _logins_apart(rows: Dataset) -> list[Dataset]:
+    """The same sessions, good or bad: one an hour, from the addresses of a network, and each from its own."""
+    X = rows.X
+    is_short = (
+        (X[:, COLUMN["login_port"]] > 0) & (X[:, COLUMN["closed"]] > 0) & (X[:, COLUMN["channel_streak"]] > 0)
+    )
+    logins = _half(rows.take(is_short & np.isin(rows.labels, ("normal", "r2l"))))
+    hourly, subnet, crowd = (logins.take(np.arange(first, len(logins), 3)) for first in range(3))
+    variety = [1 - each.X[:, COLUMN["channel_alike_share_4h"]] for each in (subnet, crowd)]
+    for each, lately in ((hourly, 3), (subnet, 1), (crowd, 1)):
+        each.X[:, _named("channel_short_2", "source_logins_2")] = 1
+        each.X[:, _named("channel_short_4h", "source_logins_4h", "channel_streak")] = lately
+        each.X[:, COLUMN["channel_alike_share_2m"]] = 0
+        each.X[:, COLUMN["channel_alike_share_4h"]] *= lately > 1
+        each.X[:, _named("subnet_connections_4h", "subnet_newcomers_4h", "service_connections_4h")] = 1
+    hourly.X[:, COLUMN["channel_streak"]] = np.resize(_CROWD_SIZES, len(hourly))
+    for each, owner, unlike in zip((subnet, crowd), ("subnet", "service"), variety, strict=True):
+        sizes = np.resize(_CROWD_SIZES, len(each))[:, None]
+        each.X[:, _named(f"{owner}_connections_4h", f"{owner}_newcomers_4h")] = sizes
+        each.X[:, COLUMN[f"{owner}_variety_4h"]] = unlike
+    return [each.take(_could_be_guessing(each.X)) for each in (hourly, subnet, crowd)]
 
 
 def _gentler(floods: Dataset, factor: float) -> Dataset:

@@ -137,7 +137,7 @@ def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
     short = channel.totals[HOURS, channels.SHORT]
     if IS_WEB_PORT[port]:  # runs of short sessions are the rule here, so a sample of them will do
         return bool(lane == _WEB and short > 0 and short % _WEB_SAMPLING == 0)
-    return bool(short >= _SUSPECT_COUNT)
+    return bool(max(short, channel.streak) >= _SUSPECT_COUNT)
 
 
 @helper

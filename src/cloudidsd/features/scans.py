@@ -1,6 +1,6 @@
 """A source's tries at one host, which show a vertical scan, and at one port, which show a horizontal one.
 
-Whatever else the source does stays out of these windows. They are kept only once it has tried a second endpoint.
+Whatever else the source does stays out of these windows. They begin when it tries a second endpoint.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Windows for attacks that are spread out: over a target's network, or over the sources that guess at a service."""
+"""Windows for attacks that are spread over a target's network, or over many guessing sources."""
 
 import numpy as np
 

@@ -24,6 +24,7 @@ from cloudidsd.units import HOUR, NEVER
 _CALM_FAILURES = 20
 _REPORTS_AHEAD = 16
 _WORTH = 4 * HOUR
+_LOGIN_WORTH = 4 * HOUR  # so that visitors do not push a slow guesser out
 _STATE = np.dtype(
     [
         ("seed", "i8"),
@@ -137,6 +138,7 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
             channel.streak = 0
         channels.count_channel(channel, report)
         if report.occasion & r.CLOSING and channels.is_short(report) and traits.is_login(report):
+            views.channel_cache.keys[channel_slot].keep_until = report.clock + _LOGIN_WORTH
             is_newcomer = channel.totals[HOURS, channels.SHORT] == 1
             spread.count_short_login(views.group_cache, views.groups, state.seed, report, is_newcomer)
         if report.occasion & r.CLOSING and traits.is_abandoned(report) and channels.only_wastes(channel):

@@ -10,7 +10,8 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.incidents.counts import Votes, WindowCounts
 from cloudidsd.incidents.evidence import Evidence
 from cloudidsd.incidents.incident import ExampleConnection, Incident, Priority
-from cloudidsd.incidents.observation import Address, Observation
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.party import NETWORK, Address, Party, network_of, network_text
 from cloudidsd.units import FOREVER, HOUR, MINUTE, NEVER, SECOND
 
 _LONGEST_TIMEOUT = 4 * HOUR
@@ -36,6 +37,8 @@ class Summary:
     """A flagged snapshot of the only attacker's sessions, which may prove its address."""
     is_anonymous: bool = False
     """No source stands out from the crowd, so to name one would blame a forged address or a bystander."""
+    may_be_a_mishap: bool = False
+    """One of the site's own programs does just the same when it is set up wrongly."""
     priority: Priority | None = None
     """In place of the one that follows from its kind and direction."""
     details: msgspec.Struct | None = None
@@ -55,8 +58,7 @@ class Activity(ABC):
     least_timeout = 10 * MINUTE
     """How long the attack may pause before it counts as over."""
 
-    party: Address | None = None
-    """The address that it is grouped by."""
+    party: Party | None = None
 
     def __init__(self) -> None:
         self.counts = WindowCounts()
@@ -113,7 +115,7 @@ class Activity(ABC):
         self.active_at, self.has_grown = seen.clock, True
 
     def follow_up(self, seen: Observation) -> None:  # noqa: B027
-        """Take note of what else the attacker does."""
+        """Take note of a snapshot from its source that is not flagged as this attack."""
 
     def claim(self, seen: Observation) -> Claim:
         """Asked only about snapshots that involve its party."""
@@ -122,6 +124,15 @@ class Activity(ABC):
     def is_ended_by(self, seen: Observation) -> bool:
         """Whether this is another attack under the same key."""
         return False
+
+    def is_party(self, address: Address) -> bool:
+        party = self.party
+        return bool(party and party.address == (network_of(address) if party.scope == NETWORK else address))
+
+    @property
+    def network(self) -> str:
+        """The network that it is grouped by, or ""."""
+        return network_text(self.party.address) if self.party and self.party.scope == NETWORK else ""
 
     def is_active(self, clock: int) -> bool:
         return clock - self.active_at < _ACTIVE_FOR

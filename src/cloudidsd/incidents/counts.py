@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Generic, TypeVar
 
 from cloudidsd.connections.reports import OPENING_TIME
+from cloudidsd.features.snapshots import OWNERS
 from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS, SECONDS
 from cloudidsd.incidents.observation import Observation
 
@@ -24,7 +25,7 @@ class WindowCounts:
 
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
-        self._levels: dict[Hashable, dict[str, int]] = {}
+        self._levels: dict[Hashable, tuple[dict[str, int], int]] = {}
         self._resumed: set[Hashable] = set()
         self.is_return = False
         """Whether the longest window also holds traffic from before the restart."""
@@ -38,24 +39,27 @@ class WindowCounts:
     def add(self, seen: Observation, track: Hashable, measures: Mapping[str, str], least: int) -> int:
         """Returns when what was added began. The first of `measures` is the one that `least` applies to."""
         levels = {name: int(seen[f"{feature}_{HORIZONS[HOURS]}"]) for name, feature in measures.items()}
-        before = self._levels.pop(track, None)
-        self._levels[track] = levels
+        before, seen_at = self._levels.pop(track, (None, 0))
+        self._levels[track] = levels, seen.clock
         if len(self._levels) > _MOST_TRACKS:
             self._resumed.discard(oldest := next(iter(self._levels)))
             del self._levels[oldest]
         began: int = seen.about("start")
         if before and track in self._resumed:
             for name, level in levels.items():
-                self.totals[name] += max(level - before[name], 0)
+                # When the longest window lets go of its older half, the shortest still shows what is new.
+                has_rolled = level < before[name] and seen.clock - seen_at > PERIODS[SECONDS]
+                fresh = int(seen[f"{measures[name]}_{HORIZONS[SECONDS]}"]) if has_rolled else 0
+                self.totals[name] += max(level - before[name], fresh)
             return began
 
         self._resumed.add(track)
         main = next(iter(measures.values()))
         owner = main.partition("_")[0]
-        since = seen.about(f"{owner}_since").tolist()
+        since = seen.about("since")[OWNERS.index(owner)].tolist()
         counts = [seen[f"{main}_{horizon}"] for horizon in HORIZONS]
         window = next((window for window, count in enumerate(counts) if count >= least), HOURS)
-        if owner == "target":
+        if owner in ("target", "network"):
             # What came before the present run of traffic was other people's doing.
             is_sudden = since[SECONDS] > seen.time - 2 * PERIODS[SECONDS]
             window, since = SECONDS if is_sudden else window, [since[SECONDS]] * len(since)

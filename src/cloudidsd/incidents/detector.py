@@ -1,14 +1,28 @@
 """The protocol of a detection: which input is evidence, and how it is grouped."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from cloudidsd.incidents.activity import Activity
 from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.party import Party
 from cloudidsd.jit import Array
+
+
+class Watchlist(Protocol):
+    """A few facts about each of far more attackers than can have an open incident."""
+
+    def note(self, seen: Observation) -> None:
+        """Take a flagged snapshot."""
+
+    def select(self, features: Array) -> Array:
+        """A mask of the snapshots that may be grave news of an attacker."""
+
+    def revive(self, seen: Observation) -> Activity | None:
+        """The attack that this is grave news of, if it is, with the snapshot added."""
 
 
 class Detector(ABC):
@@ -20,6 +34,13 @@ class Detector(ABC):
 
     @abstractmethod
     def new_activity(self) -> Activity: ...
+
+    def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
+        """The key that the attack shares."""
+        return Party(seen.dst, is_source=False) if self.groups_by_target else Party(seen.src)
+
+    def new_watchlist(self) -> Watchlist | None:
+        return None
 
 
 class RecordDetector(Detector):

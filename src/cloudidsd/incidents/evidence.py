@@ -6,7 +6,8 @@ import numpy as np
 
 from cloudidsd.decode.links import LINK_RAW
 from cloudidsd.decode.packets import PACKET, QUOTED, SYN, TCP, TIME_ONLY
-from cloudidsd.incidents.observation import Address, Observation
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.party import Address
 from cloudidsd.jit import Array, Record, checked_kernel, helper, kernel
 from cloudidsd.units import SECOND
 

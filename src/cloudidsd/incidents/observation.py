@@ -10,9 +10,9 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.incidents import rows
 from cloudidsd.incidents.incident import ExampleConnection
+from cloudidsd.incidents.party import Address
 from cloudidsd.jit import Array
 
-Address = tuple[int, int]
 NO_FEATURES = np.zeros(0, np.float32)
 
 

@@ -1,12 +1,12 @@
 """What is left of a snapshot when all that others could have sent in its source's name is taken out.
 
-A proven connection and its channel hold only the real peer's packets. The windows of the source and of the
-target count anybody's.
+A proven connection and its channel hold only the real peer's packets. All other windows count anybody's.
 """
 
 import numpy as np
 
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
+from cloudidsd.features.snapshots import OWNERS
 from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
 
@@ -27,7 +27,8 @@ _CAPS = {
     **{f"source_logins_{span}": f"channel_sessions_{span}" for span in HORIZONS[1:]},
 }
 _CAPPED, _CAP = ([COLUMN[name] for name in names] for names in (_CAPS, _CAPS.values()))
-_FORGEABLE = [COLUMN[name] for name in FEATURE_NAMES if name.startswith(("source_", "target_", "in_crowd"))]
+_OTHERS = ("in_crowd", *(f"{owner}_" for owner in OWNERS if owner != "channel"))
+_FORGEABLE = [COLUMN[name] for name in FEATURE_NAMES if name.startswith(_OTHERS)]
 _UNSERVED = [COLUMN[f"channel_{state}"] for state in ("silent", "waiting", "stalling")]
 
 

@@ -13,7 +13,7 @@ from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.incidents.incident import Change, Incident, Priority, State, Update
 from cloudidsd.incidents.kind import Kind
 from cloudidsd.incidents.priority import priority_of
-from cloudidsd.incidents.site import Site, within
+from cloudidsd.incidents.site import PRIVATE, Site, within
 
 
 class Publisher:
@@ -100,6 +100,8 @@ class Publisher:
         direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
         kind = self._kinds[summary.kind]
         priority = summary.priority or priority_of(kind, attacker, direction, via_proxy=via_proxy)
+        if summary.may_be_a_mishap and (direction.is_from_home or within(attacker, PRIVATE)):
+            priority = Priority.LOW
         if summary.is_anonymous and not direction.is_from_home:
             attacker, via_proxy = unspecified_like(target), False
         (protocol, port), examples = activity.service, activity.examples()

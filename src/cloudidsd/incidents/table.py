@@ -18,7 +18,8 @@ from cloudidsd.incidents.admission import Admission
 from cloudidsd.incidents.detector import Detector, RecordDetector, SnapshotDetector
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Verdicts
-from cloudidsd.incidents.observation import Address, Observation
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.repeats import Repeats
 from cloudidsd.incidents.site import within
@@ -28,7 +29,7 @@ from cloudidsd.units import FOREVER, SECOND
 MAX_OPEN = 1024
 MAX_REMEMBERED = 1024
 
-Key = tuple[Detector, Address | None]
+Key = tuple[Detector, Party | None]
 """A detection and the party that it groups by. None is its overflow."""
 
 _ODD = 0x2545F4914F6CDD1D
@@ -51,10 +52,15 @@ class IncidentTable:
         self._follows_source = np.array(
             [bool(each and not each.groups_by_target) for each in self._by_verdict]
         )
+        self._watchlists = {
+            detector: watchlist
+            for detector in publisher.classifier.detectors
+            if (watchlist := detector.new_watchlist()) is not None
+        }
         self.verdict_counts = np.zeros(len(self._by_verdict), np.int64)
         self.crowded_out = 0
         self._open: OrderedDict[Key, Activity] = OrderedDict()
-        self._by_party: dict[Address | None, dict[Detector, Activity]] = {}
+        self._by_party: dict[Address | None, dict[Key, Activity]] = {}
         self._remembered: OrderedDict[Key, Activity] = OrderedDict()  # not yet enough, or closed
         self._reviews: list[tuple[int, int, Key]] = []
         self._order = itertools.count()
@@ -74,21 +80,25 @@ class IncidentTable:
             if records is not None
             for fields in _as_dicts(records[reader.select(records)])
         ]
-        if not (self._open or observations or verdicts.any()):
+        watched = verdicts != 0
+        if self.verdict_counts[1:].any():
+            for watchlist in self._watchlists.values():
+                watched |= watchlist.select(features)
+        if not (self._open or observations or watched.any()):
             return Verdicts(snapshots, verdicts, confidence, np.zeros(len(subjects), np.uint64))
         sources, targets = (
             _digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
         )
-        incidents = self._incidents_of(sources, targets)
+        incidents = self._incidents_of(subjects, sources, targets)
         suspects = sources[self._follows_source[verdicts]]
-        watched = (verdicts != 0) | (self._incident_of(sources) != 0)
+        watched |= self._incident_of(sources) != 0
         rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
         for row, fields in zip(rows.tolist(), _as_dicts(subjects[rows]), strict=True):
             seen = Observation(fields, features[row].copy(), confidence.item(row))
             observations.append((seen, self._by_verdict[verdicts.item(row)]))
         for seen, detector in sorted(observations, key=lambda pair: pair[0].clock):
             self._observe(seen, detector)
-        incidents = np.where(incidents, incidents, self._incidents_of(sources, targets))
+        incidents = np.where(incidents, incidents, self._incidents_of(subjects, sources, targets))
         return Verdicts(snapshots, verdicts, confidence, incidents)
 
     def pass_time(self, clock: int) -> None:
@@ -128,13 +138,11 @@ class IncidentTable:
 
     def _observe(self, seen: Observation, detector: Detector | None) -> None:
         self.pass_time(seen.clock)
-        for other, activity in self._by_party.get(seen.src, {}).items() if len(seen.row) else ():
-            if other is not detector and not other.groups_by_target:
-                activity.follow_up(seen)
-                self._note_growth((other, seen.src), seen)
+        if len(seen.row):
+            self._follow_up(seen, detector)
         if detector is None:
             return
-        key = (detector, seen.dst if detector.groups_by_target else seen.src)
+        key = (detector, detector.party_of(seen, lambda party: (detector, party) in self._open))
         if key in self._open and self._open[key].is_ended_by(seen):
             self._close(key, seen.clock)
         if isinstance(detector, SnapshotDetector) and self._is_claimed(key, detector, seen):
@@ -144,20 +152,46 @@ class IncidentTable:
         else:
             self._admit(key, seen)
 
+    def _follow_up(self, seen: Observation, detector: Detector | None) -> None:
+        followers = set()
+        for key, activity in self._involving(seen.src):
+            if key[1] and key[1].is_source:
+                followers.add(key[0])
+                if key[0] is not detector:
+                    activity.follow_up(seen)
+                    self._note_growth(key, seen)
+        for owner, watchlist in self._watchlists.items():
+            # Grave news opens an incident whatever else is going on.
+            if owner not in followers and (revived := watchlist.revive(seen)):
+                self._remembered.pop(key := (owner, Party(seen.src)), None)
+                self._begin(key, revived, seen)
+            elif owner is detector:
+                watchlist.note(seen)
+
+    def _involving(self, address: Address) -> list[tuple[Key, Activity]]:
+        """The open activities that are grouped by this address, or by its network."""
+        first = network_of(address)
+        own, wider = self._by_party.get(address, {}), self._by_party.get(first, {})
+        return [
+            *own.items(),
+            *(pair for pair in wider.items() if first != address and pair[0][1].scope == NETWORK),  # type: ignore[union-attr]
+        ]
+
     def _is_claimed(self, key: Key, detector: SnapshotDetector, seen: Observation) -> bool:
         """One attack is one incident, though a fast scan can look like a flood."""
         if not detector.defers(seen, key in self._open):
             return False
-        for party in dict.fromkeys((seen.src, seen.dst)):
-            for other, activity in self._by_party.get(party, {}).items():
-                if other is detector:
+        for address in dict.fromkeys((seen.src, seen.dst)):
+            for (other, party), activity in self._involving(address):
+                if other is detector or party is None:
                     continue
                 if detector.is_fallback:
-                    if party == (seen.dst if other.groups_by_target else seen.src):
+                    if address == (seen.src if party.is_source else seen.dst):
                         return True
                 elif (claim := activity.claim(seen)) is not Claim.NONE:
                     if claim is Claim.HAND_OVER:
                         successor = detector.new_activity()
+                        successor.party = key[1]
                         successor.inherit(self._remove((other, party)))
                         successor.add(seen)
                         self._begin(key, successor, seen)
@@ -184,6 +218,7 @@ class IncidentTable:
                 self._begin(key, overflow, seen)
             return
         activity = self._remembered.pop(key, None) or detector.new_activity()
+        activity.party = key[1]
         if activity.observations and seen.clock - activity.active_at > activity.timeout:
             activity.restart()
         activity.add(seen)
@@ -201,8 +236,8 @@ class IncidentTable:
     def _begin(self, key: Key, activity: Activity, seen: Observation) -> None:
         if len(self._open) == MAX_OPEN:
             self._close(next(iter(self._open)), seen.clock)
-        detector, activity.party = key
-        self._open[key] = self._by_party.setdefault(activity.party, {})[detector] = activity
+        _, activity.party = key
+        self._open[key] = self._by_party.setdefault(_address(key), {})[key] = activity
         self._ids = None
         self._gather_evidence(key, seen)
         self._publisher.publish(activity, seen.clock)
@@ -228,10 +263,9 @@ class IncidentTable:
         self._remember(key, activity)
 
     def _remove(self, key: Key) -> Activity:
-        detector, party = key
-        del self._by_party[party][detector]
-        if not self._by_party[party]:
-            del self._by_party[party]
+        del self._by_party[address := _address(key)][key]
+        if not self._by_party[address]:
+            del self._by_party[address]
         self._ids = None
         return self._open.pop(key)
 
@@ -245,15 +279,21 @@ class IncidentTable:
             activity = self._open[key]
             activity.evidence.gather(self._recent, seen, key[0].groups_by_target, activity.first_seen)
 
-    def _incidents_of(self, sources: Array, targets: Array) -> Array:
-        by_source = self._incident_of(sources)
-        return np.where(by_source, by_source, self._incident_of(targets))
+    def _incidents_of(self, subjects: Array, sources: Array, targets: Array) -> Array:
+        found = self._incident_of(sources)
+        found = np.where(found, found, self._incident_of(targets))
+        for end in ("src", "dst") if any(party and party.scope == NETWORK for _, party in self._open) else ():
+            high, low = subjects[f"{end}_high"], subjects[f"{end}_low"]
+            found = np.where(found, found, self._incident_of(_digests(high, np.where(high, 0, low & ~0xFF))))
+        return found
 
     def _incident_of(self, digests: Array) -> Array:
         """For each address, the id of an open incident that is grouped by it, or 0."""
         if self._ids is None:
             known = [(one.party, one.incident) for one in self._open.values() if one.party and one.incident]
-            halves = np.array([party for party, _ in known], np.int64).reshape(-1, 2)
+            # The other clients of a service that a crowd guesses at are no part of the incident.
+            known = [(party, incident) for party, incident in known if party.scope in (None, NETWORK)]
+            halves = np.array([party.address for party, _ in known], np.int64).reshape(-1, 2)
             parties = _digests(halves[:, 0], halves[:, 1])
             ids = np.array([int(incident.id, 16) for _, incident in known], np.uint64)
             order = parties.argsort()
@@ -261,6 +301,10 @@ class IncidentTable:
         parties, ids = self._ids
         places = np.searchsorted(parties[:-1], digests)
         return np.where(parties[places] == digests, ids[places], np.uint64(0))
+
+
+def _address(key: Key) -> Address | None:
+    return key[1].address if key[1] else None
 
 
 def _as_dicts(rows: Array) -> Iterator[dict[str, object]]:

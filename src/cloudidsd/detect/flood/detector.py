@@ -1,16 +1,18 @@
 """A flood, which is made of one or more vectors."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import ClassVar
 
 from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
-from cloudidsd.detect.flood.packets import SLOW_FLOOD_SIZE, is_packet_flood
+from cloudidsd.detect.flood.packets import CARPET_SIZE, SLOW_FLOOD_SIZE, is_carpet, is_packet_flood
 from cloudidsd.detect.flood.sessions import TURNED_AWAY, is_churning, is_filling, is_holding_idle
 from cloudidsd.detect.flood.vectors import Malformed, Packets, Sessions, Vector, kind_of
 from cloudidsd.incidents.activity import Activity, Claim, Summary
 from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.incident import ExampleConnection
 from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.party import NETWORK, Party, network_of
 from cloudidsd.incidents.rows import FLOOD_SIZE
 from cloudidsd.jit import Array
 from cloudidsd.units import MINUTE
@@ -27,7 +29,8 @@ class FloodDetector(SnapshotDetector):
     facts = ("land", "wrong_fragment")
     least_counts: ClassVar = {
         "target_packets_2s": FLOOD_SIZE, "target_failed_2m": SLOW_FLOOD_SIZE,
-        "target_half_open_2s": TRICKLE_SIZE, "channel_turned_away_2m": TURNED_AWAY,
+        "network_packets_2s": CARPET_SIZE, "target_half_open_2m": TRICKLE_SIZE,
+        "channel_turned_away_2m": TURNED_AWAY,
         "held_silent": 1, "held_waiting": 1, "held_stalling": 1, "empty": 1, "abandoned": 1,
     }  # fmt: skip
 
@@ -35,9 +38,15 @@ class FloodDetector(SnapshotDetector):
         return Flood()
 
     def has_enough_evidence(self, features: Array) -> Array:
-        flood: Array = is_packet_flood(features) | is_trickling(features)
+        flood: Array = is_packet_flood(features) | is_trickling(features) | is_carpet(features)
         flood |= is_holding_idle(features) | is_filling(features) | is_churning(features)
         return flood
+
+    def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
+        network = Party(network_of(seen.dst), False, NETWORK)
+        goes_on = seen["network_spread_2s"] >= 0.5 and has_incident(network)
+        is_spread = (goes_on or is_carpet(seen.row)) and kind_of(seen) != "malformed"
+        return network if is_spread else Party(seen.dst, is_source=False)
 
     def defers(self, seen: Observation, is_open: bool) -> bool:
         return not is_open and kind_of(seen) != "malformed"
@@ -85,16 +94,11 @@ class Flood(Activity):
     def is_enough(self) -> bool:
         return any(vector.is_enough for vector in self._ranked())
 
-    @property
-    def is_urgent(self) -> bool:
-        """An early warning has become a flood."""
-        told = self.incident
-        return bool(told and told.kind == "syn_flood" and told.packets < FLOOD_SIZE <= self._main.strength)
-
     def _count(self, seen: Observation) -> int:
         name, new_vector = _vector_of(seen)
         if name not in self._vectors:
             self._vectors[name] = new_vector()
+            self._vectors[name].party = self.party
         self._vectors[name].add(seen)
         return self._vectors[name].began
 
@@ -118,7 +122,7 @@ class Flood(Activity):
         return not vector or (vector.has_one_source and seen.src != vector.attackers.winner())
 
     def claim(self, seen: Observation) -> Claim:
-        is_ours = seen.dst == self.party and self.is_active(seen.clock) and self._accounts_for(seen)
+        is_ours = self.is_party(seen.dst) and self.is_active(seen.clock) and self._accounts_for(seen)
         return Claim.OWN if is_ours else Claim.NONE
 
     def examples(self) -> list[ExampleConnection]:
@@ -142,6 +146,5 @@ class Flood(Activity):
             explanation=" Also, ".join(each.explanation for each in (summary, *rest)),
             connections=sum(each.connections for each in (summary, *rest)),
             packets=sum(each.packets for each in (summary, *rest)),
-            priority=summary.priority if all(each.priority for each in rest) else None,
             attackers=max(each.attackers for each in (summary, *rest)),
         )

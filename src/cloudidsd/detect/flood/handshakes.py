@@ -5,7 +5,9 @@ import numpy as np
 from cloudidsd.incidents.rows import columns
 from cloudidsd.jit import Array
 
-TRICKLE_SIZE = 10
+TRICKLE_SIZE = 50
+"""Half-open handshakes in 2 minutes."""
+_CROWD = 10
 AS_USUAL = 4
 """The most by which retries multiply a site's usual connections."""
 _STEADY = 15  # failed connections a second
@@ -22,8 +24,11 @@ def is_trickling(features: Array) -> Array:
         "target_sources_2s",
         "target_bare_2s",
     )
-    are_enough = (np.minimum(half_open, sources) >= TRICKLE_SIZE) & (2 * half_open > failed)
-    are_strangers = (bare >= TRICKLE_SIZE) | ~are_visitors(features)
+    (in_all,) = columns(features, "target_half_open_2m")
+    are_enough = (
+        (in_all >= TRICKLE_SIZE) & (np.minimum(half_open, sources) >= _CROWD) & (2 * half_open > failed)
+    )
+    are_strangers = (bare >= _CROWD) | ~are_visitors(features)
     trickles: Array = (this > 0) & are_enough & is_steady(features) & are_strangers
     return trickles
 
@@ -44,5 +49,5 @@ def is_steady(features: Array) -> Array:
 def are_visitors(features: Array) -> Array:
     """No more come than usual, and those that have had time to repeat their SYN have done so."""
     growth, surge, unretried = columns(features, "target_growth", "target_surge", "target_forsaken")
-    visitors: Array = (growth < _ON_TOP) & (surge < AS_USUAL) & (unretried < TRICKLE_SIZE)
+    visitors: Array = (growth < _ON_TOP) & (surge < AS_USUAL) & (unretried < _CROWD)
     return visitors

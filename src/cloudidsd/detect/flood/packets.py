@@ -8,6 +8,7 @@ from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_session, is_unheard
 from cloudidsd.jit import Array
 
 SLOW_FLOOD_SIZE = 400
+CARPET_SIZE, _CARPET_HOSTS = 400, 4  # packets in 2 s, and the fewest addresses that share them
 _STILL_FAILING = _CROWD = 10
 _OUTAGE, _OUTAGE_PACE = 400, 250  # failed connections in 2 s, and in each second
 _MOST_SYNS = 7  # as Linux repeats them
@@ -30,6 +31,23 @@ def is_packet_flood(features: Array) -> Array:
     is_link_test = (failed == 0) & (sources < _CROWD) & (packets < _FASTEST_PING)
     floods &= takes_part & ~(is_outage | is_link_test | _is_stream(features) | _is_unasked_answer(features))
     return floods
+
+
+def is_carpet(features: Array) -> Array:
+    """The flood is spread over a network, and is not one source's sweep of it."""
+    failed, spread, in_all, here, own_share = columns(
+        features,
+        *(
+            "failed",
+            "network_spread_2s",
+            "network_packets_2s",
+            "target_failed_packets_2s",
+            "source_network_share",
+        ),
+    )
+    is_wide = (spread >= 0.5) & (in_all >= np.maximum(CARPET_SIZE, _CARPET_HOSTS * here))
+    carpet: Array = (failed > 0) & is_wide & ((own_share * _CROWD < 1) | (here >= FLOOD_SIZE))
+    return carpet & ~is_unheard_query(features) & ~_is_unasked_answer(features)
 
 
 def _is_outage(features: Array, has_lasted: Array) -> Array:

@@ -6,17 +6,23 @@ from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
+from cloudidsd.detect.flood.packets import is_carpet
 from cloudidsd.detect.flood.sessions import MANY_HELD
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.counts import Votes
-from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.rows import FLOOD_SIZE
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.units import SECOND
 
 _PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
+# Where the flood fails, what the target answers meanwhile is its ordinary work.
+_FAILED_MEASURES = _PACKET_MEASURES | {"packets": "target_failed_packets"}
+_CARPET_MEASURES = {
+    "packets": "network_packets", "connections": "network_connections", "failed": "network_connections",
+    "sources": "network_newcomers",
+}  # fmt: skip
 _REFLECTORS, _FEW = 3, 10
 _LARGEST_POOL = 2000
 _ONE_SOURCE_SHARE = 0.9
@@ -24,9 +30,10 @@ _SOME_BLAME = 0.01
 _HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
 
 
-class PacketDetails(msgspec.Struct):
+class PacketDetails(msgspec.Struct, omit_defaults=True):
     packets_per_second: int
     packet_bytes: int
+    target_network: str = ""
 
 
 class SessionDetails(msgspec.Struct):
@@ -44,7 +51,7 @@ def kind_of(seen: Observation) -> str:
             return "http_flood" if seen["abandoned"] and seen["web_port"] else "tcp_flood"
         is_slow = seen["held_stalling"] or seen["held_waiting"]
         return "slow_http" if is_slow and not seen["login_port"] else "tcp_flood"
-    is_reflected = seen["stray"] and seen["target_sources_2m"] >= _REFLECTORS
+    is_reflected = seen["stray"] and (seen["target_sources_2m"] >= _REFLECTORS or is_carpet(seen.row))
     if seen.protocol == TCP:
         if seen["midstream"]:
             return "ack_flood"
@@ -85,7 +92,8 @@ class Vector(Activity):
         return self.attacker if sources == 1 else wording.counted(sources, "source")
 
     def _where(self) -> str:
-        return f"{self.target} port {self.service[1]}" if self.is_aimed else self.target
+        where = self.network or self.target
+        return f"{where} port {self.service[1]}" if self.is_aimed else where
 
 
 class Packets(Vector):
@@ -117,10 +125,15 @@ class Packets(Vector):
         return 2 * self._from_crowd >= self.observations
 
     def _count(self, seen: Observation) -> int:
-        self._from_crowd += not _stands_out(seen)
+        self._from_crowd += seen["source_network_share"] * _FEW < 1 if self.network else not _stands_out(seen)
         if self.observations == 1 or kind_of(seen) == self.kind:
             self._typical = seen
-        return self.counts.add(seen, None, _PACKET_MEASURES, _least(seen))
+        if self.observations == 1:
+            fails = seen["failed"] and not seen["fragments"] and seen.protocol in (TCP, UDP)
+            self._measures = (
+                _CARPET_MEASURES if self.network else _FAILED_MEASURES if fails else _PACKET_MEASURES
+            )
+        return self.counts.add(seen, self._measures["packets"], self._measures, _least(seen))
 
     def _share_of_blame(self, seen: Observation) -> float:
         """A real client or a scanner that is caught up in a flood must not become its face."""
@@ -156,9 +169,9 @@ class Packets(Vector):
             connections=connections,
             packets=packets,
             attackers=sources,
+            targets=len(self.targets),
             ports=len(self.services),
-            priority=Priority.MEDIUM if packets < FLOOD_SIZE else None,  # an early warning wakes nobody
-            details=PacketDetails(round(rate), round(seen["target_packet_size_2s"])),
+            details=PacketDetails(round(rate), round(seen["target_packet_size_2s"]), self.network),
             is_anonymous=self._is_anonymous,
         )
 

@@ -1,4 +1,4 @@
-"""Password guessing, grouped by source."""
+"""Password guessing, grouped by source, by the source's network, or by service."""
 
 from functools import partial
 

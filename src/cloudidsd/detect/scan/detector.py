@@ -1,14 +1,24 @@
 """What one source has tried in vain."""
 
+from collections import Counter
+from collections.abc import Hashable
 from typing import ClassVar
 
 import msgspec
 
 from cloudidsd.decode.packets import TCP, UDP
 from cloudidsd.detect.scan import kind_of_scan
-from cloudidsd.detect.scan.thresholds import VOLLEY_MISSES, could_be_scan, explores, is_no_spray, least_misses
+from cloudidsd.detect.scan.thresholds import (
+    SEVERAL,
+    VOLLEY_MISSES,
+    could_be_scan,
+    explores,
+    is_no_spray,
+    least_misses,
+)
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Claim, Summary
+from cloudidsd.incidents.counts import WindowCounts
 from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.rows import FLOOD_SIZE, dominates_target
@@ -16,6 +26,11 @@ from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.jit import Array
 
 _MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
+_AXIS_MEASURES = {
+    axis: {"misses": f"{axis}_misses", "connections": f"{axis}_tries", "packets": f"{axis}_packets"}
+    for axis in ("vertical", "horizontal")
+}
+_CLEAR_MAJORITY = 0.75
 _MOST_ANSWERED_PORTS = 256
 _DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a second
 
@@ -45,15 +60,50 @@ def _least(seen: Observation) -> int:
     return int(least_misses(seen.row))
 
 
+def _axis_of(seen: Observation) -> str | None:
+    """Vertical at many ports of one host, horizontal at one port of many hosts, and else None."""
+    at_host, at_port = seen["vertical_misses_4h"], seen["horizontal_misses_4h"]
+    if min(at_host, at_port) >= SEVERAL or at_host == at_port:
+        return None
+    return "vertical" if at_host > at_port else "horizontal"
+
+
+def _add(counts: WindowCounts, seen: Observation, track: Hashable, measures: dict[str, str]) -> int:
+    began = counts.add(seen, track, measures, _least(seen))
+    if counts.is_return:
+        # Trying the same ports again adds nothing to the distinct counts of the last hours.
+        for name, feature in measures.items():
+            counts.totals[name] = max(counts.totals[name], int(seen[f"{feature}_2m"]))
+    return began
+
+
 class Scan(Activity):
+    """One that keeps to an axis is counted there, apart from all else that its source does."""
+
+    def __init__(self) -> None:
+        self._along = {axis: WindowCounts() for axis in _AXIS_MEASURES}
+        super().__init__()
+
     def restart(self) -> None:
         super().restart()
+        for counts in self._along.values():
+            counts.restart()
+        self._axes: Counter[str | None] = Counter()
         self._answered: set[int] = set()
         self._most_hosts = self._doubts = 0
 
     @property
     def strength(self) -> int:
-        return self.counts.totals["misses"]
+        return self._totals["misses"]
+
+    @property
+    def _axis(self) -> str | None:
+        (axis, votes), *_ = self._axes.most_common(1) or [(None, 0)]
+        return axis if votes >= _CLEAR_MAJORITY * self._axes.total() else None
+
+    @property
+    def _totals(self) -> Counter[str]:
+        return (self._along[axis] if (axis := self._axis) else self.counts).totals
 
     @property
     def is_enough(self) -> bool:
@@ -62,11 +112,11 @@ class Scan(Activity):
     def claim(self, seen: Observation) -> Claim:
         is_active = self.is_active(seen.clock)
         if seen["stray"]:  # late answers to the scanner
-            is_ours = seen.dst == self.party and (is_active or seen.src in self.targets.weights)
+            is_ours = self.is_party(seen.dst) and (is_active or seen.src in self.targets.weights)
             return Claim.OWN if is_ours else Claim.NONE
         # A scan may cut its probes into fragments.
         is_probe = not seen["failed"] if seen["fragments"] else seen["failed"] and explores(seen.row)
-        if not (seen.src == self.party and is_active and is_probe and seen.dominates_target):
+        if not (self.is_party(seen.src) and is_active and is_probe and seen.dominates_target):
             return Claim.NONE
         self._doubts += not seen["fragments"]
         if seen["fragments"] or self._doubts < _DOUBTS_IN_A_ROW:
@@ -76,37 +126,45 @@ class Scan(Activity):
 
     def _count(self, seen: Observation) -> int:
         self._doubts = 0
+        self._axes[_axis_of(seen)] += 1
         return self._add_counts(seen)
 
     def _add_counts(self, seen: Observation) -> int:
         self._note_answers(seen)
         self._most_hosts = max(self._most_hosts, int(seen["source_hosts_4h"]))
-        began = self.counts.add(seen, (seen["protocol_type"], seen["fragments"]), _MEASURES, _least(seen))
-        if self.counts.is_return:
-            # Trying the same ports again adds nothing to the distinct counts of the last hours.
-            for name, feature in _MEASURES.items():
-                self.counts.totals[name] = max(self.counts.totals[name], int(seen[f"{feature}_2m"]))
+        sort = seen["protocol_type"], seen["fragments"]
+        began = _add(self.counts, seen, sort, _MEASURES)
+        if axis := _axis_of(seen):
+            place = seen.dst if axis == "vertical" else seen.port * (seen.protocol in (TCP, UDP))
+            began = _add(self._along[axis], seen, (sort, place), _AXIS_MEASURES[axis])
         return began
 
     def follow_up(self, seen: Observation) -> None:
         # More of the same belongs to the scan, even if it would not have opened one.
-        is_alike = seen.dst in self.targets.weights or (seen.protocol, seen.port) in self.services.weights
+        at_host, axis = seen.dst in self.targets.weights, self._axis
+        at_port = (seen.protocol, seen.port) in self.services.weights
+        is_alike = at_host if axis == "vertical" else at_port if axis else at_host or at_port
         if is_alike and seen["fresh_miss"] and seen["target_packets_2s"] < FLOOD_SIZE:
             self._add_counts(seen)
             self.touch(seen)
-        if seen.dst in self.targets.weights or not seen["src_bytes"]:
+        elif is_alike:
             self._note_answers(seen)
 
     def _note_answers(self, seen: Observation) -> None:
-        if (count := seen.about("answers")) and len(self._answered) < _MOST_ANSWERED_PORTS:
+        if len(self._answered) < _MOST_ANSWERED_PORTS:
             known = len(self._answered)
-            self._answered.update(seen.about("answered_ports")[:count].tolist())
+            self._answered.update(filter(None, seen.about("answered_ports").tolist()))
             self.has_grown |= len(self._answered) > known
 
     def summary(self) -> Summary:
-        counts, latest = self.counts.totals, self.latest
+        counts, latest, in_all = self._totals, self.latest, self.counts.totals
         # A host that is tried over two protocols is still one host.
-        hosts, ports = max(min(counts["hosts"], self._most_hosts), 1), max(counts["ports"], 1)
+        hosts, ports = min(in_all["hosts"], self._most_hosts), in_all["ports"]
+        if self._axis == "vertical":
+            hosts, ports = len(self.targets), min(ports, counts["connections"])
+        elif self._axis == "horizontal":
+            hosts, ports = min(hosts, counts["connections"]), len(self.services)
+        hosts, ports = max(hosts, 1), max(ports, 1)
         kind = kind_of_scan(counts["misses"], hosts, ports)
         protocol, port = self.service
         if protocol not in (TCP, UDP):
@@ -118,6 +176,9 @@ class Scan(Activity):
         where = self.target if hosts == 1 else wording.counted(hosts, "host")
         window = "2m" if latest["source_misses_2m"] >= counts["misses"] else "4h"
         failed, refused = (latest[f"source_{name}_share_{window}"] for name in ("failed", "refused"))
+        if self._axis:  # the source's own shares take in its other work
+            own = 1 - latest[f"{self._axis}_answer_share_{window}"]
+            failed, refused = (own, refused * own / failed) if own > failed > 0 else (failed, refused)
         explanation = (
             f"{self.attacker} tried {tried} on {where} in {wording.span(self.duration)}; "
             f"{wording.share(refused)} of its tries were refused, "

@@ -4,33 +4,24 @@ import numpy as np
 
 from cloudidsd.detect.scan import SCAN_MISSES
 from cloudidsd.features.catalog import COLUMN
-from cloudidsd.features.windows import HORIZONS
 from cloudidsd.incidents.rows import columns, is_unheard_query
 from cloudidsd.jit import Array
 
-BURST_MISSES, SCATTERED_MISSES, _MISSES_OF_ANY_SHAPE = 10, 60, 1000
+BURST_MISSES, _MISSES_OF_ANY_SHAPE = 10, 1000
 VOLLEY_MISSES, _FROM_ONE_PORT = 6, 0.33
-_SEVERAL, _NEIGHBOURS, _HOSTS_FOR_EACH_PORT = 3, 6, 8
-_IN_VAIN = 0.6
+SEVERAL = 3
 _MOST_TRIES = 4
 
 
 def could_be_scan(features: Array) -> Array:
+    """A scan is systematic: several of its misses share a host or a port."""
     failed, stray, multicast, misses = columns(features, "failed", "stray", "multicast", "source_misses_4h")
-    per_host, per_port, per_subnet = (
-        np.max(columns(features, *(f"source_misses_per_{unit}_{span}" for span in HORIZONS)), axis=0)
-        for unit in ("host", "port", "subnet")
+    at_host, at_port, per_subnet = columns(
+        features, "vertical_misses_4h", "horizontal_misses_4h", "source_misses_per_subnet_2m"
     )
-    # A scan is systematic: many ports of a host, or one port of many hosts. Any client has a few dead peers
-    # here and there, so scattered misses have to be more, unless its SYNs are like no real client's.
-    bare, midstream, *shares = columns(
-        features, "bare", "midstream", "source_miss_share_2m", "source_miss_share_4h"
-    )
-    is_many = (misses >= SCATTERED_MISSES) & (np.maximum(*shares) >= _IN_VAIN) | (bare > midstream)
-    is_sweep = (per_port >= _HOSTS_FOR_EACH_PORT) & ((per_subnet >= _NEIGHBOURS) | is_many)
-    is_systematic = (per_host >= _SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
+    is_systematic = (at_host >= SEVERAL) | (at_port >= SCAN_MISSES) | (misses >= _MISSES_OF_ANY_SHAPE)
     is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
-    is_try &= ~is_unheard_query(features) | (per_subnet >= _SEVERAL)
+    is_try &= ~is_unheard_query(features) | (per_subnet >= SEVERAL)
     scan: Array = is_try & ((misses >= SCAN_MISSES) & is_systematic | (least_misses(features) < SCAN_MISSES))
     return scan
 
@@ -40,7 +31,7 @@ def least_misses(features: Array) -> Array:
 
     Fewer still if they come from one port, since a program that connects gets a new one each time.
     """
-    at_once, same_port = columns(features, "source_misses_per_host_2s", "source_same_port_share_2s")
+    at_once, same_port = columns(features, "vertical_misses_2s", "source_same_port_share_2s")
     is_hand_made = (same_port >= _FROM_ONE_PORT) & (features[..., COLUMN["in_crowd"]] == 0)
     enough = np.where(is_hand_made, VOLLEY_MISSES, BURST_MISSES)
     return np.where(at_once >= enough, enough, SCAN_MISSES)
