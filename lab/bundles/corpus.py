@@ -28,8 +28,6 @@ from lab.score import site_of
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
 _ROWS_OF_A_SORT = 600
-# No header tells a program whose password was changed from a guesser. Only its priority does.
-_LIKE_GUESSING = "rotated_password"
 _DATABASE = LOGIN_SORTS.index("database")
 
 
@@ -73,7 +71,7 @@ def load(manifest: Path) -> list[Example]:
 
 def simulated(seeds: Iterable[int]) -> list[Example]:
     """Each keeps only a sample of its snapshots, so it serves for training alone."""
-    return [_simulated(clip) for clip in clips(seeds) if clip.group != _LIKE_GUESSING]
+    return [_simulated(clip) for clip in clips(seeds)]
 
 
 def folds(examples: Sequence[Example], count: int) -> list[tuple[list[Example], list[Example]]]:
@@ -109,10 +107,8 @@ def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
     features = snapshots.features
     loud = [detector.has_enough_evidence(features) for detector in with_thresholds().values()]
     of_attacks = [np.logical_and(*roles(attack, snapshots)[:2]) for attack in capture.attacks]
-    fails_a_login = (features[:, COLUMN["login_sort"]] == _DATABASE) & (
-        features[:, COLUMN["channel_streak"]] > 0
-    )
-    usable = ~fails_a_login if "control_host" in capture.path.name else np.ones(len(features), bool)
+    # No header tells a program whose database password was changed from a guesser. Only its priority does.
+    usable = (features[:, COLUMN["login_sort"]] != _DATABASE) | (features[:, COLUMN["server_closed"]] == 0)
     kept = np.zeros(len(features), bool)
     for members in (usable, *loud, *of_attacks):
         rows = np.flatnonzero(members & usable)

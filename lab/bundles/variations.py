@@ -13,6 +13,7 @@ from cloudidsd.detect.flood.packets import is_plain_syn
 from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
+from cloudidsd.features.traits import UDP_CLASS
 from cloudidsd.incidents.rows import FLOOD_SIZE, is_session
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
@@ -74,6 +75,7 @@ def with_variations(rows: Dataset) -> Dataset:
             _from_one_port(floods),
             _among_visitors(at_any_rate),
             _over_a_network(floods),
+            _beside_a_busy_service(floods),
         ]
     )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
@@ -154,6 +156,16 @@ def _over_a_network(floods: Dataset) -> Dataset:
     rows.X[:, _TARGET_VOLUMES] = np.ceil(rows.X[:, _TARGET_VOLUMES] / hosts)
     rows.X[:, COLUMN["target_surge"]] /= hosts[:, 0]
     rows.X[:, COLUMN["network_spread_2s"]] = np.round(1 - 1 / hosts[:, 0], 2)
+    return rows
+
+
+def _beside_a_busy_service(floods: Dataset) -> Dataset:
+    """Datagrams at an unused port of a server that answers many more, as a name server does."""
+    X = floods.X
+    is_aside = (X[:, COLUMN["protocol_type"]] == UDP_CLASS) & (X[:, COLUMN["server_port"]] == 0)
+    rows = _half(floods.take(is_aside & (X[:, COLUMN["target_failed_packets_2s"]] >= _LARGE_OUTAGE)))
+    rows.X[:, _FAILED_SHARES] *= _DILUTION
+    rows.X[:, COLUMN["target_surge"]], rows.X[:, COLUMN["target_growth"]] = _DILUTION, 1
     return rows
 
 

@@ -16,6 +16,7 @@ _REFLECTORS = port_set(
 _AIMED_AT = (80, 443)  # no client has these ports, but reflections are aimed at them to pass firewalls
 _PAUSE = r.OPENING_TIME // 2  # a session quiet for less is merely between packets
 _SLOWEST_READER = 8000  # bytes a second
+_LONGEST_READING_PAUSE = 10 * SECOND
 
 
 @helper
@@ -129,7 +130,9 @@ def _describe_stream(connection: Record, report: Record, src: int, is_final: boo
     elif not (is_final or is_shut or report.reply_only):
         first_reply = 2 + report.server_first
         # A client that limits its speed shuts its window too, but it has been reading.
-        is_reading = report.dst_bytes > _SLOWEST_READER * (1 + (report.duration + report.idle) // SECOND)
+        age = report.duration + report.idle
+        is_reading = report.dst_bytes > _SLOWEST_READER * (1 + age // SECOND)
+        is_reading |= report.midstream and age < _LONGEST_READING_PAUSE
         if connection.marks & r.TRICKLES or (connection.sides[src] & r.DEAF and not is_reading):
             report.holding = r.STALLING
         elif report.midstream or connection.turns > first_reply or report.idle < _PAUSE:

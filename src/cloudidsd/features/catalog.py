@@ -105,6 +105,7 @@ CONNECTION_FEATURES = (
     Feature("server_port", "it goes to a login or web port, or to the usual port of a UDP service"),
     Feature("client_port", "it goes to a port from 32768 on, as clients have"),
     Feature("from_server", "it seems to come from a server, and its client was never properly heard"),
+    Feature("start_load", "the sensor started under 2.5 s ago, and has seen {} connections answered"),
     Feature("expired", "a router said that one of its packets ran out of hops"),
     Feature("one_way", "only one direction was seen"),
     Feature("link_one_way", "no connection at all has shown both directions in the last 10 minutes"),
@@ -270,7 +271,7 @@ WINDOWED = (
     ),
     *(
         declared
-        for owner, whose in (("subnet", "short sessions"), ("service", "short sessions from new subnets"))
+        for owner, whose in (("subnet", "short sessions"), ("service", "first short sessions"))
         for declared in (
             Windowed(owner, "connections", f"had {{}} {whose}", HORIZONS),
             Windowed(owner, "packets", f"had {{}} packets from clients in {whose}", HORIZONS),

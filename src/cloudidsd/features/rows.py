@@ -18,7 +18,7 @@ from cloudidsd.tables import ABSENT, find
 from cloudidsd.units import MILLISECOND, MINUTE, SECOND
 
 _ICMP_HEADER = 8
-_ONE_WAY_AFTER = 10 * MINUTE
+_ONE_WAY_AFTER, _STARTING = 10 * MINUTE, 2500 * MILLISECOND
 _COUNTERS = dict(
     zip(
         OWNERS,
@@ -77,6 +77,8 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     )
     _describe(_group(views, report, spread.SUBNET, is_login), _SUBNET, row, subject.since[6])
     _describe(_group(views, report, spread.SERVICE, is_login), _SERVICE, row, subject.since[7])
+    state = views.state[0]
+    row[AT.start_load] = state.answered if report.clock - state.started_at < _STARTING else 0
     row[AT.channel_streak] = channel.streak
     row[AT.source_network_share] = min(row[AT.source_packets_2s] / max(row[AT.network_packets_2s], 1), 1)
     row[AT.channel_silent], row[AT.channel_waiting] = channel.holding[r.SILENT], channel.holding[r.WAITING]
@@ -94,7 +96,7 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     crowd, sent = row[AT.target_sources_2s], row[AT.source_packets_2s]
     row[AT.in_crowd] = crowd > _MOST_DECOYS and sent * crowd < _STANDS_OUT * row[AT.target_packets_2s]
     row[AT.fresh_miss] = report.marks & sources.FRESH_MISS != 0
-    row[AT.link_one_way] = report.clock - views.state[0].two_way_at > _ONE_WAY_AFTER
+    row[AT.link_one_way] = report.clock - state.two_way_at > _ONE_WAY_AFTER
 
     subject.answers = source.answers
     for position in range(len(vertical.answered_ports)):

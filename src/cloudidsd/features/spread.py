@@ -5,7 +5,7 @@ import numpy as np
 from cloudidsd.connections import reports as r
 from cloudidsd.features.channels import is_near
 from cloudidsd.features.traits import traffic_class
-from cloudidsd.features.windows import add, advance, window_fields
+from cloudidsd.features.windows import HOURS, add, advance, window_fields
 from cloudidsd.jit import Array, Record, helper
 from cloudidsd.tables import Cache, claim, mix
 from cloudidsd.units import HOUR, NEVER
@@ -17,6 +17,7 @@ COUNTERS = ("connections", "packets", "newcomers", "changes")
 CONNECTIONS, PACKETS, NEWCOMERS, CHANGES = range(len(COUNTERS))
 GROUP = np.dtype([*window_fields(len(COUNTERS)), ("latest", "i8", (2,))], align=True)
 _WORTH = 4 * HOUR
+FROM_ONE_SUBNET = 3
 
 
 @helper
@@ -33,19 +34,19 @@ def group_key(seed: int, owner: int, report: Record) -> int:
 
 
 @helper
-def _count(cache: Cache, groups: Array, key: int, report: Record, packets: int) -> tuple[int, bool]:
+def _count(cache: Cache, groups: Array, key: int, report: Record, packets: int) -> int:
     slot, is_new = claim(cache, key, report.clock, _WORTH)
     advance(groups[slot], report, is_new, PACKETS)
     add(groups[slot], PACKETS, packets)
     if is_new:
         groups[slot].latest[0] = groups[slot].latest[1] = NEVER
-    return slot, is_new
+    return slot
 
 
 @helper
 def count_failure(cache: Cache, groups: Array, seed: int, report: Record, is_newcomer: bool) -> None:
     """A report of a failed connection. A change is one to another address than the report before."""
-    group = groups[_count(cache, groups, group_key(seed, NETWORK, report), report, report.fresh_packets)[0]]
+    group = groups[_count(cache, groups, group_key(seed, NETWORK, report), report, report.fresh_packets)]
     add(group, CHANGES, report.fresh_packets if group.latest[0] != report.dst_low else 0)
     group.latest[0] = report.dst_low
     if report.occasion & r.FIRST:
@@ -57,15 +58,14 @@ def count_failure(cache: Cache, groups: Array, seed: int, report: Record, is_new
 def count_short_login(cache: Cache, groups: Array, seed: int, report: Record, is_newcomer: bool) -> None:
     """A short session at a login port. A change is one of size.
 
-    The service counts only the first session of each subnet, so that no one guesser adds to a botnet.
+    The service counts only first sessions, and few from each subnet, so that no one guesser makes a crowd.
     """
     for owner in (SUBNET, SERVICE):
-        slot, is_new = _count(cache, groups, group_key(seed, owner, report), report, report.src_packets)
-        group = groups[slot]
+        group = groups[_count(cache, groups, group_key(seed, owner, report), report, report.src_packets)]
         add(group, CONNECTIONS, 1)
         add(group, NEWCOMERS, 1 if is_newcomer else 0)
         is_alike = is_near(report.src_bytes, group.latest[0]) and is_near(report.dst_bytes, group.latest[1])
         add(group, CHANGES, 0 if is_alike else 1)
         group.latest[0], group.latest[1] = report.src_bytes, report.dst_bytes
-        if not is_new:
+        if not is_newcomer or group.totals[HOURS, NEWCOMERS] > FROM_ONE_SUBNET:
             return

@@ -29,6 +29,9 @@ _STATE = np.dtype(
     [
         ("seed", "i8"),
         ("two_way_at", "i8"),
+        ("started_at", "i8"),
+        ("reports", "i8"),
+        ("answered", "i8"),
         ("has_kdd", "?"),
         ("returning", "i8", (_REPORTS_AHEAD, 2)),  # for `look_ahead`: known sources' reports and slots
     ]
@@ -102,6 +105,11 @@ def look_ahead(views: Views, reports: Array, number: int) -> None:
 def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     """Returns the slots of the report's source, target and channel."""
     state = views.state[0]
+    if not state.reports:
+        state.started_at = report.clock
+    state.reports += 1
+    if report.occasion & r.FIRST and report.outcome == r.ANSWERED:
+        state.answered += 1
     if not report.marks & PIECE:
         if state.has_kdd:
             count_kdd(views.kdd, state.seed, report)

@@ -7,6 +7,9 @@ from cloudidsd.jit import Array
 
 FLOOD_SIZE = 100
 """Packets or sessions in 2 s at one target. Fewer are never a flood."""
+CARPET_SIZE = 400
+"""Failing packets in 2 s at one network."""
+SPREAD, _CARPET_HOSTS, _SMALL_SHARE = 0.5, 4, 0.1
 _DNS = SERVICES.index("domain_u")
 _LARGEST_QUERY = 256
 
@@ -26,6 +29,15 @@ def dominates_target(features: Array) -> Array:
     sent, received = columns(features, "source_packets_2s", "target_packets_2s")
     dominates: Array = 2 * sent > received
     return dominates
+
+
+def is_carpet(features: Array) -> Array:
+    """Failing packets are spread over the target's network, and are not one source's sweep of it."""
+    failed, spread, in_all = columns(features, "failed", "network_spread_2s", "network_packets_2s")
+    here, own_share = columns(features, "target_failed_packets_2s", "source_network_share")
+    is_wide = (spread >= SPREAD) & (in_all >= CARPET_SIZE) & (in_all >= _CARPET_HOSTS * here)
+    carpet: Array = (failed > 0) & is_wide & ((own_share < _SMALL_SHARE) | (here >= FLOOD_SIZE))
+    return carpet
 
 
 def is_unheard_query(features: Array) -> Array:

@@ -292,7 +292,11 @@ class IncidentTable:
         if self._ids is None:
             known = [(one.party, one.incident) for one in self._open.values() if one.party and one.incident]
             # The other clients of a service that a crowd guesses at are no part of the incident.
-            known = [(party, incident) for party, incident in known if party.scope in (None, NETWORK)]
+            known = [
+                (party, incident)
+                for party, incident in known
+                if party.is_source or party.scope in (None, NETWORK)
+            ]
             halves = np.array([party.address for party, _ in known], np.int64).reshape(-1, 2)
             parties = _digests(halves[:, 0], halves[:, 1])
             ids = np.array([int(incident.id, 16) for _, incident in known], np.uint64)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
-from cloudidsd.detect.flood.packets import CARPET_SIZE, SLOW_FLOOD_SIZE, is_carpet, is_packet_flood
+from cloudidsd.detect.flood.packets import SLOW_FLOOD_SIZE, is_network_flood, is_packet_flood
 from cloudidsd.detect.flood.sessions import TURNED_AWAY, is_churning, is_filling, is_holding_idle
 from cloudidsd.detect.flood.vectors import Malformed, Packets, Sessions, Vector, kind_of
 from cloudidsd.incidents.activity import Activity, Claim, Summary
@@ -13,7 +13,7 @@ from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.incident import ExampleConnection
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import NETWORK, Party, network_of
-from cloudidsd.incidents.rows import FLOOD_SIZE
+from cloudidsd.incidents.rows import CARPET_SIZE, FLOOD_SIZE, SPREAD, is_carpet
 from cloudidsd.jit import Array
 from cloudidsd.units import MINUTE
 
@@ -38,13 +38,18 @@ class FloodDetector(SnapshotDetector):
         return Flood()
 
     def has_enough_evidence(self, features: Array) -> Array:
-        flood: Array = is_packet_flood(features) | is_trickling(features) | is_carpet(features)
+        flood: Array = is_packet_flood(features) | is_trickling(features) | is_network_flood(features)
         flood |= is_holding_idle(features) | is_filling(features) | is_churning(features)
         return flood
 
+    def prevails(self, features: Array, own: Array, best: Array) -> Array:
+        """Each source of a flood over a network looks like a sweep."""
+        carpet: Array = (own > 0) & is_carpet(features)
+        return carpet
+
     def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
         network = Party(network_of(seen.dst), False, NETWORK)
-        goes_on = seen["network_spread_2s"] >= 0.5 and has_incident(network)
+        goes_on = seen["network_spread_2s"] >= SPREAD and has_incident(network)
         is_spread = (goes_on or is_carpet(seen.row)) and kind_of(seen) != "malformed"
         return network if is_spread else Party(seen.dst, is_source=False)
 
@@ -134,6 +139,8 @@ class Flood(Activity):
             return False
         if seen.is_session:
             return bool(seen["turned_away"]) and (seen.protocol, seen.port) in vector.services.weights
+        if self.network:
+            return bool(is_carpet(seen.row))
         usual = seen["target_failed_2m"] / max(seen["target_sources_2m"], 1)
         is_usual = usual / _STANDS_APART < seen["source_connections_2m"] < usual * _STANDS_APART + _LUCK
         return is_usual and not vector.is_aimed

@@ -3,12 +3,11 @@
 import numpy as np
 
 from cloudidsd.detect.flood.handshakes import are_visitors, is_plain_handshake, is_steady
-from cloudidsd.features.traits import TCP_CLASS, UDP_CLASS
-from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_session, is_unheard_query
+from cloudidsd.features.traits import ICMP_CLASS, TCP_CLASS, UDP_CLASS
+from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_carpet, is_session, is_unheard_query
 from cloudidsd.jit import Array
 
 SLOW_FLOOD_SIZE = 400
-CARPET_SIZE, _CARPET_HOSTS = 400, 4  # packets in 2 s, and the fewest addresses that share them
 _STILL_FAILING = _CROWD = 10
 _OUTAGE, _OUTAGE_PACE = 400, 250  # failed connections in 2 s, and in each second
 _MOST_SYNS = 7  # as Linux repeats them
@@ -22,32 +21,30 @@ def is_packet_flood(features: Array) -> Array:
     failed, packets, lately, in_all = columns(
         features, "failed", "target_packets_2s", "target_failed_2s", "target_failed_2m"
     )
-    sent, sources = columns(features, "source_packets_2s", "target_sources_2s")
+    sent, sources, tries = columns(features, "source_packets_2s", "target_sources_2s", "tries")
     # A bystander's one packet says nothing about what a few others are sending.
-    takes_part = (sources >= _CROWD) | (sent * _CROWD >= packets)
+    is_ping = columns(features, "protocol_type")[0] == ICMP_CLASS
+    keeps_sending = ((failed > 0) | is_ping) & (tries > _MOST_SYNS) & (sent > 1)
+    takes_part = (sources >= _CROWD) | (sent * _CROWD >= packets) | keeps_sending
     drips = (failed > 0) & (lately >= _STILL_FAILING) & (in_all >= SLOW_FLOOD_SIZE)
     floods: Array = ~is_session(features) & ~is_unheard_query(features) & ((packets >= FLOOD_SIZE) | drips)
     is_outage = _is_outage(features, drips)
     is_link_test = (failed == 0) & (sources < _CROWD) & (packets < _FASTEST_PING)
-    floods &= takes_part & ~(is_outage | is_link_test | _is_stream(features) | _is_unasked_answer(features))
+    floods &= takes_part & ~_was_in_flight(features)
+    floods &= ~(is_outage | is_link_test | _is_stream(features) | _is_unasked_answer(features))
     return floods
 
 
-def is_carpet(features: Array) -> Array:
-    """The flood is spread over a network, and is not one source's sweep of it."""
-    failed, spread, in_all, here, own_share = columns(
-        features,
-        *(
-            "failed",
-            "network_spread_2s",
-            "network_packets_2s",
-            "target_failed_packets_2s",
-            "source_network_share",
-        ),
-    )
-    is_wide = (spread >= 0.5) & (in_all >= np.maximum(CARPET_SIZE, _CARPET_HOSTS * here))
-    carpet: Array = (failed > 0) & is_wide & ((own_share * _CROWD < 1) | (here >= FLOOD_SIZE))
-    return carpet & ~is_unheard_query(features) & ~_is_unasked_answer(features)
+def is_network_flood(features: Array) -> Array:
+    floods: Array = is_carpet(features) & ~(is_unheard_query(features) | _is_unasked_answer(features))
+    return floods & ~_was_in_flight(features)
+
+
+def _was_in_flight(features: Array) -> Array:
+    """A sensor that starts on a busy link meets the replies to requests that it never saw."""
+    load, stray, midstream = columns(features, "start_load", "stray", "midstream")
+    in_flight: Array = (load >= FLOOD_SIZE) & (stray + midstream > 0)
+    return in_flight
 
 
 def _is_outage(features: Array, has_lasted: Array) -> Array:

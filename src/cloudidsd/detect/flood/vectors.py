@@ -6,7 +6,6 @@ from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
-from cloudidsd.detect.flood.packets import is_carpet
 from cloudidsd.detect.flood.sessions import MANY_HELD
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
@@ -51,7 +50,8 @@ def kind_of(seen: Observation) -> str:
             return "http_flood" if seen["abandoned"] and seen["web_port"] else "tcp_flood"
         is_slow = seen["held_stalling"] or seen["held_waiting"]
         return "slow_http" if is_slow and not seen["login_port"] else "tcp_flood"
-    is_reflected = seen["stray"] and (seen["target_sources_2m"] >= _REFLECTORS or is_carpet(seen.row))
+    is_minor = seen["source_packets_2s"] * _REFLECTORS <= seen["network_packets_2s"]
+    is_reflected = seen["stray"] and (seen["target_sources_2m"] >= _REFLECTORS or is_minor)
     if seen.protocol == TCP:
         if seen["midstream"]:
             return "ack_flood"
@@ -195,9 +195,20 @@ class Sessions(Vector):
         if habit := _habit(seen):
             self._typical = seen
             return self.counts.add(seen, habit, {"sessions": f"target_{habit}"}, FLOOD_SIZE)
-        if _held(seen) >= self._most_held:
-            self._typical, self._most_held = seen, _held(seen)
+        if (held := self._held(seen)) >= self._most_held:
+            self._typical, self._most_held = seen, held
         return int(seen.about("start"))
+
+    def _holder(self, seen: Observation) -> str:
+        """Whose gauges show the held sessions: one source's, or those of all sources together."""
+        return "channel" if seen["channel_open"] >= MANY_HELD and len(self.attackers) == 1 else "target"
+
+    def _held(self, seen: Observation) -> int:
+        if self._holder(seen) == "channel":
+            return int(seen["channel_open"])
+        # The target's other open sessions are its visitors'.
+        habit = next((each for each in ("silent", "waiting", "stalling") if seen[f"held_{each}"]), "open")
+        return int(max(seen[f"target_{habit}"], seen["channel_open"]))
 
     def _share_of_blame(self, seen: Observation) -> float:
         return 1 + seen["channel_open"] + seen["channel_sessions_2s"]
@@ -210,7 +221,7 @@ class Sessions(Vector):
             what = f"made {wording.counted(count, 'connection')} to {self._where()}"
             what += f" in {wording.span(self.duration)}, and {_HABITS[habit]}"
         else:
-            count, owner = self._most_held, _holder(seen)
+            count, owner = self._most_held, self._holder(seen)
             what = f"held {wording.counted(count, 'connection')} open to {self._where()}"
             habits = (
                 ("silent", "sent nothing"),
@@ -267,7 +278,11 @@ def _stands_out(seen: Observation) -> bool:
     sent = seen["source_packets_2s"]
     if seen["failed"] and not seen["stray"]:
         sent *= seen["source_failed_share_2m"]  # a client's working sessions are no part of it
-    return seen["target_sources_2s"] < _FEW or sent * _FEW >= max(seen["target_packets_2s"], FLOOD_SIZE)
+    # Sources are counted as their flows begin, so in a flood of lasting flows there seem to be none.
+    is_one_of_few = (
+        seen["target_sources_2s"] < _FEW and sent * _FEW**2 >= 2 * seen["target_failed_packets_2s"]
+    )
+    return is_one_of_few or sent * _FEW >= max(seen["target_packets_2s"], FLOOD_SIZE)
 
 
 def _least(seen: Observation) -> int:
@@ -277,12 +292,3 @@ def _least(seen: Observation) -> int:
 def _habit(seen: Observation) -> str | None:
     """How a closed session was wasted by its client, if it was."""
     return None if seen["turned_away"] else next((habit for habit in _HABITS if seen[habit]), None)
-
-
-def _holder(seen: Observation) -> str:
-    """Whose gauges show the held sessions: one source's, or those of all sources together."""
-    return "channel" if seen["channel_open"] >= MANY_HELD else "target"
-
-
-def _held(seen: Observation) -> int:
-    return int(seen[f"{_holder(seen)}_open"])

@@ -6,7 +6,7 @@ import msgspec
 
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.detect.guessing.entry import Guesses
-from cloudidsd.detect.guessing.thresholds import CROWD_SUBNETS, GUESSES_AT_ONCE, SUBNET_ADDRESSES
+from cloudidsd.detect.guessing.thresholds import CROWD_ADDRESSES, GUESSES_AT_ONCE, SUBNET_ADDRESSES
 from cloudidsd.features.services import LOGIN_SERVICES, LOGIN_SORTS
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Claim, Summary
@@ -26,9 +26,13 @@ _MEASURES = {
         for owner in ("subnet", "service")
     },
 }
-_LEAST = {"channel": GUESSES_AT_ONCE, "subnet": SUBNET_ADDRESSES, "service": CROWD_SUBNETS}
+_LEAST = {"channel": GUESSES_AT_ONCE, "subnet": SUBNET_ADDRESSES, "service": CROWD_ADDRESSES}
 _DATABASE = LOGIN_SORTS.index("database")
 _LEAST_SHARE = 0.25
+
+
+def is_at_database(seen: Observation) -> bool:
+    return seen["login_sort"] == _DATABASE
 
 
 class GuessingDetails(msgspec.Struct, omit_defaults=True):
@@ -58,7 +62,9 @@ class Guessing(Activity):
     @property
     def _owner(self) -> str:
         """Whose windows count it."""
-        return "subnet" if self.network else "service" if self.party and self.party.scope else "channel"
+        return (
+            "subnet" if self.network else "service" if self.party and not self.party.is_source else "channel"
+        )
 
     @property
     def strength(self) -> int:
@@ -117,6 +123,11 @@ class Guessing(Activity):
     def attacker(self) -> str:
         return address_text(*self._entry.src) if self._entry else super().attacker
 
+    @property
+    def _keeps_its_size(self) -> bool:
+        counts = self._sizes.weights.values()
+        return 2 * max(counts, default=0) >= sum(counts)
+
     def summary(self) -> Summary:
         counts, latest, hosts, owner = self.counts.totals, self.latest, len(self.targets), self._owner
         _, port = self.service
@@ -125,7 +136,7 @@ class Guessing(Activity):
         sources, size = max(counts["sources"], 1), self._guesses.total_bytes // self._guesses.count
         who, alike = self.attacker, latest["channel_alike_share_4h"]
         if owner != "channel":
-            who = f"{sources:,} addresses in {self.network or 'as many networks'}"
+            who = f"{sources:,} addresses in {self.network or 'many networks'}"
             alike = 1 - latest[f"{owner}_variety_4h"]
         explanation = (
             f"{who} made {wording.counted(counts['short'], 'short session')} to {service} on "
@@ -152,7 +163,7 @@ class Guessing(Activity):
             got_in=entry is not None,
             priority=Priority.HIGH if entry else None,
             # A program whose password was changed sends the very same login again and again.
-            may_be_a_mishap=hosts == 1 and latest["login_sort"] == _DATABASE and len(self._sizes) <= 1,
+            may_be_a_mishap=hosts == 1 and is_at_database(latest) and self._keeps_its_size,
             details=GuessingDetails(counts["short"], size, self.network),
             witness=self._witness,
         )

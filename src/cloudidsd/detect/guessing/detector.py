@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from cloudidsd.detect.guessing import thresholds as least
-from cloudidsd.detect.guessing.activity import Guessing
+from cloudidsd.detect.guessing.activity import Guessing, is_at_database
 from cloudidsd.detect.guessing.watchlist import Guessers
 from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.observation import Observation
@@ -19,7 +19,7 @@ class GuessingDetector(SnapshotDetector):
         "channel_streak": least.GUESSES,
         "source_logins_4h": least.SPRAYED_LOGINS,
         "subnet_newcomers_4h": least.SUBNET_ADDRESSES,
-        "service_connections_4h": least.CROWD_SUBNETS,
+        "service_connections_4h": least.CROWD_ADDRESSES,
     }
 
     def new_activity(self) -> Guessing:
@@ -32,7 +32,9 @@ class GuessingDetector(SnapshotDetector):
         return least.could_be_guessing(features)
 
     def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
-        source, network = Party(seen.src), Party(network_of(seen.src), scope=NETWORK)
+        # A program that fails at its database must not hide what else its host guesses at.
+        source = Party(seen.src, scope="database" if is_at_database(seen) else None)
+        network = Party(network_of(seen.src), scope=NETWORK)
         for party in (source, network):
             if has_incident(party):
                 return party

@@ -1,10 +1,11 @@
 """The least that can be called guessing."""
 
+from cloudidsd.features.spread import FROM_ONE_SUBNET
 from cloudidsd.incidents.rows import columns, is_session
 from cloudidsd.jit import Array
 
 GUESSES, GUESSES_AT_ONCE, SPRAYED_LOGINS = 6, 4, 20
-SUBNET_ADDRESSES, CROWD_SUBNETS = 8, 20
+SUBNET_ADDRESSES, CROWD_ADDRESSES = 8, 20
 _TURNS_OF_A_LOGIN = 3
 
 
@@ -35,7 +36,9 @@ def is_in_subnet(features: Array) -> Array:
 
 
 def is_in_crowd(features: Array) -> Array:
-    """It is the first short session from its network, as many others have been."""
-    own, subnets = columns(features, "subnet_connections_4h", "service_connections_4h")
-    in_crowd: Array = (own == 1) & (subnets >= CROWD_SUBNETS)
+    """It is the source's first short session here, as many others from other networks have been."""
+    own, neighbours, others = columns(
+        features, "channel_short_4h", "subnet_newcomers_4h", "service_connections_4h"
+    )
+    in_crowd: Array = (own == 1) & (neighbours <= FROM_ONE_SUBNET) & (others >= CROWD_ADDRESSES)
     return in_crowd

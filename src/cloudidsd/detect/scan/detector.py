@@ -21,7 +21,7 @@ from cloudidsd.incidents.activity import Activity, Claim, Summary
 from cloudidsd.incidents.counts import WindowCounts
 from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.observation import Observation
-from cloudidsd.incidents.rows import FLOOD_SIZE, dominates_target
+from cloudidsd.incidents.rows import FLOOD_SIZE, dominates_target, is_carpet
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.jit import Array
 
@@ -48,7 +48,7 @@ class ScanDetector(SnapshotDetector):
     def prevails(self, features: Array, own: Array, best: Array) -> Array:
         """A scanner is a scanner, even if it is as fast as a flood, or others flood its target."""
         scanning: Array = is_no_spray(features) | (own > 0) & ((own >= best) | ~dominates_target(features))
-        return scanning
+        return scanning & ~is_carpet(features)
 
 
 class ScanDetails(msgspec.Struct):

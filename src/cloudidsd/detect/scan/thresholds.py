@@ -10,6 +10,7 @@ from cloudidsd.jit import Array
 BURST_MISSES, _MISSES_OF_ANY_SHAPE = 10, 1000
 VOLLEY_MISSES, _FROM_ONE_PORT = 6, 0.33
 SEVERAL = 3
+_MISSES_AMID_WORK, _MOSTLY = 60, 0.5
 _MOST_TRIES = 4
 
 
@@ -19,7 +20,10 @@ def could_be_scan(features: Array) -> Array:
     at_host, at_port, per_subnet = columns(
         features, "vertical_misses_4h", "horizontal_misses_4h", "source_misses_per_subnet_2m"
     )
-    is_systematic = (at_host >= SEVERAL) | (at_port >= SCAN_MISSES) | (misses >= _MISSES_OF_ANY_SHAPE)
+    # A machine that is mostly at work has some dead peers too.
+    is_idle = np.maximum(*columns(features, "source_failed_share_2m", "source_failed_share_4h")) >= _MOSTLY
+    is_sweep = at_port >= np.where(is_idle, SCAN_MISSES, _MISSES_AMID_WORK)
+    is_systematic = (at_host >= SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
     is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
     is_try &= ~is_unheard_query(features) | (per_subnet >= SEVERAL)
     scan: Array = is_try & ((misses >= SCAN_MISSES) & is_systematic | (least_misses(features) < SCAN_MISSES))

@@ -79,11 +79,13 @@ class BoostedForest(_AgainstRest):
         # scikit-learn takes seconds to bin weighted rows, so it is given bins ready made.
         self.edges_ = [_bin_edges(column, weights, self.bins) for column in self.encoder_(X).T]
         values = self._values(X)
-        self.models_ = []
+        self.models_, self.visible_ = [], []
+        columns = self.encoder_.columns
         for index, name in zip(self._attacks, self._attack_names, strict=True):
             directions = (self.monotonic or {}).get(name, {})
             allowed = (self.only or {}).get(name)
-            hidden = [allowed is not None and c.feature not in allowed for c in self.encoder_.columns]
+            visible = [n for n, each in enumerate(columns) if allowed is None or each.feature in allowed]
+            self.visible_.append(visible)
             model = HistGradientBoostingClassifier(
                 learning_rate=self.learning_rate,
                 max_iter=self.trees,
@@ -93,28 +95,38 @@ class BoostedForest(_AgainstRest):
                 l2_regularization=self.l2,
                 max_features=float(self.feature_share),
                 max_bins=self.bins,
-                monotonic_cst=[directions.get(column.feature, 0) for column in self.encoder_.columns],
+                monotonic_cst=[directions.get(columns[n].feature, 0) for n in visible] or None,
                 early_stopping=False,
                 random_state=self.random_state,
             )
-            visible = np.where(hidden, 0, values) if any(hidden) else values
-            self.models_.append(model.fit(visible, y == index, None if (weights == 1).all() else weights))
+            model.fit(_only(values, visible), y == index, None if (weights == 1).all() else weights)
+            self.models_.append(model)
+
+    def log_odds(self, X: Array) -> Array:
+        values, pairs = self._values(X), zip(self.models_, self.visible_, strict=True)
+        return np.column_stack([model.decision_function(_only(values, visible)) for model, visible in pairs])
 
     def _values(self, X: Array) -> Array:
         bins = map(np.searchsorted, self.edges_, self.encoder_(X).T)
         return np.array([found.astype(np.uint8) for found in bins]).T
 
-    def _unbinned(self, tree: export.Tree) -> export.Tree:
-        limit = np.zeros(len(tree.limit))
+    def _unbinned(self, tree: export.Tree, visible: list[int]) -> export.Tree:
+        tree, limit = tree._replace(column=np.array(visible or [0])[tree.column]), np.zeros(len(tree.limit))
         for node in np.flatnonzero(~tree.is_leaf):
             limit[node] = self.edges_[tree.column[node]][int(tree.limit[node])]
         return tree._replace(limit=limit)
 
     def export(self) -> tuple[Part, ...]:
         exported = [export.boosted_trees(model, output) for output, model in enumerate(self.models_)]
-        trees = [self._unbinned(tree) for own, _ in exported for tree in own]
+        pairs = zip(exported, self.visible_, strict=True)
+        trees = [self._unbinned(tree, visible) for (own, _), visible in pairs for tree in own]
         stages: list[Stage] = [export.pack_trees(trees, [base[0] for _, base in exported]), Apply("sigmoid")]
         return (export.only_used_columns(self.encoder_.columns, stages, self._attack_names),)
+
+
+def _only(values: Array, columns: list[int]) -> Array:
+    """A class that may ask about nothing still gets its prior."""
+    return values[:, columns] if columns else np.zeros((len(values), 1))
 
 
 def _bin_edges(column: Array, weights: Array, bins: int) -> Array:
