@@ -76,7 +76,8 @@ EVIDENCE = {
         "target_growth": MORE, "target_failed_pace": MORE, "target_forsaken": MORE,
         "target_relapsed_share_2s": MORE, "target_same_port_share_": EITHER, "network_packets_2s": MORE,
         "network_spread_2s": EITHER, "source_network_share": EITHER, "from_server": EITHER,
-        "client_port": EITHER, "vertical_retries_2s": EITHER, "expired": LESS, "vertical_expired_share_2m": LESS,
+        "client_port": EITHER, "vertical_retries_2s": EITHER, "expired": LESS,
+        "vertical_expired_share_2m": LESS,
     }),
 }  # fmt: skip
 CANDIDATES = tuple(name for name in FEATURE_NAMES if any(name in features for features in EVIDENCE.values()))

@@ -64,7 +64,7 @@ class Views(NamedTuple):
 def new_views() -> Views:
     # The last row of each table stays blank, and stands for an owner that is absent.
     return Views(
-        np.array([(new_seed(), NEVER, True, 0)], _STATE),
+        np.array([(new_seed(), NEVER, 0, 0, 0, True, 0)], _STATE),
         new_sources(),
         new_cache(targets.MAX_TARGETS),
         np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
