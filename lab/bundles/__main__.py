@@ -8,9 +8,9 @@ from joblib import Parallel, delayed
 
 from cloudidsd.detect.registry import snapshot_detectors
 from cloudidsd.incidents.classifier import SnapshotClassifier
-from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
+from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, default_bundle, load_bundle
 from lab.bundles.corpus import Example, folds, load, simulated
-from lab.bundles.recipe import RECIPES, make
+from lab.bundles.recipe import RECIPES, make, with_cut_off
 from lab.score import Alert, Result, judge
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -32,9 +32,13 @@ def build(
     for name in only or RECIPES:
         bundle = make(name, examples, selector)
         bundle.save(out / f"{name}{SUFFIX}")
-        print(
-            f"{name}: {len(bundle.features)} features, thresholds {bundle.thresholds[1:]}, {bundle.metrics}"
-        )
+        print(f"{name}: {len(bundle.features)} features", flush=True)
+
+
+@app.command()
+def thresholds_alone(out: Path) -> None:
+    """Write a bundle that flags whatever passes the thresholds, to measure what the classifier adds."""
+    with_cut_off(default_bundle(), 0).replace(name="thresholds-alone").save(out)
 
 
 @app.command()

@@ -16,9 +16,10 @@ from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.selectors.alo import AntLionSelector
 from cloudidsd.training.train import train
 from lab.bundles.corpus import Example
-from lab.bundles.thresholds import choose_thresholds
 
 MORE, LESS, EITHER = 1, -1, 0
+CUT_OFF = 0.8
+"""The best one if a false alarm costs as much as four misses. A fitted one moves from rebuild to rebuild."""
 
 
 def _expand(directions: dict[str, int]) -> dict[str, int]:
@@ -105,17 +106,17 @@ RECIPES = {
 
 
 def make(name: str, examples: Sequence[Example], selector: str | None = None) -> Bundle:
-    """Everything is learned from `examples` alone: the selection, the classifier and its thresholds."""
+    """Everything is learned from `examples` alone: the selection and the classifier."""
     examples = [each for each in examples if "-NC" not in each.capture.cells.get("licence", "")]
     usual_selector, classifier = RECIPES[name]
     if selector == "alo" and name == "default":
         selector = AntLionSelector(evaluations=100, max_share=0.9)
     bundle = train(_rows(examples), selector or usual_selector, classifier, name=name, jobs=1)
-    chosen, cost = choose_thresholds(
-        examples, lambda seen: train(_rows(seen).select(bundle.features), "none", classifier, jobs=1)
-    )
-    thresholds = [chosen.get(*pair) for pair in zip(bundle.classes, bundle.thresholds, strict=True)]
-    return bundle.replace(thresholds=thresholds, metrics={"held_out_cost": cost})
+    return with_cut_off(bundle, CUT_OFF)
+
+
+def with_cut_off(bundle: Bundle, cut_off: float) -> Bundle:
+    return bundle.replace(thresholds=[bundle.thresholds[0], *(cut_off for _ in bundle.classes[1:])])
 
 
 def _rows(examples: Sequence[Example]) -> Dataset:
