@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cloudidsd.capture.frames import FRAME, Frames
-from cloudidsd.connections.records import records_of
+from cloudidsd.connections.records import RECORD, records_of
 from cloudidsd.connections.reports import REPORT
 from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
 from cloudidsd.decode.decoder import Decoder
@@ -19,8 +19,11 @@ from cloudidsd.incidents.site import Site
 from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
+from cloudidsd.protocols.exchanges import EXCHANGE
+from cloudidsd.units import HOUR
 
 _BATCHES_IN_A_PART = 4
+_NO_RECORDS, _NO_EXCHANGES = np.zeros(0, RECORD), np.zeros(0, EXCHANGE)
 
 
 class Pipeline:
@@ -77,6 +80,28 @@ class Pipeline:
                 yield self._findings()
         yield self._findings()
 
+    def feed_logged(
+        self, records: Array = _NO_RECORDS, exchanges: Array = _NO_EXCHANGES, *, moves_clock: bool = True
+    ) -> Findings:
+        """Rows from logs. Each needs its `time`, and gets its `clock` here; a late one counts as of now.
+
+        Beside live capture `moves_clock` must be off, so that no log's idea of time can end connections.
+        """
+        if not moves_clock:
+            self._take_logged(records.copy(), exchanges.copy(), self._tracker.clock)
+            return self._findings()
+        times = np.sort(np.concatenate([records["time"], exchanges["time"]]))
+        # The clock shortens long gaps, so each run of rows has its own offset from it.
+        for run in filter(len, np.split(times, np.flatnonzero(np.diff(times) > HOUR) + 1)):
+            self._pass_time(int(run[0]))
+            parts = (
+                rows[(rows["time"] >= run[0]) & (rows["time"] <= run[-1])] for rows in (records, exchanges)
+            )
+            self._take_logged(next(parts), next(parts), None)
+            for time in (*range(run[0] + HOUR, run[-1], HOUR), int(run[-1])):
+                self._pass_time(time)
+        return self._findings()
+
     def finish(self) -> Findings:
         """The end of input: what is still open is classified, and every incident is closed."""
         for reports in self._tracker.end_all():
@@ -98,6 +123,18 @@ class Pipeline:
         elif not len(snapshots.subjects):
             return
         self._verdicts.append(self._incidents.take(snapshots, records))
+
+    def _take_logged(self, records: Array, exchanges: Array, latest: int | None) -> None:
+        for rows in (records, exchanges):
+            rows["clock"] = np.clip(rows["time"] - self._tracker.time_offset, self._tracker.clock, latest)
+        if len(records):
+            self._records.append(records)
+        self._incidents.take_logged(records, exchanges)
+
+    def _pass_time(self, time: int) -> None:
+        if time > self._tracker.clock + self._tracker.time_offset:
+            for reports in self._reports(Frames(np.zeros(0, np.uint8), np.zeros(0, FRAME), time)):
+                self._take(reports)
 
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []

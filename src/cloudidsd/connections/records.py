@@ -30,7 +30,30 @@ CONNECTION_FIELDS = [
     ("reply_only", "?"),  # `src` seems to be the responder; the originator was never heard
     ("state", "i1"),  # a position in connections.reports.STATES
 ]
-RECORD = np.dtype([("id", "i8"), *CONNECTION_FIELDS, ("is_final", "?")], align=True)
+RECORD = np.dtype(
+    [
+        ("id", "i8"),
+        *CONNECTION_FIELDS,
+        ("is_final", "?"),
+        ("turns", "u1"),  # TCP: a turn is all that one side says before the other speaks; at most 255
+        ("server_first", "?"),
+        ("server_last", "?"),
+        ("midstream", "?"),  # its opening was not seen
+        # The rest is what `protocols` read. Its constants are in protocols.exchanges.
+        ("origin", "u1"),
+        ("service", "u1"),
+        ("was_cut", "?"),  # the capture kept too little of its first payload to tell the service
+        ("login", "u1"),  # the outcome of the latest attempt; UNKNOWN if none was seen
+        ("login_failures", "u2"),
+        ("was_looked_up", "?"),  # `name` is from a DNS answer to `src`, and not merely the client's word
+        ("name", "S127"),  # of `dst`: looked up, or else the TLS server name or HTTP host; its end, if longer
+        ("alpn", "S15"),  # the client's first choice
+        ("ja4", "S36"),
+        ("client_banner", "S47"),  # SSH
+        ("server_banner", "S47"),
+    ],
+    align=True,
+)
 _ID_SEED = 0x2545F4914F6CDD1D  # fixed, so that the same traffic gives the same ids
 
 
@@ -52,6 +75,8 @@ def _write_records(reports: Array, occasions: int, records: Array) -> int:
             ends += mix(_ID_SEED + report.dst_port, report.dst_high, report.dst_low)
             record.id = mix(_ID_SEED + report.protocol, ends, report.start_time)
             record.is_final = report.occasion & r.FINAL != 0
+            record.turns, record.midstream = report.turns, report.midstream
+            record.server_first, record.server_last = report.server_first, report.server_last
             count += 1
     return count
 

@@ -107,6 +107,11 @@ class Tracker:
     def clock(self) -> int:
         return int(self.counters["clock"])
 
+    @property
+    def time_offset(self) -> int:
+        """The capture's time less the clock."""
+        return int(self.counters["time_offset"])
+
     def share_used(self) -> float:
         return float(self.counters["lengths"].sum() / len(self._table.connections))
 

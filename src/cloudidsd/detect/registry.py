@@ -9,7 +9,7 @@ from cloudidsd import detect
 from cloudidsd.incidents.kind import Kind
 
 if TYPE_CHECKING:
-    from cloudidsd.incidents.detector import RecordDetector, SnapshotDetector
+    from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector, SnapshotDetector
 
 _NAMES = sorted(f"{detect.__name__}.{each.name}" for each in pkgutil.iter_modules(detect.__path__))
 _DETECTIONS = [importlib.import_module(name) for name in _NAMES if name != __name__]
@@ -34,10 +34,12 @@ def snapshot_detectors() -> "tuple[SnapshotDetector, ...]":
     return tuple(sorted(found, key=lambda detector: (detector.is_fallback, detector.label)))
 
 
-def record_detectors() -> "list[RecordDetector]":
-    from cloudidsd.incidents.detector import RecordDetector
+def record_detectors() -> "list[RecordDetector | ExchangeDetector]":
+    """Those that read connection records, exchanges or both. Each pipeline gets its own."""
+    from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector
 
-    return [one for each in _DETECTIONS for one in each.detectors() if isinstance(one, RecordDetector)]
+    found = [one for each in _DETECTIONS for one in each.detectors()]
+    return [one for one in found if isinstance(one, RecordDetector | ExchangeDetector)]
 
 
 def verdict_names() -> tuple[str, ...]:

@@ -51,6 +51,14 @@ class RecordDetector(Detector):
         """A mask of the records that are evidence."""
 
 
+class ExchangeDetector(Detector):
+    """Reads every exchange. A detector may be a RecordDetector too; an exchange has the field `kind`."""
+
+    @abstractmethod
+    def select_exchanges(self, exchanges: Array) -> Array:
+        """A mask of the exchanges that are evidence."""
+
+
 class SnapshotDetector(Detector):
     """Takes the snapshots that the bundle puts in its class. Every mask has an entry for each row."""
 

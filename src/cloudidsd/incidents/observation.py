@@ -1,4 +1,4 @@
-"""One snapshot or connection record that matters to an incident."""
+"""One snapshot, connection record or exchange that matters to an incident."""
 
 import functools
 from typing import Any

@@ -1,7 +1,7 @@
 """The life cycle that all incidents share: evidence gathers, an incident opens, grows and closes.
 
 Everything happens in the order of the packets' clock, so the result does not depend on how they were batched.
-Only flagged snapshots, those of sources under suspicion, and selected records are looked at one by one.
+Only flagged snapshots, those of sources under suspicion, and selected rows are looked at one by one.
 """
 
 import heapq
@@ -15,7 +15,7 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.activity import Activity, Claim
 from cloudidsd.incidents.admission import Admission
-from cloudidsd.incidents.detector import Detector, RecordDetector, SnapshotDetector
+from cloudidsd.incidents.detector import Detector, ExchangeDetector, RecordDetector, SnapshotDetector
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.incidents.observation import Observation
@@ -31,6 +31,7 @@ MAX_REMEMBERED = 1024
 
 Key = tuple[Detector, Party | None]
 """A detection and the party that it groups by. None is its overflow."""
+_Sighting = tuple[Observation, Detector | None]
 
 _ODD = 0x2545F4914F6CDD1D
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
@@ -44,7 +45,7 @@ class IncidentTable:
     def __init__(
         self,
         publisher: Publisher,
-        readers: Sequence[RecordDetector] = (),
+        readers: Sequence[RecordDetector | ExchangeDetector] = (),
         recent: RecentHeaders | None = None,
     ) -> None:
         self._publisher, self._readers, self._recent = publisher, readers, recent
@@ -70,16 +71,13 @@ class IncidentTable:
     def share_used(self) -> float:
         return len(self._open) / MAX_OPEN
 
-    def take(self, snapshots: Snapshots, records: Array | None = None) -> Verdicts:
+    def take(
+        self, snapshots: Snapshots, records: Array | None = None, exchanges: Array | None = None
+    ) -> Verdicts:
         subjects, features = snapshots.subjects, snapshots.features
         verdicts, confidence = self._publisher.classifier.verdicts(features)
         self.verdict_counts += np.bincount(verdicts, minlength=len(self.verdict_counts))
-        observations: list[tuple[Observation, Detector | None]] = [
-            (Observation(fields), reader)
-            for reader in self._readers
-            if records is not None
-            for fields in _as_dicts(records[reader.select(records)])
-        ]
+        observations = self._selected(records, exchanges)
         watched = verdicts != 0
         if self.verdict_counts[1:].any():
             for watchlist in self._watchlists.values():
@@ -96,10 +94,12 @@ class IncidentTable:
         for row, fields in zip(rows.tolist(), _as_dicts(subjects[rows]), strict=True):
             seen = Observation(fields, features[row].copy(), confidence.item(row))
             observations.append((seen, self._by_verdict[verdicts.item(row)]))
-        for seen, detector in sorted(observations, key=lambda pair: pair[0].clock):
-            self._observe(seen, detector)
+        self._observe_in_order(observations)
         incidents = np.where(incidents, incidents, self._incidents_of(subjects, sources, targets))
         return Verdicts(snapshots, verdicts, confidence, incidents)
+
+    def take_logged(self, records: Array, exchanges: Array) -> None:
+        self._observe_in_order(self._selected(records, exchanges))
 
     def pass_time(self, clock: int) -> None:
         """Hold the reviews that were due before this moment."""
@@ -135,6 +135,19 @@ class IncidentTable:
         self.pass_time(clock)
         for key in list(self._open):
             self._close(key, clock)
+
+    def _selected(self, records: Array | None, exchanges: Array | None) -> list[_Sighting]:
+        chosen: list[tuple[Array, Detector]] = []
+        for reader in self._readers:
+            if isinstance(reader, ExchangeDetector) and exchanges is not None and len(exchanges):
+                chosen.append((exchanges[reader.select_exchanges(exchanges)], reader))
+            if isinstance(reader, RecordDetector) and records is not None and len(records):
+                chosen.append((records[reader.select(records)], reader))
+        return [(Observation(fields), reader) for rows, reader in chosen for fields in _as_dicts(rows)]
+
+    def _observe_in_order(self, observations: list[_Sighting]) -> None:
+        for seen, detector in sorted(observations, key=lambda pair: pair[0].clock):
+            self._observe(seen, detector)
 
     def _observe(self, seen: Observation, detector: Detector | None) -> None:
         self.pass_time(seen.clock)
