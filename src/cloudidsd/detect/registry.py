@@ -9,6 +9,7 @@ from cloudidsd import detect
 from cloudidsd.incidents.kind import Kind
 
 if TYPE_CHECKING:
+    from cloudidsd.features.catalog import Feature
     from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector, SnapshotDetector
 
 _NAMES = sorted(f"{detect.__name__}.{each.name}" for each in pkgutil.iter_modules(detect.__path__))
@@ -40,6 +41,11 @@ def record_detectors() -> "list[RecordDetector | ExchangeDetector]":
 
     found = [one for each in _DETECTIONS for one in each.detectors()]
     return [one for one in found if isinstance(one, RecordDetector | ExchangeDetector)]
+
+
+def own_features() -> "list[Feature]":
+    """The columns that the detections' own bundles read."""
+    return [feature for each in _DETECTIONS if hasattr(each, "features") for feature in each.features()]
 
 
 def verdict_names() -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The observations under one key, which become an incident once they are enough."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -42,6 +43,10 @@ class Summary:
     priority: Priority | None = None
     """In place of the one that follows from its kind and direction."""
     details: msgspec.Struct | None = None
+    bundle: str = ""
+    """The name of the detection's own bundle, if the verdict is that one's."""
+    drivers: Callable[[], dict[str, float]] | None = None
+    """What drove that verdict. It is asked once."""
 
 
 class Claim(Enum):

@@ -11,8 +11,6 @@ from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.scorer import ATTACK
 
-_DRIVERS = 4
-
 
 class SnapshotClassifier:
     """A verdict is 0 for normal, or else 1 + a position in `detectors`."""
@@ -77,7 +75,5 @@ class SnapshotClassifier:
         """The features that did most for this row's verdict, with their values."""
         columns = [column for column in self._facts if row[column]]
         if not columns and (verdict := self.verdicts(row[None])[0][0]):
-            # That a count is 0 tells an operator little.
-            weights = self._scorer.explain(row, self._columns[verdict]) * (row != 0)
-            columns = [each for each in np.argsort(-weights, kind="stable")[:_DRIVERS] if weights[each] > 0]
+            columns = self._scorer.strongest(row, self._columns[verdict])
         return {FEATURE_NAMES[column]: round(float(row[column]), 2) for column in columns}

@@ -113,7 +113,9 @@ class Publisher:
             port,
         )
         drivers = before.drivers if before else {}
-        if len(row) and (not before or activity.observations == 1):
+        if summary.drivers and not drivers:
+            drivers = summary.drivers()
+        elif len(row) and (not before or activity.observations == 1):
             drivers = self.classifier.drivers(row)
         identity = f"{kind.category} {activity.attacker} {target} {activity.first_seen} {time}"
         return Incident(
@@ -146,7 +148,7 @@ class Publisher:
             proven=self._is_proven(summary, attacker, before),
             protected=self.site.protection(attacker),
             via_proxy=via_proxy,
-            bundle=before.bundle if before else self.classifier.bundle_name,
+            bundle=before.bundle if before else summary.bundle or self.classifier.bundle_name,
         )
 
 

@@ -16,6 +16,7 @@ ANOMALY = "anomaly"
 CLASSES = (NORMAL, "dos", "probe", "r2l", "u2r", ANOMALY, ATTACK)
 
 TYPICAL_ROWS = 8
+_DRIVERS = 4
 _NEGLIGIBLE = 0.01  # a veto is not asked about rows that score less
 _CERTAINTY = 1e-7  # float32 cannot come closer to 1
 
@@ -72,6 +73,11 @@ class Scorer:
         contributions = np.zeros(self._width, np.float32)
         contributions[used] = np.take_along_axis(gains, steps[:, used], axis=1).mean(axis=0)
         return contributions
+
+    def strongest(self, row: Array, class_index: int) -> list[int]:
+        """The few columns that add most to a class. That a count is 0 tells an operator little."""
+        weights = self.explain(row, class_index) * (row != 0)
+        return [int(each) for each in np.argsort(-weights, kind="stable")[:_DRIVERS] if weights[each] > 0]
 
     @functools.cached_property
     def _paths(self) -> tuple[Array, Array, Array]:

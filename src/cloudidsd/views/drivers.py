@@ -1,12 +1,13 @@
 """The features that drove a verdict, as sentences."""
 
-from cloudidsd.features.catalog import COLUMN, FEATURES, Feature
+from cloudidsd.detect.registry import own_features
+from cloudidsd.features.catalog import FEATURES, Feature
 from cloudidsd.incidents.incident import Incident
 
 
 def drivers(incident: Incident) -> list[tuple[str, str]]:
     """The sentence and the name of each. A stored one may be a feature that this version lacks."""
-    known = {name: FEATURES[COLUMN[name]] for name in incident.drivers if name in COLUMN}
+    known = {feature.name: feature for feature in (*own_features(), *FEATURES)}
     return [
         (_sentence(known.get(name) or Feature(name, "its value is {}"), value), name)
         for name, value in incident.drivers.items()
