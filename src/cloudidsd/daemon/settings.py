@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from cloudidsd.decode.addresses import Network
-from cloudidsd.detect.registry import KINDS
+from cloudidsd.detect.registry import KINDS, MINIMUMS
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.settings import CollectSettings
 from cloudidsd.incidents.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
@@ -94,6 +94,17 @@ class SuppressSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
         )
 
 
+DetectionSettings = msgspec.defstruct(
+    "DetectionSettings",
+    [
+        (each.key, Annotated[int, msgspec.Meta(ge=each.default, le=1_000_000_000)], each.default)  # type: ignore[misc]
+        for each in dict.fromkeys(MINIMUMS)
+    ],
+    frozen=True,
+    forbid_unknown_fields=True,
+)
+
+
 class MetricsSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     listen: str = DEFAULT_METRICS
 
@@ -106,6 +117,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     model: str = ""
     capture: CaptureSettings = CaptureSettings()
     site: SiteSettings = SiteSettings()
+    detection: DetectionSettings = DetectionSettings()  # type: ignore[valid-type]
     suppress: tuple[SuppressSettings, ...] = ()
     metrics: MetricsSettings = MetricsSettings()
     storage: StorageSettings = StorageSettings()

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
+import msgspec
+
 from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
 from cloudidsd.capture.ring import compile_kernels
@@ -206,7 +208,8 @@ class _Daemon:
         site = config.site.site(self._capture.coverage.home, suppressions)
         site = config.response.guard(site, machine_of(self._capture.topology))
         closed, false_alarms = self._recorder.upkeep.dismissals
-        return dataclasses.replace(site, closed=closed, false_alarms=false_alarms)
+        minimums = msgspec.structs.asdict(config.detection)
+        return dataclasses.replace(site, closed=closed, false_alarms=false_alarms, minimums=minimums)
 
     def _summary(self) -> str:
         return f"watching {describe(self._capture.coverage)} with bundle {self._choice.bundle.name!r}"

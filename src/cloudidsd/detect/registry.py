@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cloudidsd import detect
 from cloudidsd.incidents.kind import Kind
+from cloudidsd.incidents.minimum import Minimum
 
 if TYPE_CHECKING:
     from cloudidsd.features.catalog import Feature
@@ -19,6 +20,7 @@ _UNKNOWN_SIGNATURE = 1_900_401
 _DECLARED = [pair for each in _DETECTIONS for pair in each.KINDS.items()]
 KINDS: dict[str, Kind] = dict(sorted(_DECLARED, key=lambda pair: pair[1].signature_id))
 CATEGORIES = tuple(dict.fromkeys(kind.category for kind in KINDS.values()))
+MINIMUMS = [one for each in _DETECTIONS for one in vars(each).values() if isinstance(one, Minimum)]
 
 
 def kind_of(name: str) -> Kind:

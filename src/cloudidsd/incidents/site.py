@@ -1,12 +1,13 @@
 """What the operator tells the detector about the site."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 
 from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.incident import Direction, Incident
+from cloudidsd.incidents.minimum import Raised
 
 
 def _networks(*texts: str) -> tuple[Network, ...]:
@@ -85,6 +86,7 @@ class Site:
     """The ids of open incidents that the operator has closed."""
     false_alarms: frozenset[str] = frozenset()
     """The ids of open incidents that the operator has marked false."""
+    minimums: Raised = field(default_factory=dict, hash=False)
 
     def suppresses(self, incident: Incident) -> bool:
         return any(suppression.covers(incident) for suppression in self.suppressions)
