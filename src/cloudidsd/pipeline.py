@@ -11,6 +11,7 @@ from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
 from cloudidsd.decode.decoder import Decoder
 from cloudidsd.detect.registry import KINDS, record_detectors, snapshot_detectors, verdict_names
 from cloudidsd.features.sampler import SnapshotSampler
+from cloudidsd.incidents import home
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Findings, Statistics, Verdicts
@@ -54,6 +55,7 @@ class Pipeline:
         self._take(np.zeros(0, REPORT))
         self.feed(Frames(np.zeros(0, np.uint8), np.zeros(0, FRAME)))
         self._publisher.classifier.warm_up()
+        home.warm_up()
         if self._recent:
             self._recent.warm_up()
 

@@ -9,6 +9,7 @@ import numpy as np
 from cloudidsd.incidents.activity import Activity
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import Party
+from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
 
 
@@ -31,6 +32,8 @@ class Detector(ABC):
     groups_by_target = False
     size_feature = ""
     """Tells an attack that stands out, and so still gets its own incident."""
+    site = Site()
+    """Kept up to date for those that read records or exchanges."""
 
     @abstractmethod
     def new_activity(self) -> Activity: ...

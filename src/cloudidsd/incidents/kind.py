@@ -1,6 +1,7 @@
 """What a detection declares about each kind of attack that it can name."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 from cloudidsd.incidents.incident import Priority
 
@@ -24,3 +25,10 @@ class Kind:
     """It needs no answer, so its source addresses are often forged or are other victims'."""
     taints_target: bool = False
     """Nothing that reaches the target meanwhile may be learned as normal."""
+
+
+COMPROMISE = "compromise"
+compromise_kind = partial(
+    Kind, category=COMPROMISE, classification="A Network Trojan was detected", trust_cost=0
+)
+"""A sign that one of our own hosts works for somebody else. Its priority does not depend on its direction."""

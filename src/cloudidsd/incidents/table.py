@@ -139,6 +139,7 @@ class IncidentTable:
     def _selected(self, records: Array | None, exchanges: Array | None) -> list[_Sighting]:
         chosen: list[tuple[Array, Detector]] = []
         for reader in self._readers:
+            reader.site = self._publisher.site
             if isinstance(reader, ExchangeDetector) and exchanges is not None and len(exchanges):
                 chosen.append((exchanges[reader.select_exchanges(exchanges)], reader))
             if isinstance(reader, RecordDetector) and records is not None and len(records):
