@@ -223,6 +223,17 @@ def test_a_long_forwarded_ssh_session_protects_its_peer(make):
     assert sorted(blocked()) == ["203.0.113.2", "203.0.113.3"]
 
 
+def test_a_guesser_that_got_in_is_spared_only_for_a_session_from_before_its_guessing(make):
+    blocker, sessions = make(), {"203.0.113.1": 500, "203.0.113.2": 900}
+    for source, seconds in sessions.items():
+        snapshots = verdicts(1, source=source, port=22).snapshots
+        snapshots.subjects[["duration", "proven", "dst_bytes"]] = (seconds * SECOND, True, 5000)
+        blocker.sessions.observe(snapshots)
+    began = time.time_ns() - 600 * SECOND
+    blocker.review([guessing(source, got_in=True, first_seen=began) for source in sessions], Site())
+    assert list(blocked()) == ["203.0.113.1"]
+
+
 def test_ssh_ports_come_from_sshds_configuration(tmp_path):
     (tmp_path / "sshd_config.d").mkdir()
     (tmp_path / "sshd_config").write_text(

@@ -11,7 +11,7 @@ from cloudidsd.incidents.minimum import Minimum
 
 if TYPE_CHECKING:
     from cloudidsd.features.catalog import Feature
-    from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector, SnapshotDetector
+    from cloudidsd.incidents.detector import Detector, SnapshotDetector
 
 _NAMES = sorted(f"{detect.__name__}.{each.name}" for each in pkgutil.iter_modules(detect.__path__))
 _DETECTIONS = [importlib.import_module(name) for name in _NAMES if name != __name__]
@@ -37,12 +37,12 @@ def snapshot_detectors() -> "tuple[SnapshotDetector, ...]":
     return tuple(sorted(found, key=lambda detector: (detector.is_fallback, detector.label)))
 
 
-def record_detectors() -> "list[RecordDetector | ExchangeDetector]":
+def record_detectors() -> "list[Detector]":
     """Those that read connection records, exchanges or both. Each pipeline gets its own."""
-    from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector
+    from cloudidsd.incidents.detector import SnapshotDetector
 
     found = [one for each in _DETECTIONS for one in each.detectors()]
-    return [one for one in found if isinstance(one, RecordDetector | ExchangeDetector)]
+    return [one for one in found if not isinstance(one, SnapshotDetector)]
 
 
 def own_features() -> "list[Feature]":

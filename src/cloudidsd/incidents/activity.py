@@ -35,7 +35,7 @@ class Summary:
     answered_ports: tuple[int, ...] = ()
     got_in: bool = False
     witness: Observation | None = None
-    """A flagged snapshot of the only attacker's sessions, which may prove its address."""
+    """A flagged snapshot or an exchange of the only attacker's, which may prove its address."""
     is_anonymous: bool = False
     """No source stands out from the crowd, so to name one would blame a forged address or a bystander."""
     may_be_a_mishap: bool = False

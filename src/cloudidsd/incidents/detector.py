@@ -7,10 +7,12 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from cloudidsd.incidents.activity import Activity
+from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import Party
 from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
+from cloudidsd.units import FOREVER
 
 
 class Watchlist(Protocol):
@@ -24,6 +26,17 @@ class Watchlist(Protocol):
 
     def revive(self, seen: Observation) -> Activity | None:
         """The attack that this is grave news of, if it is, with the snapshot added."""
+
+    def select_exchanges(self, exchanges: Array) -> list[Observation]:
+        """Those that it wants to hear."""
+
+    def hear(
+        self, seen: Observation, site: Site, has_incident: Callable[[Party], bool]
+    ) -> Observation | None:
+        """The evidence that an exchange gives, with its party. With a later clock, it waits until then."""
+
+    def overrules(self, seen: Observation) -> bool:
+        """Whether what was heard of a snapshot's connection settles it, so that its sizes say nothing."""
 
 
 class Detector(ABC):
@@ -41,6 +54,10 @@ class Detector(ABC):
     def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
         """The key that the attack shares."""
         return Party(seen.dst, is_source=False) if self.groups_by_target else Party(seen.src)
+
+    def is_told_by(self, incident: Incident, seen: Observation) -> bool:
+        """Whether another detection's open incident about the same party is this very attack."""
+        return False
 
     def new_watchlist(self) -> Watchlist | None:
         return None
@@ -60,6 +77,17 @@ class ExchangeDetector(Detector):
     @abstractmethod
     def select_exchanges(self, exchanges: Array) -> Array:
         """A mask of the exchanges that are evidence."""
+
+
+class CountingDetector(Detector):
+    """Counts every exchange in a table of its own, and makes an observation only of what it has flagged."""
+
+    due = FOREVER
+    """The clock at which it next has something to judge, even if no more exchanges come."""
+
+    @abstractmethod
+    def count(self, exchanges: Array, until: int) -> list[Observation]:
+        """Take these, and judge all that falls due among them, or before `until`."""
 
 
 class SnapshotDetector(Detector):

@@ -88,7 +88,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     answered_ports: tuple[int, ...] = ()
     """Ports that answered a scan."""
     got_in: bool = False
-    """Guessing was followed by a long or large session from the same source."""
+    """Guessing was followed by a login, or a long or large session, from the same source."""
     proven: bool = False
     """The evidence comes from handshakes that the attacker completed, so its address is not forged."""
     protected: str = ""

@@ -1,6 +1,7 @@
 """One snapshot, connection record or exchange that matters to an incident."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.incidents import rows
 from cloudidsd.incidents.incident import ExampleConnection
-from cloudidsd.incidents.party import Address
+from cloudidsd.incidents.party import Address, Party
 from cloudidsd.jit import Array
 
 NO_FEATURES = np.zeros(0, np.float32)
@@ -18,6 +19,11 @@ NO_FEATURES = np.zeros(0, np.float32)
 
 class Observation:
     """`seen["name"]` is a snapshot's feature, and `seen.about("name")` a field of its subject or record."""
+
+    party: Party | None = None
+    """Whose incident it belongs to, if that is already decided."""
+    is_grave = False
+    """It opens an incident whatever else is going on."""
 
     def __init__(self, fields: dict[str, Any], row: Array = NO_FEATURES, confidence: float = 1.0) -> None:
         self.about, self.row, self.confidence = fields.__getitem__, row, confidence
@@ -51,3 +57,8 @@ class Observation:
         )
         ends = address_text(*self.src), port, address_text(*self.dst), self.port
         return ExampleConnection(start, *ends, self.protocol, STATES[state], sent, received)
+
+
+def as_dicts(rows: Array) -> Iterator[dict[str, Any]]:
+    names = rows.dtype.names or ()
+    return (dict(zip(names, row, strict=True)) for row in rows.tolist())

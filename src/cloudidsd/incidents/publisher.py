@@ -88,7 +88,7 @@ class Publisher:
         if not (summary.witness and summary.witness.about("proven")):
             return False
         was_proven = bool(before and before.proven and before.attacker == attacker)
-        return was_proven or self.classifier.stands_alone(summary.witness.row)
+        return was_proven or not len(summary.witness.row) or self.classifier.stands_alone(summary.witness.row)
 
     def _draw_up(self, activity: Activity, time: int) -> Incident:
         summary, before, attacker, target = (

@@ -99,6 +99,10 @@ class Site:
                 return Direction.INBOUND
         return Direction.EXTERNAL if self.home_networks else Direction.UNKNOWN
 
+    def is_shared(self, address: str) -> bool:
+        """Whether many clients come from it: it is a proxy, or a relay on this machine."""
+        return within(address, self.proxies) or ip_address(address).is_loopback
+
     def never_blocked(self) -> dict[str, tuple[Network, ...]]:
         """By reason. It holds for our own blocks and for the severity on which other tools ban."""
         return {

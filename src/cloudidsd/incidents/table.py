@@ -7,7 +7,7 @@ Only flagged snapshots, those of sources under suspicion, and selected rows are 
 import heapq
 import itertools
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,16 +15,23 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.activity import Activity, Claim
 from cloudidsd.incidents.admission import Admission
-from cloudidsd.incidents.detector import Detector, ExchangeDetector, RecordDetector, SnapshotDetector
+from cloudidsd.incidents.detector import (
+    CountingDetector,
+    Detector,
+    ExchangeDetector,
+    RecordDetector,
+    SnapshotDetector,
+)
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Verdicts
-from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.observation import Observation, as_dicts
 from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.repeats import Repeats
 from cloudidsd.incidents.site import within
 from cloudidsd.jit import Array
-from cloudidsd.units import FOREVER, SECOND
+from cloudidsd.protocols.exchanges import EXCHANGE
+from cloudidsd.units import FOREVER, NEVER, SECOND
 
 MAX_OPEN = 1024
 MAX_REMEMBERED = 1024
@@ -33,6 +40,7 @@ Key = tuple[Detector, Party | None]
 """A detection and the party that it groups by. None is its overflow."""
 _Sighting = tuple[Observation, Detector | None]
 
+NO_EXCHANGES = np.zeros(0, EXCHANGE)
 _ODD = 0x2545F4914F6CDD1D
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
 _OVERFLOW = (
@@ -45,7 +53,7 @@ class IncidentTable:
     def __init__(
         self,
         publisher: Publisher,
-        readers: Sequence[RecordDetector | ExchangeDetector] = (),
+        readers: Sequence[Detector] = (),
         recent: RecentHeaders | None = None,
     ) -> None:
         self._publisher, self._readers, self._recent = publisher, readers, recent
@@ -64,6 +72,8 @@ class IncidentTable:
         self._by_party: dict[Address | None, dict[Key, Activity]] = {}
         self._remembered: OrderedDict[Key, Activity] = OrderedDict()  # not yet enough, or closed
         self._reviews: list[tuple[int, int, Key]] = []
+        self._counters = [reader for reader in readers if isinstance(reader, CountingDetector)]
+        self._postponed: list[tuple[int, int, Observation, Detector]] = []
         self._order = itertools.count()
         self._admissions: defaultdict[Detector, Admission] = defaultdict(Admission)
         self._ids: tuple[Array, Array] | None = None
@@ -91,7 +101,7 @@ class IncidentTable:
         suspects = sources[self._follows_source[verdicts]]
         watched |= self._incident_of(sources) != 0
         rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
-        for row, fields in zip(rows.tolist(), _as_dicts(subjects[rows]), strict=True):
+        for row, fields in zip(rows.tolist(), as_dicts(subjects[rows]), strict=True):
             seen = Observation(fields, features[row].copy(), confidence.item(row))
             observations.append((seen, self._by_verdict[verdicts.item(row)]))
         self._observe_in_order(observations)
@@ -102,7 +112,21 @@ class IncidentTable:
         self._observe_in_order(self._selected(records, exchanges))
 
     def pass_time(self, clock: int) -> None:
-        """Hold the reviews that were due before this moment."""
+        """Do all that was due before this moment."""
+        for counter in self._counters:
+            if counter.due < clock:
+                self._postpone(counter.count(NO_EXCHANGES, clock), counter)
+        while self._postponed and self._postponed[0][0] < clock:
+            due, _, seen, detector = heapq.heappop(self._postponed)
+            self._hold_reviews(due)
+            self._file(seen, detector)
+        self._hold_reviews(clock)
+
+    def _postpone(self, observations: Sequence[Observation], detector: Detector) -> None:
+        for seen in observations:
+            heapq.heappush(self._postponed, (seen.clock, next(self._order), seen, detector))
+
+    def _hold_reviews(self, clock: int) -> None:
         while self._reviews and self._reviews[0][0] < clock:
             due, _, key = heapq.heappop(self._reviews)
             activity = self._open.get(key)
@@ -132,6 +156,9 @@ class IncidentTable:
                 self._close(key, clock)
 
     def finish(self, clock: int) -> None:
+        for counter in self._counters:
+            self._postpone(counter.count(NO_EXCHANGES, FOREVER), counter)
+        clock = max([clock, *(due + 1 for due, *_ in self._postponed)])
         self.pass_time(clock)
         for key in list(self._open):
             self._close(key, clock)
@@ -144,7 +171,15 @@ class IncidentTable:
                 chosen.append((exchanges[reader.select_exchanges(exchanges)], reader))
             if isinstance(reader, RecordDetector) and records is not None and len(records):
                 chosen.append((records[reader.select(records)], reader))
-        return [(Observation(fields), reader) for rows, reader in chosen for fields in _as_dicts(rows)]
+        found: list[_Sighting] = [
+            (Observation(fields), reader) for rows, reader in chosen for fields in as_dicts(rows)
+        ]
+        if exchanges is not None and len(exchanges):
+            for counter in self._counters:
+                self._postpone(counter.count(exchanges, NEVER), counter)
+            for owner, watchlist in self._watchlists.items():
+                found += [(seen, owner) for seen in watchlist.select_exchanges(exchanges)]
+        return found
 
     def _observe_in_order(self, observations: list[_Sighting]) -> None:
         for seen, detector in sorted(observations, key=lambda pair: pair[0].clock):
@@ -153,23 +188,50 @@ class IncidentTable:
     def _observe(self, seen: Observation, detector: Detector | None) -> None:
         self.pass_time(seen.clock)
         if len(seen.row):
-            self._follow_up(seen, detector)
-        if detector is None:
-            return
-        key = (detector, detector.party_of(seen, lambda party: (detector, party) in self._open))
+            overruled = [owner for owner, watchlist in self._watchlists.items() if watchlist.overrules(seen)]
+            self._follow_up(seen, detector, overruled)
+            if detector and detector not in overruled:
+                self._file(seen, detector)
+        elif isinstance(detector, SnapshotDetector):
+            clock, site = seen.clock, self._publisher.site
+            if news := self._watchlists[detector].hear(
+                seen, site, lambda party: (detector, party) in self._open
+            ):
+                if news.clock > clock:
+                    self._postpone([news], detector)
+                else:
+                    self._file(news, detector)
+        elif detector:
+            self._file(seen, detector)
+
+    def _file(self, seen: Observation, detector: Detector) -> None:
+        key = (detector, seen.party or detector.party_of(seen, lambda party: (detector, party) in self._open))
         if key in self._open and self._open[key].is_ended_by(seen):
             self._close(key, seen.clock)
-        if isinstance(detector, SnapshotDetector) and self._is_claimed(key, detector, seen):
+        if isinstance(detector, SnapshotDetector) and len(seen.row) and self._is_claimed(key, detector, seen):
             return
         if key in self._open:
             self._grow(key, seen)
-        else:
+        elif seen.is_grave:
+            activity = detector.new_activity()
+            activity.party = key[1]
+            activity.add(seen)
+            self._remembered.pop(key, None)
+            self._begin(key, activity, seen)
+        elif not self._is_told(key, seen):
             self._admit(key, seen)
 
-    def _follow_up(self, seen: Observation, detector: Detector | None) -> None:
-        followers = set()
+    def _is_told(self, key: Key, seen: Observation) -> bool:
+        detector, party = key
+        return party is not None and any(
+            other is not detector and activity.incident and detector.is_told_by(activity.incident, seen)
+            for (other, _), activity in self._involving(party.address)
+        )
+
+    def _follow_up(self, seen: Observation, detector: Detector | None, overruled: Sequence[Detector]) -> None:
+        followers = set(overruled)
         for key, activity in self._involving(seen.src):
-            if key[1] and key[1].is_source:
+            if key[1] and key[1].is_source and key[0] not in overruled:
                 followers.add(key[0])
                 if key[0] is not detector:
                     activity.follow_up(seen)
@@ -179,7 +241,7 @@ class IncidentTable:
             if owner not in followers and (revived := watchlist.revive(seen)):
                 self._remembered.pop(key := (owner, Party(seen.src)), None)
                 self._begin(key, revived, seen)
-            elif owner is detector:
+            elif owner is detector and owner not in overruled:
                 watchlist.note(seen)
 
     def _involving(self, address: Address) -> list[tuple[Key, Activity]]:
@@ -221,7 +283,7 @@ class IncidentTable:
     def _admit(self, key: Key, seen: Observation) -> None:
         """Take an observation of a party that has no open incident."""
         detector, _ = key
-        size = seen[detector.size_feature] if detector.size_feature else 1
+        size = seen[detector.size_feature] if detector.size_feature and len(seen.row) else 1
         allowance = self._admissions[detector].allowance_for(seen.clock, size, lambda: self._is_grave(seen))
         if allowance is None:
             self.crowded_out += 1
@@ -323,11 +385,6 @@ class IncidentTable:
 
 def _address(key: Key) -> Address | None:
     return key[1].address if key[1] else None
-
-
-def _as_dicts(rows: Array) -> Iterator[dict[str, object]]:
-    names = rows.dtype.names or ()
-    return (dict(zip(names, row, strict=True)) for row in rows.tolist())
 
 
 def _digests(high: Array, low: Array) -> Array:

@@ -39,3 +39,8 @@ def size(count: float) -> str:
 def listed(values: Sequence[int]) -> str:
     rest = len(values) - _MOST_LISTED
     return ", ".join(map(str, values[:_MOST_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def quoted(text: bytes) -> str:
+    """Text that an attacker chose, with what cannot be printed as escapes."""
+    return repr(text.decode(errors="replace"))[1:-1]

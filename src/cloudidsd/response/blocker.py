@@ -99,13 +99,18 @@ class Blocker:
             is_full = self.in_force + len(sentences) >= self.settings.max_blocks
             if objection := (
                 site.protection(incident.attacker)
-                or (self.sessions.protects(incident.attacker) and "ssh_session")
+                or (self._has_owners_session(incident) and "ssh_session")
                 or (is_full and "cap")
             ):
                 self._spare(incident, objection)
             else:
                 sentences[incident.attacker] = self._sentence(incident, trust)
         self._impose(sentences)
+
+    def _has_owners_session(self, incident: Incident) -> bool:
+        """A guesser who got in gains nothing by staying. A session from before its guessing is another's."""
+        guessing_for = max(time.time_ns() - incident.first_seen, 1) / SECOND
+        return self.sessions.protects(incident.attacker, guessing_for if incident.got_in else 0)
 
     def _standing(self) -> dict[str, _Sentence]:
         now = time.monotonic()

@@ -38,7 +38,7 @@ class SshSessions:
     def __init__(self, settings: ResponseSettings) -> None:
         self._began: dict[tuple[str, str], float] = {}
         self._polled_at = -math.inf
-        self._seen: dict[str, float] = {}
+        self._seen: dict[str, tuple[float, float]] = {}  # when last seen, and when the oldest began
         self.configure(settings)
 
     def configure(self, settings: ResponseSettings) -> None:
@@ -52,8 +52,12 @@ class SshSessions:
             return
         subjects = subjects[long & subjects["proven"] & (subjects["dst_bytes"] > 0)]
         for port in self._ports:
-            for halves in set(subjects[subjects["dst_port"] == port][["src_high", "src_low"]].tolist()):
-                self._seen[address_text(*halves)] = time.monotonic()
+            sessions = subjects[subjects["dst_port"] == port][["src_high", "src_low", "duration"]]
+            for high, low, duration in sessions.tolist():
+                now, address = time.monotonic(), address_text(high, low)
+                seen_at, began = self._seen.get(address, (-math.inf, now))
+                earlier = began if now - seen_at < SEEN_FOR_SECONDS else now
+                self._seen[address] = now, min(earlier, now - duration / SECOND)
         while len(self._seen) > MAX_SEEN:
             del self._seen[min(self._seen, key=self._seen.__getitem__)]
 
@@ -65,12 +69,14 @@ class SshSessions:
         self._began = {pair: self._began.get(pair, self._polled_at) for pair in ends}
         self._polled_at = now
 
-    def protects(self, address: str) -> bool:
+    def protects(self, address: str, seconds_ago: float = 0) -> bool:
+        """Whether it has a session that was already long so many seconds ago."""
         now = time.monotonic()
-        return now - self._seen.get(address, -math.inf) < SEEN_FOR_SECONDS or any(
-            now - began >= self._long_seconds and _host(peer) == address
-            for (_, peer), began in self._began.items()
-        )
+        seen_at, began = self._seen.get(address, (-math.inf, 0))
+        latest = now - seconds_ago - self._long_seconds
+        if now - seen_at < SEEN_FOR_SECONDS and (began <= latest or not seconds_ago):
+            return True
+        return any(began <= latest and _host(peer) == address for (_, peer), began in self._began.items())
 
 
 def _host(end: str) -> str:

@@ -92,7 +92,7 @@ def details(incident: Incident) -> dict[str, str]:
         "Attacker": f"{attacker_text(incident)} ({'a proxy' if incident.via_proxy else proof})",
         "Target": f"{target_text(incident)} ({protocol_name(incident.protocol)})",
         "Direction": incident.direction.value,
-        "Got in": "likely: a long or large session followed the guessing" if incident.got_in else "",
+        "Got in": "a login, or a long or large session, followed the guessing" if incident.got_in else "",
         "Ports that answered": ", ".join(map(str, incident.answered_ports)),
         **{name.replace("_", " ").capitalize(): str(value) for name, value in incident.details.items()},
         **{f"Example {number}": example_text(each) for number, each in enumerate(incident.examples, 1)},

@@ -1,4 +1,4 @@
-"""Runs of short sessions from one source, one network or a crowd."""
+"""Runs of failed logins, or of short sessions, from one source, one network or a crowd."""
 
 from dataclasses import replace
 
@@ -6,6 +6,8 @@ import msgspec
 
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.detect.guessing.entry import Guesses
+from cloudidsd.detect.guessing.logins import Attempt
+from cloudidsd.detect.guessing.refusals import Refusals
 from cloudidsd.detect.guessing.thresholds import CROWD_ADDRESSES, GUESSES_AT_ONCE, SUBNET_ADDRESSES
 from cloudidsd.features.services import LOGIN_SERVICES, LOGIN_SORTS
 from cloudidsd.incidents import wording
@@ -36,9 +38,11 @@ def is_at_database(seen: Observation) -> bool:
 
 
 class GuessingDetails(msgspec.Struct, omit_defaults=True):
-    short_sessions: int
-    session_bytes: int
+    short_sessions: int = 0
+    session_bytes: int = 0
     attacker_network: str = ""
+    failed_logins: int = 0
+    user: str = ""
 
 
 class Guessing(Activity):
@@ -51,6 +55,7 @@ class Guessing(Activity):
         self._entry: Observation | None = None
         self._witness: Observation | None = None
         self._earlier = 0
+        self._refusals = Refusals()
 
     def resume(self, guesses: Guesses, confidence: float, entry: Observation) -> None:
         """Begin at the break-in of a guesser that has no open incident."""
@@ -68,10 +73,12 @@ class Guessing(Activity):
 
     @property
     def strength(self) -> int:
-        return self.counts.totals["short"]
+        return self._refusals.count or self.counts.totals["short"]
 
     @property
     def is_enough(self) -> bool:
+        if self._refusals.latest:
+            return True
         if self._owner == "channel":
             return self.strength >= GUESSES_AT_ONCE
         # Where many have short sessions, a few of those are mistyped passwords.
@@ -79,6 +86,11 @@ class Guessing(Activity):
         return self.observations >= least
 
     def _count(self, seen: Observation) -> int:
+        if isinstance(seen, Attempt):
+            self._refusals.add(seen)
+            if seen.is_proven and self._owner == "channel":
+                self._witness = seen
+            return seen.first_time if self.observations == 1 else seen.time
         if seen is not self._entry and not self._note_entry(seen):
             self._guesses.add(seen)
             self._sizes.add(seen["src_bytes"])
@@ -90,12 +102,16 @@ class Guessing(Activity):
             self._earlier = self.strength
         # The windows hold only a few of a slow guesser's tries.
         if seen["channel_streak"] > seen["channel_short_4h"] and not self.counts.is_return:
-            self.counts.totals["short"] = max(self.strength, int(seen["channel_streak"]))
+            self.counts.totals["short"] = max(self.counts.totals["short"], int(seen["channel_streak"]))
         return began
 
     @property
     def is_urgent(self) -> bool:
-        return self._entry is not None and self.incident is not None and not self.incident.got_in
+        return self._got_in and self.incident is not None and not self.incident.got_in
+
+    @property
+    def _got_in(self) -> bool:
+        return bool(self._entry or self._refusals.break_in)
 
     def follow_up(self, seen: Observation) -> None:
         self._note_entry(seen)
@@ -106,7 +122,7 @@ class Guessing(Activity):
         return Claim.OWN if is_ours else Claim.NONE
 
     def examples(self) -> list[ExampleConnection]:
-        entry = [self._entry.connection] if self._entry else []
+        entry = [each.connection for each in (self._refusals.break_in, self._entry) if each]
         return list(dict.fromkeys(super().examples() + entry))
 
     def _note_entry(self, seen: Observation) -> bool:
@@ -121,7 +137,13 @@ class Guessing(Activity):
 
     @property
     def attacker(self) -> str:
-        return address_text(*self._entry.src) if self._entry else super().attacker
+        entry = self._refusals.break_in or self._entry
+        return address_text(*entry.src) if entry else super().attacker
+
+    @property
+    def target(self) -> str:
+        entry = self._refusals.break_in
+        return address_text(*entry.dst) if entry else super().target
 
     @property
     def _keeps_its_size(self) -> bool:
@@ -129,41 +151,70 @@ class Guessing(Activity):
         return 2 * max(counts, default=0) >= sum(counts)
 
     def summary(self) -> Summary:
-        counts, latest, hosts, owner = self.counts.totals, self.latest, len(self.targets), self._owner
-        _, port = self.service
-        service = f"{LOGIN_SERVICES[port]} (port {port})" if port in LOGIN_SERVICES else f"port {port}"
-        where = self.target if hosts == 1 else wording.counted(hosts, "host")
-        sources, size = max(counts["sources"], 1), self._guesses.total_bytes // self._guesses.count
-        who, alike = self.attacker, latest["channel_alike_share_4h"]
-        if owner != "channel":
+        counts, refusals, hosts = self.counts.totals, self._refusals, len(self.targets)
+        sources = max(counts["sources"], refusals.sources, 1)
+        who = self.attacker
+        if self._owner != "channel":
             who = f"{sources:,} addresses in {self.network or 'many networks'}"
-            alike = 1 - latest[f"{owner}_variety_4h"]
-        explanation = (
-            f"{who} made {wording.counted(counts['short'], 'short session')} to {service} on "
-            f"{where} in {wording.span(self.duration)}, of about {wording.size(size)} each; "
-            f"{wording.share(alike)} were alike in size. "
-        )
-        if entry := self._entry:
-            whose = "its session" if owner == "channel" else f"a session from {self.attacker}"
-            explanation += (
-                f"Then {whose} to {address_text(*entry.dst)} from port {entry.about('src_port')} "
-                f"carried {wording.size(entry.size)} in {wording.span(entry.about('duration'))}: "
-                "it may have got in."
+        where = self.target if hosts == 1 else wording.counted(hosts, "host")
+        size = self._guesses.total_bytes // max(self._guesses.count, 1)
+        if refusals.latest:
+            guessing, may_be_stale = (
+                refusals.sentence(who, where, self.duration),
+                refusals.latest.may_be_stale,
             )
-        elif owner != "service":
-            explanation += "No long or large session followed."
+        else:
+            guessing = self._sessions_sentence(who, where, size)
+            # A program whose password was changed sends the very same login again and again.
+            may_be_stale = hosts == 1 and is_at_database(self.latest) and self._keeps_its_size
+        user = refusals.break_in.user if refusals.break_in else ""
         return Summary(
             kind="brute_force",
-            explanation=explanation.strip(),
-            connections=max(counts["sessions"], counts["short"]),
+            explanation=f"{guessing} {self._outcome_sentence()}".strip(),
+            connections=max(counts["sessions"], counts["short"], refusals.connections),
             packets=counts["packets"],
             attackers=sources,
             targets=hosts,
             ports=len(self.services),
-            got_in=entry is not None,
-            priority=Priority.HIGH if entry else None,
-            # A program whose password was changed sends the very same login again and again.
-            may_be_a_mishap=hosts == 1 and is_at_database(latest) and self._keeps_its_size,
-            details=GuessingDetails(counts["short"], size, self.network),
+            got_in=self._got_in,
+            priority=Priority.HIGH if self._got_in else None,
+            may_be_a_mishap=may_be_stale and not refusals.break_in,
+            details=GuessingDetails(counts["short"], size, self.network, refusals.count, user),
             witness=self._witness,
+        )
+
+    def _sessions_sentence(self, who: str, where: str, size: int) -> str:
+        _, port = self.service
+        service = f"{LOGIN_SERVICES[port]} (port {port})" if port in LOGIN_SERVICES else f"port {port}"
+        alike = self.latest["channel_alike_share_4h"]
+        if self._owner != "channel":
+            alike = 1 - self.latest[f"{self._owner}_variety_4h"]
+        return (
+            f"{who} made {wording.counted(self.strength, 'short session')} to {service} on "
+            f"{where} in {wording.span(self.duration)}, of about {wording.size(size)} each; "
+            f"{wording.share(alike)} were alike in size."
+        )
+
+    def _outcome_sentence(self) -> str:
+        is_alone = self._owner == "channel"
+        if login := self._refusals.break_in:
+            account = f" as {login.user}" if login.user else ""
+            return (
+                f"Then {'it' if is_alone else self.attacker} logged in to {self.target}{account}, "
+                f"from port {login.about('src_port')}."
+            )
+        if entry := self._entry:
+            return (
+                f"Then {'its session' if is_alone else f'a session from {self.attacker}'} to "
+                f"{address_text(*entry.dst)} from port {entry.about('src_port')} carried "
+                f"{wording.size(entry.size)} in {wording.span(entry.about('duration'))}: it may have got in."
+            )
+        if self._owner == "service":
+            return ""
+        if not self._refusals.latest:
+            return "No long or large session followed."
+        return (
+            "It may be a program whose password was changed."
+            if self._refusals.latest.may_be_stale
+            else "None succeeded."
         )

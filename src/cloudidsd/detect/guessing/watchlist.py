@@ -1,14 +1,22 @@
 """Every recent guesser, so that one who gets in is named however many others have come since."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from cloudidsd.detect.guessing.activity import Guessing
+import numpy as np
+
+from cloudidsd.detect.guessing.activity import Guessing, is_at_database
 from cloudidsd.detect.guessing.entry import LARGER_BY_BYTES, LONG_SESSION, Guesses
+from cloudidsd.detect.guessing.logins import DATABASES, FIELDS, Attempt, Logins, Recent
 from cloudidsd.detect.guessing.thresholds import repeats_alone
-from cloudidsd.incidents.observation import Observation
+from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT
+from cloudidsd.incidents.observation import Observation, as_dicts
+from cloudidsd.incidents.party import Party
 from cloudidsd.incidents.rows import columns, is_session
+from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
+from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import SECOND
 
 MAX_GUESSERS = 32_768
@@ -25,8 +33,47 @@ class _Guesser:
 class Guessers:
     def __init__(self) -> None:
         self._known: OrderedDict[tuple[int, ...], _Guesser] = OrderedDict()
+        self._logins = Logins()
+        self._web_servers: Recent[None] = Recent()
+
+    def select_exchanges(self, exchanges: Array) -> list[Observation]:
+        kinds, ports = exchanges["kind"], exchanges["dst_port"]
+        is_web = (
+            (kinds == x.REQUEST) & (exchanges["status"] > 0) & (IS_WEB_PORT[ports] + LOGIN_SORT[ports] == 0)
+        )
+        if is_web.any():
+            ends = (exchanges[name][is_web].tolist() for name in ("dst_high", "dst_low", "dst_port"))
+            for server in dict.fromkeys(zip(*ends, strict=True)):
+                self._web_servers.keep(server, None)
+        logins = np.flatnonzero(kinds == x.LOGIN)
+        return [Attempt(fields) for fields in as_dicts(exchanges[logins][FIELDS])] if len(logins) else []
+
+    def hear(self, seen: Observation, site: Site, has_incident: Callable[[Party], bool]) -> Attempt | None:
+        assert isinstance(seen, Attempt)
+        guesser = self._known.get(_key(seen))
+        is_recent = guesser and seen.clock - guesser.last_clock <= Guessing.least_timeout
+        return self._logins.hear(
+            seen, site, has_incident, guesser.guesses.count if guesser and is_recent else 0
+        )
+
+    def overrules(self, seen: Observation) -> bool:
+        if (*seen.dst, seen.port) in self._web_servers:  # its requests tell more
+            return True
+        if not (read := self._logins.connection_of(seen)):
+            return False
+        if read.success_origin is not None:
+            return True
+        if not read.failures:
+            return not read.refused_key
+        # The sizes of a guesser's failures are still wanted, for the day that its login cannot be read.
+        guesser = self._known.get(_key(seen))
+        is_same_incident = is_at_database(seen) == (read.service in DATABASES)
+        is_typical = not (guesser and guesser.guesses.are_outdone_by(seen))
+        return not (is_same_incident and is_typical and self._logins.is_guessing(seen, read.service))
 
     def note(self, seen: Observation) -> None:
+        if (read := self._logins.connection_of(seen)) and not read.failures:  # a stale key is no guess
+            return
         if not repeats_alone(seen.row):  # one mistyped password amid a botnet makes no guesser
             return
         guesser = self._known.pop(_key(seen), None)

@@ -1,0 +1,282 @@
+"""Logins whose outcome can be seen, in packets or in a log: who is guessing, and who got in."""
+
+import copy
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from cloudidsd.decode.addresses import address_text
+from cloudidsd.decode.packets import TCP
+from cloudidsd.detect.guessing import GUESSES
+from cloudidsd.detect.guessing.failures import MEMORY, Count, Group, Run
+from cloudidsd.detect.guessing.thresholds import CROWD_ADDRESSES, SUBNET_ADDRESSES
+from cloudidsd.incidents import wording
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
+from cloudidsd.incidents.site import PRIVATE, Site, within
+from cloudidsd.protocols import exchanges as x
+from cloudidsd.units import MINUTE, SECOND
+
+MAX_REMEMBERED = 32_768
+FIELDS = [
+    *("id", "clock", "time", "start", "last", "asked_at", "src_high", "src_low", "dst_high", "dst_low"),
+    *("src_port", "dst_port", "protocol", "proven", "state", "src_bytes", "dst_bytes", "src_packets"),
+    *("origin", "service", "outcome", "account", "account_digest", "credential", "by_key"),
+]
+DATABASES = (x.MYSQL, x.POSTGRESQL)
+_POOLED = (*DATABASES, x.REDIS)  # their clients try again at once
+_GAP_OF_A_CLIENT, _GAP_OF_A_JOB = 0.2, 5.0  # seconds
+_LONGEST_LOGIN = 10 * MINUTE
+_WAIT_FOR_LOG = SECOND
+_ACCOUNTS_OF_A_CLIENT = 16
+
+_Value = TypeVar("_Value")
+
+
+class Attempt(Observation):
+    """A row of a login. Once it is evidence, it also says what is known of its party."""
+
+    failures = 0
+    """Those that its party's incident has not been told of."""
+    all_failures = connections = accounts = first_time = 0
+    sources = 1
+    may_be_stale = is_proven = False
+    unread_sessions = 0
+    """The short sessions that a break-in follows, if their outcomes were hidden."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        super().__init__(fields)
+        self.service: int = fields["service"]
+        self.account: int = fields["account_digest"]
+        self.user: str = wording.quoted(fields["account"])
+
+
+@dataclass(slots=True)
+class Connection:
+    """Packets and a log may each tell of all its attempts."""
+
+    time: int
+    target: Address
+    port: int
+    service: int
+    id: int | None = None
+    """None until its packets are seen."""
+    sent_failures: int = 0
+    logged_failures: int = 0
+    refused_key: bool = False
+    success_origin: int | None = None
+    break_in: Attempt | None = None
+
+    @property
+    def failures(self) -> int:
+        return max(self.sent_failures, self.logged_failures)
+
+
+class Recent(OrderedDict[Hashable, _Value]):
+    def keep(self, key: Hashable, value: _Value) -> _Value:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > MAX_REMEMBERED:
+            self.popitem(last=False)
+        return value
+
+
+class Logins:
+    def __init__(self) -> None:
+        self._connections: Recent[Connection] = Recent()
+        self._suspects: Recent[Run] = Recent()
+        self._guessers: Recent[Run] = Recent()  # apart, so that no number of suspects pushes one out
+        self._groups: Recent[Group] = Recent()
+        self._clients: Recent[tuple[int, ...]] = Recent()  # the accounts that each has logged in to
+
+    def connection_of(self, seen: Observation) -> Connection | None:
+        """What has been read of a snapshot's connection."""
+        known = self._connections.get((seen.src, seen.about("src_port")))
+        if not known or not -SECOND <= known.time - seen.about("start") <= _LONGEST_LOGIN:
+            return None
+        return known if known.id is None or (known.target, known.port) == (seen.dst, seen.port) else None
+
+    def is_guessing(self, seen: Observation, service: int) -> bool:
+        run = self._guessers.get((seen.src, service))
+        return bool(run and seen.clock - run.last_clock <= MEMORY and not run.may_be_stale)
+
+    def hear(
+        self, seen: Attempt, site: Site, has_incident: Callable[[Party], bool], unread_sessions: int
+    ) -> Attempt | None:
+        """The attempt, if it is evidence. `unread_sessions` are those that made its source a guesser."""
+        connection = self._connection(seen)
+        if seen.about("outcome") == x.FAILED:
+            return self._fail(seen, connection, site, has_incident)
+        if seen.about("outcome") == x.SUCCEEDED:
+            return self._succeed(seen, connection, site, has_incident, unread_sessions)
+        return None
+
+    def _connection(self, seen: Attempt) -> Connection:
+        key, is_sent = (seen.src, seen.about("src_port")), seen.about("origin") == x.PACKETS
+        known = self._connections.get(key)
+        if is_sent and known and known.id is not None:
+            is_same = known.id == seen.about("id")
+        else:
+            is_same = bool(
+                known and known.service == seen.service and seen.time - known.time < _LONGEST_LOGIN
+            )
+        if not (known and is_same):
+            known = self._connections.keep(key, Connection(seen.time, seen.dst, seen.port, seen.service))
+        if is_sent:
+            known.id, known.target, known.port = seen.about("id"), seen.dst, seen.port
+        seen.dst, seen.port = known.target, known.port  # a log only guesses them
+        return known
+
+    def _run(self, seen: Attempt) -> Run | None:
+        run = self._guessers.get(key := (seen.src, seen.service)) or self._suspects.get(key)
+        if run and seen.clock - run.last_clock > MEMORY:
+            self._forget(seen)
+            return None
+        return run
+
+    def _forget(self, seen: Attempt) -> None:
+        for runs in (self._guessers, self._suspects):
+            runs.pop((seen.src, seen.service), None)
+
+    def _group(self, seen: Attempt, network: Address | None, *, create: bool) -> Group | None:
+        group = self._groups.get(key := (network, seen.dst, seen.port))
+        if group and seen.clock - group.last_clock > MEMORY:
+            group = None
+        if create:
+            group = self._groups.keep(key, group or Group(seen.time))
+            group.last_clock = seen.clock
+        return group
+
+    def _is_client(self, seen: Attempt) -> bool:
+        """Whether the source has logged in here before, and to this account as far as can be told."""
+        accounts = self._clients.get((seen.src, seen.dst, seen.service))
+        return accounts is not None and (not seen.account or seen.account in accounts)
+
+    def _fail(
+        self, seen: Attempt, connection: Connection, site: Site, has_incident: Callable[[Party], bool]
+    ) -> Attempt | None:
+        before, is_sent = connection.failures, seen.about("origin") == x.PACKETS
+        if seen.about("by_key") and (is_sent or before):
+            # An agent offers several keys in one good login. A log tells only of those who gave up.
+            connection.refused_key = True
+            return None
+        connection.sent_failures += is_sent
+        connection.logged_failures += not is_sent
+        run = self._run(seen) or Run(seen.about("asked_at") or seen.time)
+        run.last_clock, run.latest_time = seen.clock, seen.about("asked_at") or seen.time
+        run.note_account(seen.account)
+        run.is_logged |= not is_sent
+        run.is_stranger |= (is_stranger := not self._is_client(seen))
+        is_new, is_guess = connection.failures > before, False
+        if is_new:
+            is_first = not before or seen.protocol != TCP
+            is_guess = run.add(seen.dst, seen.about("credential"), is_first_of_connection=is_first)
+            run.is_proven &= seen.about("proven")
+        self._judge(run, seen, site)
+
+        source, network = source_party(seen), Party(network_of(seen.src), scope=NETWORK)
+        if run.is_guessing and (has_incident(source) or not has_incident(network)):
+            for group in (self._group(seen, each, create=False) for each in (network.address, None)):
+                if group:
+                    group.failing.pop(seen.src, None)
+            seen.accounts, seen.is_proven = len(run.accounts), run.is_proven
+            return _as_evidence(seen, source, run)
+        if not (is_guess and is_stranger):
+            return None
+        for key, party, addresses in (
+            (network.address, network, SUBNET_ADDRESSES),
+            (None, Party(seen.dst, False, seen.port), CROWD_ADDRESSES),
+        ):
+            group = self._group(seen, key, create=True)
+            assert group
+            least = addresses * GUESSES.of(site.minimums) / GUESSES.default
+            group.fail(seen.src, seen.about("credential"), seen.clock, seen.time, least)
+            if group.is_guessing:
+                group.may_be_stale = _may_be_stale(run, seen, site) and seen.service in _POOLED
+                seen.sources = group.sources
+                return _as_evidence(seen, party, group)
+        return None
+
+    def _judge(self, run: Run, seen: Attempt, site: Site) -> None:
+        key = seen.src, seen.service
+        if not run.is_guessing and run.outdoes_a_person(GUESSES.of(site.minimums)):
+            gap = 0 if seen.service in _POOLED else _GAP_OF_A_CLIENT
+            # It knew the password until that was changed, so it has no need to guess.
+            run.is_guessing = run.is_stranger or not run.could_be_one_password(gap)
+            run.may_be_stale = True
+        if run.is_guessing:
+            run.may_be_stale = run.may_be_stale and _may_be_stale(run, seen, site)
+            self._suspects.pop(key, None)
+        (self._guessers if run.is_guessing else self._suspects).keep(key, run)
+
+    def _succeed(
+        self,
+        seen: Attempt,
+        connection: Connection,
+        site: Site,
+        has_incident: Callable[[Party], bool],
+        unread_sessions: int,
+    ) -> Attempt | None:
+        is_client, run = self._is_client(seen), self._run(seen)
+        accounts = self._clients.get(key := (seen.src, seen.dst, seen.service), ())
+        self._clients.keep(key, accounts if is_client else (*accounts, seen.account)[-_ACCOUNTS_OF_A_CLIENT:])
+        if connection.success_origin not in (None, seen.about("origin")):
+            # It is told for the second time, perhaps now with the account's name.
+            if not (connection.break_in and seen.user):
+                return None
+            named = copy.copy(connection.break_in)
+            named.user, named.clock, named.time, named.failures = seen.user, seen.clock, seen.time, 0
+            return named
+        connection.success_origin = seen.about("origin")
+        network, crowd = (
+            self._group(seen, network_of(seen.src), create=False),
+            self._group(seen, None, create=True),
+        )
+        # Somebody else at a guesser's address goes on with the work that it did before.
+        is_routine = is_client and (
+            seen.about("by_key")
+            or bool(run and (run.got_in or (seen.account and seen.account not in run.accounts)))
+        )
+        source, wider = source_party(seen), Party(network_of(seen.src), scope=NETWORK)
+        count: Count | None = None
+        if run and run.is_guessing:
+            count, party = run, wider if has_incident(wider) and not has_incident(source) else source
+            seen.accounts, seen.is_proven = len(run.accounts), run.is_proven
+        elif unread_sessions and not is_client:
+            count, party = Count(seen.time), source
+            seen.unread_sessions, seen.is_proven = unread_sessions, seen.about("proven")
+        elif network and network.is_guessing and not (is_client or seen.about("by_key")):
+            count, party, seen.sources = network, wider, network.sources
+        if count and not (is_routine or count.may_be_stale or site.is_shared(address_text(*seen.src))):
+            seen.is_grave, connection.break_in = True, _as_evidence(seen, party, count)
+            if run:
+                run.got_in = True
+                if run.is_logged and not seen.user:  # the log is about to name the account
+                    seen.clock, seen.time = seen.clock + _WAIT_FOR_LOG, seen.time + _WAIT_FOR_LOG
+            return seen
+        if run and not is_routine and (run.may_be_stale or not run.is_guessing):
+            self._forget(seen)
+        for group in filter(None, (network, crowd)):
+            group.admit(seen.src, seen.clock)
+        return None
+
+
+def source_party(seen: Attempt) -> Party:
+    """A program that fails at its database must not hide what else its host guesses at."""
+    return Party(seen.src, scope="database" if seen.service in DATABASES else None)
+
+
+def _as_evidence(seen: Attempt, party: Party, count: Count) -> Attempt:
+    seen.party, seen.failures, seen.all_failures = party, count.news(), count.failures
+    seen.connections = count.connections
+    seen.first_time, seen.may_be_stale = count.first_time, count.may_be_stale
+    return seen
+
+
+def _may_be_stale(run: Run, seen: Attempt, site: Site) -> bool:
+    if not run.could_be_one_password(0 if seen.service in _POOLED else _GAP_OF_A_JOB):
+        return False
+    inside = site.home_networks + PRIVATE
+    is_ours = within(address_text(*seen.src), inside)
+    return is_ours and (seen.service in _POOLED or within(address_text(*seen.dst), inside))
