@@ -3,10 +3,8 @@ groups:
   - name: cloudidsd-fleet
     rules:
       - alert: CloudidsdFleetUnderAttack
-        # The second half catches an incident that opened and closed between two scrapes, unless the operator ended it.
-        expr: |
-          max by (sensor) (cloudidsd_fleet_open_incidents{priority="high"}) > 0
-          or time() - max by (sensor) (cloudidsd_collector_attack_timestamp_seconds) < 300
+        # One alert for each time that a story gets worse, and one for all of a sensor's other attacks.
+        expr: max by (sensor, incident_id) (cloudidsd_fleet_paging) > 0
         labels: {severity: critical}
         annotations:
           summary: "High-priority incident at {{ $labels.sensor }}"

@@ -3,11 +3,13 @@ rule_files: [fleet-rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: An attack that no scrape saw open fires
+  - name: An attack fires once, however many collectors see it
     interval: 1m
     input_series:
-      - series: 'cloudidsd_collector_attack_timestamp_seconds{instance="a", sensor="web1"}'
-        values: _ _ 100x20
+      - series: 'cloudidsd_fleet_paging{instance="a", sensor="web1", incident_id="1f"}'
+        values: _ _ 1x5 stale
+      - series: 'cloudidsd_fleet_paging{instance="b", sensor="web1", incident_id="1f"}'
+        values: _ _ 1x5 stale
     promql_expr_test:
       - expr: count(ALERTS{alertname="CloudidsdFleetUnderAttack", alertstate="firing"}) or vector(0)
         eval_time: 1m

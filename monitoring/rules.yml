@@ -3,24 +3,26 @@ groups:
   - name: cloudidsd-attacks
     rules:
       - alert: CloudidsdUnderAttack
-        # The counters catch an incident that no scrape saw open with high priority.
-        # The last part is for one that was over before a sensor's first scrape.
-        # Once the operator has ended an incident, only those that are still open count.
+        # One alert for each time that a story gets worse, and one for all attacks that are in no story.
+        # The rest is for a sensor that lacks the gauge: it has just gone down, or is not yet upgraded.
         expr: |
-          sum by (job, instance) (cloudidsd_open_incidents{priority="high"}) > 0
+          max by (job, instance, incident_id) (cloudidsd_paging) > 0
           or (
-            sum by (job, instance) (max_over_time(cloudidsd_open_incidents{priority="high"}[5m])) > 0
-            or sum by (job, instance) (increase(cloudidsd_incidents_total{priority="high"}[5m])) > 0
-            or sum by (job, instance) (increase(cloudidsd_escalations_total{priority="high"}[5m])) > 0
+            sum by (job, instance) (cloudidsd_open_incidents{priority="high"}) > 0
             or (
-              sum by (job, instance) ({__name__=~"cloudidsd_incidents_total|cloudidsd_escalations_total", priority="high"}) > 0
-              and on (job, instance) time() - process_start_time_seconds < 300
-            )
-          ) unless on (job, instance) increase(cloudidsd_dismissals_total{priority="high"}[6m]) > 0
+              sum by (job, instance) (max_over_time(cloudidsd_open_incidents{priority="high"}[5m])) > 0
+              or sum by (job, instance) (increase(cloudidsd_incidents_total{priority="high"}[5m])) > 0
+              or sum by (job, instance) (increase(cloudidsd_escalations_total{priority="high"}[5m])) > 0
+              or (
+                sum by (job, instance) ({__name__=~"cloudidsd_incidents_total|cloudidsd_escalations_total", priority="high"}) > 0
+                and on (job, instance) time() - process_start_time_seconds < 300
+              )
+            ) unless on (job, instance) increase(cloudidsd_dismissals_total{priority="high"}[6m]) > 0
+          ) unless on (job, instance) cloudidsd_paging
         labels: {severity: critical}
         annotations:
           summary: "High-priority incident on {{ $labels.instance }}"
-          description: "Run `cloudidsd alerts list --priority high --since 1h` there."
+          description: "Run `cloudidsd alerts {{ with $labels.incident_id }}show {{ . }}{{ else }}list --priority high --since 1h{{ end }}` there."
 
   - name: cloudidsd-sensor
     rules:

@@ -96,6 +96,28 @@ tests:
         eval_time: 10m
         exp_samples: [{value: 0}]
 
+  - name: A story fires once, again when it gets worse, and not for a step that is no worse
+    interval: 1m
+    input_series:
+      - series: 'cloudidsd_open_incidents{job="cloudidsd", instance="web1", priority="high"}'
+        values: 0 1 2 3 0x10 1x5
+      - series: 'cloudidsd_paging{job="cloudidsd", instance="web1"}'
+        values: 0x20
+      - series: 'cloudidsd_paging{job="cloudidsd", instance="web1", incident_id="1f"}'
+        values: _ 1x7 stale
+      - series: 'cloudidsd_paging{job="cloudidsd", instance="web1", incident_id="2e"}'
+        values: _ _ _ 1x5 stale
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 2m
+        exp_samples: [{value: 1}]
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 3m
+        exp_samples: [{value: 2}]
+      - expr: count(ALERTS{alertname="CloudidsdUnderAttack", alertstate="firing"}) or vector(0)
+        eval_time: 17m
+        exp_samples: [{value: 0}]
+
   - name: A sensor that is down fires; a restart does not
     interval: 1m
     input_series:

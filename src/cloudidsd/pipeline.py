@@ -15,6 +15,7 @@ from cloudidsd.incidents import home
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Findings, Statistics, Verdicts
+from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.site import Site
 from cloudidsd.incidents.table import IncidentTable
@@ -68,6 +69,10 @@ class Pipeline:
         self._sampler.compute_only(bundle.features)
         self._incidents.end_dismissed(self._tracker.clock)
         self._decoder.open_tunnels_from(site.tunnel_sources)
+
+    def recall(self, incidents: Iterable[Incident]) -> None:
+        """Closed incidents of an earlier run, oldest first, so that their stories can go on."""
+        self._publisher.stories.recall(each for each in incidents if each.kind in KINDS)
 
     def feed(self, frames: Frames) -> Findings:
         for reports in self._reports(frames):
@@ -146,16 +151,18 @@ class Pipeline:
         """Safe to call from another thread."""
         decoder, tracker, incidents = self._decoder, self._tracker, self._incidents
         caches = {"fragments": decoder.fragment_cache, **self._sampler.views.caches()}
+        tally = self._publisher.tally
         return Statistics(
             packets=int(decoder.counters["packets"]),
             ip_packets=int(decoder.counters["ip_packets"]),
             bytes=int(decoder.counters["bytes"]),
             connections=int(tracker.counters["connections"]),
-            incidents=dict(self._publisher.opened),
-            escalations=dict(self._publisher.escalated),
-            dismissals=dict(self._publisher.dismissed),
+            incidents=dict(tally.opened),
+            escalations=dict(tally.escalated),
+            dismissals=dict(tally.dismissed),
             suppressed=self._publisher.suppressed,
-            open_incidents=dict(self._publisher.open_now),
+            open_incidents=tally.open_now(),
+            paging_until=tally.paging_until(),
             verdicts=dict(zip(verdict_names(), incidents.verdict_counts.tolist(), strict=True)),
             skipped=decoder.skipped(),
             shed={

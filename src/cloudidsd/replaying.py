@@ -7,8 +7,9 @@ from pathlib import Path
 
 from cloudidsd.capture.frames import Frames
 from cloudidsd.incidents.findings import Findings, Statistics
-from cloudidsd.incidents.incident import Change, Incident
+from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.site import Site
+from cloudidsd.incidents.stories.wording import beginning
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.pipeline import Pipeline
 
@@ -25,7 +26,7 @@ def replay_frames(
 ) -> Replay:
     """With `state_dir`, everything is also stored there, as the daemon would."""
     pipeline = Pipeline(bundle, site, keep_evidence=state_dir is not None)
-    incidents: list[Incident] = []
+    incidents: dict[str, Incident] = {}
     with contextlib.ExitStack() as stack:
         record: Callable[[Findings], None] | None = None
         if state_dir is not None:
@@ -34,7 +35,8 @@ def replay_frames(
             record = stack.enter_context(Recorder(state_dir, live=False)).record
 
         def take(findings: Findings) -> None:
-            incidents.extend(update.incident for update in findings.updates if update.change == Change.CLOSED)
+            # A closed incident comes again when it joins a story.
+            incidents.update((update.incident.id, update.incident) for update in findings.updates)
             if record:
                 record(findings)
 
@@ -45,4 +47,4 @@ def replay_frames(
         finally:
             # Also after Ctrl-C or a bad file, so that what was found is stored whole.
             take(pipeline.finish())
-    return Replay(sorted(incidents, key=lambda incident: incident.first_seen), pipeline.statistics())
+    return Replay(sorted(incidents.values(), key=beginning), pipeline.statistics())

@@ -77,7 +77,10 @@ def test_a_flood_over_a_range_names_the_range():
 @pytest.mark.parametrize("probes_a_second", [1, 5])
 def test_the_stray_probes_at_every_address_of_a_range_are_no_flood(probes_a_second):
     rate = 254 * probes_a_second
-    probe, ports = ip(ATTACKER, SERVER, tcp(1, 23, "S")), np.random.default_rng(0).integers(1, 65_536, 30 * rate)
+    probe, ports = (
+        ip(ATTACKER, SERVER, tcp(1, 23, "S")),
+        np.random.default_rng(0).integers(1, 65_536, 30 * rate),
+    )
     ports[::3] = np.resize([23, 22, 80, 445, 3389, 443, 8080], len(ports[::3]))
     fields = {"src": "32.0.0.0/3", "dst": RANGE, "src_port": "random", "dst_port": ports}
     found = Traffic().flood(probe, len(ports), rate=rate, **fields).replay()

@@ -64,7 +64,6 @@ def test_every_panel_has_data_and_the_rules_notice_trouble(hub, tmp_path, needs)
         wait_until(lambda: max(values(hub, query), default=-1) >= least, query)  # noqa: B023
     for rule in ("FleetUnderAttack", "SensorSilent", "FleetSensorUnhealthy"):
         wait_until(lambda: values(hub, f'ALERTS{{alertname="Cloudidsd{rule}", sensor="web-1"}}'), rule)  # noqa: B023
-    assert values(hub, 'time() - cloudidsd_collector_attack_timestamp_seconds{sensor="web-1"} < 300')
     nats.kill()
     collector.wait_for_metric(0, "collector_up", "broker")
     lost = 'ALERTS{alertname="CloudidsdNoCollector"} and on () cloudidsd_collector_up{part="broker"} == 0'

@@ -124,7 +124,7 @@ def test_a_corrupt_database_is_set_aside_and_alerts_go_on(tmp_path, start, recei
         "UPDATE incidents SET body = CAST(x'ff00ff' AS TEXT)",
         "UPDATE incidents SET body = substr(body, 9)",
         "UPDATE incidents SET body = replace(body, '203.0', '2x3.0')",
-        "UPDATE schema_version SET version = 97",
+        "UPDATE schema_version SET version = version + 96",
         "INSERT INTO silences VALUES ('a', '10.x', NULL, NULL, NULL, 9e18, '')",
     ],
 )

@@ -55,7 +55,8 @@ def test_a_reader_does_not_migrate(path):
 
 
 @pytest.mark.parametrize(
-    ("migrations", "digests"), [(CENTRAL_LOG, ["df8f2c3b672a"]), (BEHAVIOUR_BASE, ["9d4856da6686"])]
+    ("migrations", "digests"),
+    [(CENTRAL_LOG, ["df8f2c3b672a", "6a0e408e45dd"]), (BEHAVIOUR_BASE, ["9d4856da6686"])],
 )
 def test_steps_that_users_may_have_run_never_change(migrations, digests):
     """To change a schema, append a step, and add its digest here."""

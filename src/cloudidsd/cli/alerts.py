@@ -86,19 +86,26 @@ def show(
     state_dir: StateDir = None,
     database: filters.Database = None,
 ) -> None:
-    """Explain one incident, and show its first packets."""
+    """Explain one incident, and show its story and its first packets."""
     from cloudidsd.views.listing import MARK_WORDS, json_line
     from cloudidsd.views.packets import HEADINGS, packet_rows
-    from cloudidsd.views.terminal import print_details, print_table
+    from cloudidsd.views.story import story_view
+    from cloudidsd.views.terminal import print_details, print_story, print_table
     from cloudidsd.views.text import printable
 
     with filters.open_log(state_dir, database) as log:
         entry = log.find(incident_id, sensor)
+        steps = log.story_of(entry.incident)
     if json:
         sys.stdout.buffer.write(json_line(entry))
         return
     facts = {"Sensor": entry.sensor, "Mark": MARK_WORDS[entry.mark], "Note": entry.note}
     print_details(entry.incident, facts)
+    if len(steps) > 1:
+        sensors = {step.incident.id: step.sensor for step in steps}
+        is_fleet = len(set(sensors.values())) > 1
+        story = story_view([step.incident for step in steps])
+        print_story(story, entry.incident.id, sensors if is_fleet else None)
     typer.echo()
     if filters.fleet_database(state_dir, database):
         typer.echo("Packets stay on the sensors: run `cloudidsd alerts show` there.")
@@ -159,6 +166,9 @@ def close(
         key = entry.incident.id
         if not entry.is_open:
             typer.echo(f"{key} is closed already.")
+            for step, *_ in log.story_of(entry.incident):
+                if step.link and key in step.link.pages:
+                    typer.echo(f"Its page lasts until you close {step.id}, a later step of its story.")
             return
         if is_out_of_reach(log, entry):
             raise InputError(elsewhere(entry, f"close {key}"))

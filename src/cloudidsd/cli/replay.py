@@ -59,9 +59,14 @@ def replay(
         sys.stdout.buffer.writelines(map(eve_line, found.incidents))
     else:
         from cloudidsd.incidents.wording import counted
-        from cloudidsd.views.terminal import print_incidents
+        from cloudidsd.views.story import stories_among
+        from cloudidsd.views.terminal import print_incidents, print_story
 
         print_incidents(found.incidents)
+        for story in (stories := stories_among(found.incidents)):
+            print_story(story)
+        if stories:
+            print()
         incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"
         traffic = f"{counted(counters.packets, 'packet')} ({counted(counters.connections, 'connection')})"
         print(f"{incidents} in {traffic}.")

@@ -30,7 +30,10 @@ from cloudidsd.metrics.endpoint import Endpoint
 from cloudidsd.metrics.sensor import SensorCollector, SensorStatus
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.recording.recorder import Recorder
+from cloudidsd.storage.database import StorageError
+from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.storage.recollection import recollect
 from cloudidsd.storage.settings import MEGABYTE
 from cloudidsd.views.text import printable
 
@@ -91,6 +94,8 @@ class _Daemon:
             max_connections=config.capture.max_connections,
             keep_evidence=True,
         )
+        with contextlib.suppress(StorageError), open_central_log(state) as central:  # the recorder reports it
+            self._pipeline.recall(recollect(central, time.time_ns()))
         self._pipeline.warm_up()
         compile_kernels()
         self._overload = OverloadLog()

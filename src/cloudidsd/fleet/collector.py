@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.ledger import Ledger, Setup
 from cloudidsd.fleet.stream import Msg, Stream
-from cloudidsd.incidents.incident import Priority
 from cloudidsd.sinks.base import SinkError
 from cloudidsd.sinks.nats.messages import LONGEST_TEXT, Envelope, LaterFormatError, read_envelope, sensor_of
 from cloudidsd.storage.database import StorageError
@@ -21,7 +20,6 @@ PARTS = ("broker", "database")
 OUTCOMES = ("stored", "malformed", "later_format")
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 4.0
 _COMPLAINT_SECONDS = 60.0
-_ATTACK_MEMORY_SECONDS = 3600.0
 
 
 class Collector:
@@ -35,8 +33,6 @@ class Collector:
         self.faults = dict.fromkeys(PARTS, "not connected yet")
         self.messages = dict.fromkeys(OUTCOMES, 0)
         self.updates = 0
-        self.attacked_at: dict[str, float] = {}
-        """By sensor, when news of a high-priority incident last came. No scrape may have seen it open."""
         self.turned_at = time.monotonic()
         self._quiet_until: dict[str, float] = {}
 
@@ -84,20 +80,9 @@ class Collector:
             return False
         self.messages["stored"] += len(envelopes)
         self.updates += sum(len(envelope.incidents) for _, envelope in envelopes)
-        self._note_attacks(envelopes)
         with self._watching("broker"):
             self.stream.settle(done, for_later)
         return True
-
-    def _note_attacks(self, envelopes: list[tuple[str, Envelope]]) -> None:
-        now = time.time()
-        recent = {name: at for name, at in self.attacked_at.items() if now - at < _ATTACK_MEMORY_SECONDS}
-        self.attacked_at = recent | {  # replaced whole: the metrics' thread reads it
-            sensor: 0 if each.dismissed else now
-            for sensor, envelope in envelopes
-            for each in envelope.incidents
-            if each.priority is Priority.HIGH
-        }
 
     @contextmanager
     def _watching(self, part: str) -> Iterator[None]:

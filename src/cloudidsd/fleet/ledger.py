@@ -14,8 +14,10 @@ from cloudidsd.fleet.correlator import WINDOW, Correlator, note_sightings
 from cloudidsd.fleet.scans import FLEET
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.fleet.stories import FleetTeller, store_reported
 from cloudidsd.incidents.incident import Change, Priority
 from cloudidsd.incidents.site import Suppression
+from cloudidsd.incidents.tally import LEAST_PAGING, pages_of
 from cloudidsd.sinks.nats.messages import Envelope
 from cloudidsd.sinks.settings import AlertSettings
 from cloudidsd.sinks.worker import DeliveryWorker, draft_alerts, stop_workers
@@ -55,6 +57,8 @@ class Survey(NamedTuple):
     sensors: Sequence[roster.Member]
     open_incidents: dict[tuple[str, str], int]
     """By sensor and priority."""
+    paging: set[tuple[str, str]]
+    """Each sensor with the pages that fire for it."""
     taken_at: int
 
 
@@ -94,7 +98,7 @@ class Ledger:
         reports = [(sensor, each.heartbeat, each.sightings) for sensor, each in envelopes if each.heartbeat]
         reports.sort(key=lambda report: report[1].time)
         with self.database() as database, database.transaction():
-            CentralLog(database).store(incidents)
+            store_reported(database, incidents)
             sightings = [(sensor, beat.time, each) for sensor, beat, seen in reports for each in seen]
             note_sightings(database, sightings, now)
             roster.note_heartbeats(database, {sensor: beat for sensor, beat, _ in reports}, now)
@@ -136,6 +140,8 @@ class Ledger:
             rules = [*self._setup.suppressions, *(silence.rule for silence in active_silences(database))]
             correlator = Correlator(database, self._setup.collect, rules, time.time_ns())
             news = [update for update in correlator.run() if update.change is not Change.GREW]
+            teller = FleetTeller(database, time.time_ns())
+            news += teller.run()
             drafts = draft_alerts(self.workers, news, FLEET)
             receipts = {outbox: outbox.save(database, messages) for outbox, messages in drafts.items()}
         for worker in self.workers:
@@ -144,7 +150,7 @@ class Ledger:
             worker.wake()
         for update in news:
             self.opened[update.incident.priority] += update.change is Change.OPENED
-        return correlator.has_more
+        return correlator.has_more or teller.has_more
 
     def _expire(self, database: Database) -> bool:
         """Returns whether more is waiting."""
@@ -178,4 +184,10 @@ def _survey(database: Database) -> Survey:
         "SELECT sensor, priority, COUNT(*) FROM incidents WHERE worth = ? GROUP BY 1, 2", [_OPEN_WORTH]
     )
     counts = {(sensor, priorities[rank]): count for sensor, rank, count in rows}
-    return Survey(roster.members(database), counts, now)
+    paging = {
+        (sensor, page)
+        for incident, sensor, *_ in CentralLog(database).urgent(now - LEAST_PAGING)
+        for page in pages_of(incident)
+        if not incident.dismissed
+    }
+    return Survey(roster.members(database), counts, paging, now)

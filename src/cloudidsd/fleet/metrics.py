@@ -11,7 +11,7 @@ from cloudidsd.fleet.ledger import Survey
 from cloudidsd.fleet.roster import STATES
 from cloudidsd.fleet.scans import FLEET
 from cloudidsd.incidents.incident import Priority
-from cloudidsd.metrics.sensor import counter, gauge
+from cloudidsd.metrics.sensor import PAGING, counter, gauge
 from cloudidsd.units import SECOND
 
 STALLED_SECONDS = 60.0
@@ -41,12 +41,6 @@ class CollectorMetrics:
         yield counter("collector_messages", "Messages taken, with repeats.", collector.messages, "outcome")
         yield counter("collector_updates", "States of incidents taken, with repeats.", collector.updates)
         yield counter("collector_incidents", "Fleet incidents opened here.", ledger.opened, "priority")
-        yield gauge(
-            "collector_attack_timestamp_seconds",
-            "When it last stored news of a high-priority incident.",
-            collector.attacked_at,
-            "sensor",
-        )
         # What cannot be known just now is left out, so that old figures do not look like good news.
         if working["broker"] and collector.stream.waiting is not None:
             yield gauge(
@@ -68,3 +62,4 @@ def _fleet_metrics(survey: Survey) -> Iterator[Metric]:
     yield gauge("fleet_sensor_healthy", "1 if its latest heartbeat named no problem.", healthy, "sensor")
     yield gauge("fleet_sensor_heard_timestamp_seconds", "When its latest heartbeat arrived.", heard, "sensor")
     yield gauge("fleet_open_incidents", "Incidents that are going on now.", open_now, "sensor", "priority")
+    yield gauge("fleet_paging", PAGING, dict.fromkeys(survey.paging, 1), "sensor", "incident_id")

@@ -9,7 +9,7 @@ from cloudidsd.errors import InputError
 from cloudidsd.fleet.schema import FLEET_TABLES, VERSION_TABLE
 from cloudidsd.storage.database import Row, StorageError, migrate, schema_version
 from cloudidsd.storage.incidents import CentralLog
-from cloudidsd.storage.schema import CENTRAL_LOG
+from cloudidsd.storage.schema import CENTRAL_LOG, OLDEST_READABLE
 from cloudidsd.views.text import printable
 
 try:
@@ -123,7 +123,7 @@ def open_fleet_log(url: str, *, upgrade: bool = False) -> Iterator[CentralLog]:
     with closing(Postgres(url)) as database:
         if upgrade:
             database.upgrade()
-        elif schema_version(database, CENTRAL_LOG) < len(CENTRAL_LOG):
+        elif schema_version(database, CENTRAL_LOG) < OLDEST_READABLE:
             raise StorageError(
                 f"{database.name} holds no log in this version's format; start `cloudidsd collect`"
             )

@@ -44,4 +44,13 @@ FLEET_TABLES: Migrations = (
         "CREATE TABLE days (day BIGINT PRIMARY KEY)",
         f"INSERT INTO days SELECT DISTINCT stored_at / {DAY} FROM incidents",
     ),
+    (
+        # The addresses of which there is news that may link stories.
+        "CREATE TABLE leads (address BYTEA PRIMARY KEY)",
+        # The sensors' open incidents that a collector has paged for.
+        "CREATE TABLE raised (id TEXT NOT NULL, sensor TEXT NOT NULL, PRIMARY KEY (id, sensor))",
+        "CREATE INDEX incidents_by_attacker ON incidents (attacker, last_seen)",
+        "CREATE INDEX steps_by_attacker ON incidents (attacker) WHERE story IS NOT NULL",
+        "CREATE INDEX steps_by_target ON incidents (target) WHERE story IS NOT NULL",
+    ),
 )

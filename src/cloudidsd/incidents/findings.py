@@ -1,7 +1,7 @@
 """What the pipeline makes of one batch of frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.incident import Update
@@ -54,3 +54,5 @@ class Statistics:
     """What was evicted or left out for want of room, by table."""
     table_use: dict[str, float]
     """The share of each table that is in use."""
+    paging_until: dict[str, int] = field(default_factory=dict)
+    """By the incident that a story has paged with, or "" for all that are in no story."""

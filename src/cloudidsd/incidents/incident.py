@@ -49,6 +49,20 @@ class ExampleConnection(msgspec.Struct, frozen=True):
     dst_bytes: int
 
 
+class Link(msgspec.Struct, frozen=True):
+    """An incident's place in a story."""
+
+    story: str
+    """The id of the story's first sign."""
+    own_priority: Priority
+    reason: str = ""
+    """The sentence that says why the story has raised it to high priority, if it has."""
+    alarm: Priority | None = None
+    """For a sign, the priority at which its own alert went out. Low if it had none."""
+    pages: tuple[str, ...] = ()
+    """The incidents whose high-priority alerts go on firing while it is open."""
+
+
 class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """One attack, at one moment of its life. Times are nanoseconds since 1970, on packet time."""
 
@@ -97,6 +111,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     bundle: str = ""
     dismissed: bool = False
     """The operator has ended it, so whatever pages for it should stop at once."""
+    link: Link | None = None
 
 
 class Change(StrEnum):
@@ -112,3 +127,8 @@ class Update(msgspec.Struct, frozen=True):
     incident: Incident
     evidence: bytes = b""
     """A whole pcap file of the incident's first headers, when there is more of it than before."""
+    is_quiet: bool = False
+    """A step that makes its story no worse, or whose alert outlasts it. Nobody is to be paged."""
+    also_ended: tuple[Incident, ...] = ()
+    """Closed steps whose alerts end only now."""
+    story_so_far: str = ""

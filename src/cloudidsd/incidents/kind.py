@@ -1,9 +1,18 @@
 """What a detection declares about each kind of attack that it can name."""
 
 from dataclasses import KW_ONLY, dataclass
+from enum import IntEnum
 from functools import partial
 
 from cloudidsd.incidents.incident import Priority
+
+
+class Stage(IntEnum):
+    """How far an intrusion has come. A story pages again when it reaches a later stage."""
+
+    ENTRY = 1
+    CONTROL = 2
+    HARM = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +34,11 @@ class Kind:
     """It needs no answer, so its source addresses are often forged or are other victims'."""
     taints_target: bool = False
     """Nothing that reaches the target meanwhile may be learned as normal."""
+    stage: Stage = Stage.CONTROL
+    """This and the next two are for a compromise."""
+    host_is_target: bool = False
+    is_relayed: bool = False
+    """The target only passes it on, and the real peer is the detail `domain`."""
 
 
 COMPROMISE = "compromise"

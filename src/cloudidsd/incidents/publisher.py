@@ -1,7 +1,6 @@
 """Activities to the updates that storage and sinks receive."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Mapping
 
 import msgspec
@@ -14,15 +13,14 @@ from cloudidsd.incidents.incident import Change, Incident, Priority, State, Upda
 from cloudidsd.incidents.kind import Kind
 from cloudidsd.incidents.priority import priority_of
 from cloudidsd.incidents.site import PRIVATE, Site, within
+from cloudidsd.incidents.stories.teller import Teller
+from cloudidsd.incidents.tally import Tally
 
 
 class Publisher:
     def __init__(self, classifier: SnapshotClassifier, site: Site, kinds: Mapping[str, Kind]) -> None:
         self.classifier, self.site, self._kinds = classifier, site, kinds
-        self.opened = dict.fromkeys(((kind, str(priority)) for kind in kinds for priority in Priority), 0)
-        self.escalated = dict(self.opened)
-        self.open_now = Counter(dict.fromkeys(map(str, Priority), 0))
-        self.dismissed = dict(self.open_now)
+        self.stories, self.tally = Teller(kinds.__getitem__), Tally(kinds)
         self.suppressed = 0
         self._updates: list[Update] = []
 
@@ -35,9 +33,7 @@ class Publisher:
         before, incident = activity.incident, self._draw_up(activity, clock + activity.time_offset)
         activity.has_grown, activity.drawn_up_at = False, clock
         if activity.announced and before:
-            self.open_now[before.priority] -= 1
             is_graver = incident.priority.rank > before.priority.rank or incident.got_in > before.got_in
-            self.escalated[incident.kind, incident.priority] += incident.priority != before.priority
             if is_graver:
                 incident = msgspec.structs.replace(incident, state=State.ESCALATED)
             if is_graver or not is_over:
@@ -54,19 +50,14 @@ class Publisher:
                 activity.incident = None
                 incident = self._draw_up(activity, incident.updated_at)
             activity.announced = True
-            self.opened[incident.kind, incident.priority] += 1
             self._pass_on(Change.OPENED, incident, activity)
         activity.incident = incident
         if activity.announced and is_over:
             self._pass_on(Change.CLOSED, msgspec.structs.replace(incident, state=State.CLOSED), activity)
-        elif activity.announced:
-            self.open_now[incident.priority] += 1
 
     def dismiss(self, activity: Activity, clock: int, reason: str) -> None:
         """Close the activity's incident as it was last told, so that nothing escalates on the way out."""
         assert activity.incident
-        self.open_now[activity.incident.priority] -= 1
-        self.dismissed[activity.incident.priority] += 1
         ended = msgspec.structs.replace(
             activity.incident,
             state=State.CLOSED,
@@ -75,10 +66,14 @@ class Publisher:
             explanation=f"{activity.incident.explanation} {reason}",
         )
         self._pass_on(Change.CLOSED, ended, activity)
+        if ended.id not in self.site.closed:
+            self.stories.forget(ended)
         activity.announced, activity.was_dismissed, activity.counted_as_suppressed = False, True, True
 
     def _pass_on(self, change: Change, incident: Incident, activity: Activity) -> None:
-        self._updates.append(Update(change, incident, activity.evidence.news()))
+        for update in self.stories.tell(Update(change, incident, activity.evidence.news())):
+            self.tally.add(update)
+            self._updates.append(update)
 
     def is_suppressed(self, activity: Activity, incident: Incident) -> bool:
         """A suppression also covers a crowd that comes from its network."""

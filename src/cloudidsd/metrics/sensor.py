@@ -13,11 +13,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from cloudidsd.incidents.findings import Statistics
+from cloudidsd.incidents.tally import OUTSIDE_STORIES
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.recording.writer import EVE_SINK
 from cloudidsd.storage.sqlite import size_on_disk
 from cloudidsd.views.text import printable
 
+PAGING = "1 for each incident with which a story pages, and without an id for attacks in no story."
 STALLED_SECONDS = 10.0
 WRITER_STALLED_SECONDS = 60.0
 
@@ -118,6 +120,9 @@ def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
         "incidents_suppressed", "Incidents that a suppression or silence covered.", totals.suppressed
     )
     yield gauge("open_incidents", "Incidents that are going on now.", totals.open_incidents, "priority")
+    now = time.time_ns()
+    paging = {OUTSIDE_STORIES: 0} | {page: 1 for page, until in totals.paging_until.items() if until > now}
+    yield gauge("paging", PAGING, paging, "incident_id")
 
 
 def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:

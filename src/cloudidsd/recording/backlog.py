@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from cloudidsd.incidents.incident import Change, Priority, Update
+from cloudidsd.incidents.incident import Change, Priority, State, Update
 
 MAX_UPDATES = 20_000
 MAX_EVIDENCE_BYTES = 16 << 20
@@ -45,7 +45,7 @@ class Backlog:
             update = msgspec.structs.replace(update, evidence=earlier.evidence if earlier else b"")
         self._updates[key] = update
         self._evidence_bytes += len(update.evidence)
-        if update.change is Change.CLOSED:
+        if incident.state is State.CLOSED:
             self._unclosed.discard(incident.id)
         else:
             self._unclosed.add(incident.id)

@@ -115,8 +115,16 @@ class Writer:
                 outbox.save_again()
         if not self._recovered:
             endings: dict[str, list[Update]] = {}
-            for incident, sensor, *_ in CentralLog(database).still_open():
-                endings.setdefault(sensor, []).append(Update(Change.CLOSED, interrupted(incident)))
+            log, told = CentralLog(database), set[str]()
+            for incident, sensor, *_ in log.still_open():
+                pages = set(incident.link.pages if incident.link else ()) - told
+                steps = log.story_of(incident) if pages else []
+                outlasting = (
+                    each.incident for each in steps if each.incident.id in pages and not each.is_open
+                )
+                ending = Update(Change.CLOSED, interrupted(incident), also_ended=tuple(outlasting))
+                endings.setdefault(sensor, []).append(ending)
+                told |= pages
             for sensor, updates in endings.items():
                 self._commit(database, updates, sensor)
             self._recovered = True

@@ -8,7 +8,7 @@ from prometheus_client.core import Metric
 
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Findings
-from cloudidsd.incidents.incident import Change, Incident
+from cloudidsd.incidents.incident import Incident, State
 from cloudidsd.incidents.site import Site
 from cloudidsd.metrics.sensor import counter, gauge
 from cloudidsd.response.blocker import Blocker
@@ -49,7 +49,7 @@ class Responder:
             incident = update.incident
             if not (incident.proven and is_accountable(incident)):
                 continue
-            if update.change is not Change.CLOSED:
+            if incident.state is not State.CLOSED:
                 with self._waiting_lock:
                     if len(self._waiting) < MAX_WAITING:  # else its next growth brings it back
                         self._waiting[incident.attacker] = incident

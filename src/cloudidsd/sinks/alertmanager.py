@@ -60,6 +60,9 @@ class AlertmanagerSink(Sink):
         if isinstance(forerunner, AlertmanagerSink):
             self._firing = forerunner._firing
 
+    def wants(self, notice: Notice) -> bool:
+        return not notice.is_quiet
+
     def send(self, notices: Sequence[Notice]) -> None:
         now = time.time_ns()
         if not notices:
@@ -135,6 +138,8 @@ def _alert(notice: Notice, labels: dict[str, str], now: int, ends: int) -> dict[
             "target": target_text(incident),
             "confidence": f"{incident.confidence:.2f}",
         }
+        if incident.link:
+            annotations["story_id"] = incident.link.story
     starts = min(starts, now)
     times = {"startsAt": iso_text(starts), "endsAt": iso_text(max(starts, ends))}
     return {"labels": labels, "annotations": annotations, **times}

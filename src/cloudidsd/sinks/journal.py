@@ -27,9 +27,8 @@ class JournalSink(Sink):
     def send(self, notices: Sequence[Notice]) -> None:
         if not stderr_is_journal():
             for notice in notices:
-                log.log(
-                    logging.INFO if notice.priority is Priority.LOW else logging.WARNING, "%s", notice.line
-                )
+                is_minor = notice.priority is Priority.LOW or notice.is_quiet
+                log.log(logging.INFO if is_minor else logging.WARNING, "%s", notice.line)
             return
         with datagram_socket(socket.AF_UNIX, JOURNAL_SOCKET, self._timeout) as journal:
             for notice in notices:
@@ -54,4 +53,6 @@ def _entry(notice: Notice) -> bytes:
             "ATTACKER": incident.attacker,
             "TARGET": incident.target,
         }
+        if incident.link:
+            fields["STORY_ID"] = incident.link.story
     return "".join(f"{name}={printable(value)}\n" for name, value in fields.items()).encode()

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -31,6 +31,8 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True):
     title: str
     body: str
     incident: Incident | None = None
+    is_quiet: bool = False
+    """A step of a story that is for the record, and must neither start nor end a page."""
 
     @property
     def subject(self) -> str:
@@ -39,7 +41,7 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_alarm(self) -> bool:
-        return self.topic in (Change.OPENED, Change.ESCALATED)
+        return self.topic in (Change.OPENED, Change.ESCALATED) and not self.is_quiet
 
     @property
     def is_ending(self) -> bool:
@@ -56,8 +58,22 @@ class Notice(msgspec.Struct, frozen=True, kw_only=True):
         return shorten(words, _LONGEST_LINE - len(reference)) + reference
 
 
+def notices_of(update: Update, sensor: str) -> Iterator[tuple[Priority, Notice]]:
+    """Each with the priority by which its sinks are chosen."""
+    incident = update.incident
+    urgency = (incident.link and incident.link.alarm) or incident.priority
+    yield Priority.LOW if update.is_quiet else urgency, notice_of(update, sensor)
+    for ended in update.also_ended:
+        notice = notice_of(Update(Change.CLOSED, ended), sensor)
+        yield (
+            Priority.HIGH,
+            msgspec.structs.replace(notice, id=f"{notice.id}-story", time=incident.updated_at),
+        )
+
+
 def notice_of(update: Update, sensor: str) -> Notice:
     incident = update.incident
+    so_far = update.story_so_far and f" The story so far: {update.story_so_far}."
     return Notice(
         id="-".join(map(str, (incident.id, *version_of(incident)))),
         topic=update.change.value,
@@ -65,8 +81,9 @@ def notice_of(update: Update, sensor: str) -> Notice:
         time=incident.updated_at,
         priority=incident.priority,
         title=f"[{incident.priority.value}] {_VERBS[update.change]}{headline(incident)}",
-        body=printable(incident.explanation),
+        body=printable(incident.explanation + so_far),
         incident=incident,
+        is_quiet=update.is_quiet,
     )
 
 

@@ -27,9 +27,10 @@ def key_attribute(service: Any) -> str | None:
 
 def would_page_for(service: Any, notice: Notice) -> bool:
     """Whether the notice, which is no reason to wake anybody, would arrive as a page."""
+    is_for_the_record = notice.is_quiet or notice.topic == "digest"
     if type(service).__name__ in _WITHOUT_RESOLVE and getattr(service, "mode", "") != "logs":
-        return notice.is_ending or notice.topic == "digest"
-    return notice.topic == "digest" and key_attribute(service) is not None
+        return notice.is_ending or is_for_the_record
+    return is_for_the_record and key_attribute(service) is not None
 
 
 def page(service: Any, notices: Sequence[Notice], timeout: float) -> None:

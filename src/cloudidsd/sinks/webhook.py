@@ -50,6 +50,7 @@ def _alert(notice: Notice) -> dict[str, object]:
         "sensor": notice.sensor,
         "time": iso_text(notice.time),
         "priority": notice.priority,
+        "quiet": notice.is_quiet,
         "title": notice.title,
         "body": shorten(notice.body, _LONGEST_EXPLANATION),
         "event": event,

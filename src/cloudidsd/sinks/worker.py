@@ -15,7 +15,7 @@ import msgspec
 from cloudidsd.incidents.incident import Update
 from cloudidsd.sinks.base import BusyError, RefusedError, SinkError
 from cloudidsd.sinks.factory import TimedCaller, make_sink
-from cloudidsd.sinks.notice import Notice, notice_of
+from cloudidsd.sinks.notice import Notice, notices_of
 from cloudidsd.sinks.settings import SinkSettings
 from cloudidsd.storage.outbox import MAX_MESSAGES, Drafts, Message, Outbox
 
@@ -214,11 +214,11 @@ def draft_alerts(workers: Sequence[DeliveryWorker], updates: Sequence[Update], s
     """For each worker's outbox, the updates whose priority is high enough for its sink."""
     drafts: Drafts = {worker.outbox: [] for worker in workers}
     for update in updates:
-        priority = update.incident.priority
-        if takers := [each.outbox for each in workers if priority.rank >= each.settings.priority.rank]:
-            body = msgspec.json.encode(notice_of(update, sensor))
-            for outbox in takers:
-                drafts[outbox].append(outbox.draft(priority, body))
+        for urgency, notice in notices_of(update, sensor):
+            if takers := [each.outbox for each in workers if urgency.rank >= each.settings.priority.rank]:
+                body = msgspec.json.encode(notice)
+                for outbox in takers:
+                    drafts[outbox].append(outbox.draft(notice.priority, body))
     return drafts
 
 

@@ -28,7 +28,7 @@ def check_storage(state: StateDirectory) -> list[str]:
         return [f"{state.path}: {error.strerror}; use sudo, or join the group that owns that directory"]
     for path in present:
         try:
-            with closing(Sqlite(path, databases[path], write=False)) as database:
+            with closing(Sqlite(path, databases[path], write=False, oldest_readable=1)) as database:
                 if database.execute("PRAGMA quick_check(1)")[0][0] != "ok":
                     raise CorruptError(f"{path} is damaged")
         except CorruptError as error:

@@ -10,14 +10,16 @@ import msgspec
 
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.incident import Incident, Priority, State
+from cloudidsd.incidents.stories.wording import beginning
 from cloudidsd.storage.database import Database, Row, decoding, placeholders
 from cloudidsd.storage.layout import StateDirectory
-from cloudidsd.storage.schema import CENTRAL_LOG
+from cloudidsd.storage.schema import CENTRAL_LOG, OLDEST_READABLE
 from cloudidsd.storage.search import Mark, Search, packed
 from cloudidsd.storage.sqlite import Sqlite
 
 PAGE_ROWS = 1000
 MAX_NOTE_CHARACTERS = 2000
+MOST_STEPS = 200
 
 # Under the size cap, the least worth goes first. A closed incident's worth is its priority's rank.
 _MARKED_WORTH = len(Priority)
@@ -29,7 +31,7 @@ _decode = msgspec.json.Decoder(Incident).decode
 _SELECT = "SELECT body, sensor, mark, note FROM incidents"
 _COPIED = (
     "kind", "priority", "closed", "attacker", "target", "first_seen", "last_seen",
-    "progress", "updated_at", "stored_at", "body",
+    "progress", "updated_at", "stored_at", "body", "story",
 )  # fmt: skip
 _UPSERT = f"""
     INSERT INTO incidents (id, sensor, worth, {", ".join(_COPIED)}) VALUES (?, ?, ?, {placeholders(_COPIED)})
@@ -82,7 +84,7 @@ class CentralLog:
         where, values = search.where()
         after, position = "", list[object]()
         while size := PAGE_ROWS if limit is None else min(PAGE_ROWS, limit):
-            page = self._entries(
+            page = self.entries(
                 f"{where} {after} ORDER BY last_seen DESC, id DESC, sensor DESC LIMIT ?",
                 [*values, *position, size],
             )
@@ -97,18 +99,35 @@ class CentralLog:
         """What was stored after this moment on the wall clock, oldest first."""
         where, values = search.where()
         worths = (*_CLOSED_WORTHS, _OPEN_WORTH)
-        return self._entries(
+        return self.entries(
             f"worth IN ({placeholders(worths)}) AND stored_at > ? AND {where} ORDER BY stored_at, updated_at",
             [*worths, moment, *values],
         )
 
     def still_open(self) -> list[Entry]:
         """Checked to be fit for storing again, since a start that trips over one would do so for ever."""
-        entries = self._entries("worth = ?", [_OPEN_WORTH])
+        entries = self.entries("worth = ?", [_OPEN_WORTH])
         with decoding(self.database):
             for entry in entries:
                 _ = int(entry.incident.id, 16), packed(entry.incident.attacker), packed(entry.incident.target)
         return entries
+
+    def urgent(self, since: int) -> list[Entry]:
+        """A page of the high-priority incidents that are open, or were stored after this moment."""
+        high = Priority.HIGH.rank
+        return self.entries(
+            "priority = ? AND (worth = ? OR worth IN (?, ?) AND stored_at > ?) LIMIT ?",
+            [high, _OPEN_WORTH, high, _MARKED_WORTH, since, PAGE_ROWS],
+        )
+
+    def story_of(self, incident: Incident) -> list[Entry]:
+        """Its story's steps in order; of very many, the most urgent and earliest."""
+        if not incident.link:
+            return []
+        steps = self.entries(
+            "story = ? ORDER BY priority DESC, first_seen LIMIT ?", [incident.link.story, MOST_STEPS]
+        )
+        return sorted(steps, key=lambda entry: beginning(entry.incident))
 
     def open_ids(self, mark: Mark | None = None) -> frozenset[str]:
         where, values = Search(mark=mark).where()
@@ -121,7 +140,7 @@ class CentralLog:
         prefix = id_prefix.strip().lower()
         if not _ID_PREFIX.fullmatch(prefix):
             raise InputError(f"{id_prefix!r} is not an incident's id: those are up to 16 hex digits")
-        found = self._entries(
+        found = self.entries(
             "id BETWEEN ? AND ? AND sensor = COALESCE(?, sensor) LIMIT 2",
             [prefix.ljust(16, "0"), prefix.ljust(16, "f"), sensor],
         )
@@ -144,20 +163,20 @@ class CentralLog:
 
     def expired(self, before: int) -> list[Entry]:
         """A page of the closed incidents that were last stored before this moment."""
-        return self._entries(
+        return self.entries(
             f"worth IN ({placeholders(_CLOSED_WORTHS)}) AND stored_at < ? LIMIT ?",
             [*_CLOSED_WORTHS, before, PAGE_ROWS],
         )
 
     def least_worth(self, count: int) -> list[Entry]:
         """The closed incidents to give up first: low priority before high, old before new, marked last."""
-        return self._entries("worth < ? ORDER BY worth, stored_at LIMIT ?", [_OPEN_WORTH, count])
+        return self.entries("worth < ? ORDER BY worth, stored_at LIMIT ?", [_OPEN_WORTH, count])
 
     def remove(self, entries: Iterable[Entry]) -> None:
         keys = [(entry.incident.id, entry.sensor) for entry in entries]
         self.database.execute_many("DELETE FROM incidents WHERE id = ? AND sensor = ?", keys)
 
-    def _entries(self, where: str, values: Row) -> list[Entry]:
+    def entries(self, where: str, values: Row) -> list[Entry]:
         rows = self.database.execute(f"{_SELECT} WHERE {where}", values)
         with decoding(self.database):
             return [Entry(_decode(body), sensor, Mark(mark), note) for body, sensor, mark, note in rows]
@@ -175,11 +194,13 @@ def _row(sensor: str, incident: Incident, now: int) -> Row:
         incident.id, sensor, rank if closed else _OPEN_WORTH, incident.kind, rank, int(closed),
         packed(incident.attacker), packed(incident.target), incident.first_seen, incident.last_seen,
         *version_of(incident), now, msgspec.json.encode(incident).decode(),
+        incident.link and incident.link.story,
     )  # fmt: skip
 
 
 @contextmanager
 def open_central_log(state: StateDirectory, *, write: bool = False) -> Iterator[CentralLog]:
     """For an operator's command. It works beside a running daemon."""
-    with closing(Sqlite(state.central_log, CENTRAL_LOG, write=write)) as database:
+    database = Sqlite(state.central_log, CENTRAL_LOG, write=write, oldest_readable=OLDEST_READABLE)
+    with closing(database):
         yield CentralLog(database)

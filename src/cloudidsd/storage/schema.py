@@ -55,4 +55,10 @@ CENTRAL_LOG: Migrations = (
             note TEXT NOT NULL
         )""",
     ),
+    (
+        "ALTER TABLE incidents ADD COLUMN story TEXT",
+        "CREATE INDEX incidents_story ON incidents (story) WHERE story IS NOT NULL",
+    ),
 )
+OLDEST_READABLE = 1
+"""A log in this format holds no story, so a reader never misses the column."""

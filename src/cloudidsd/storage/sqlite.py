@@ -27,7 +27,13 @@ class Sqlite:
     """One connection, for one thread at a time."""
 
     def __init__(
-        self, path: Path, migrations: Migrations, *, write: bool, patience: float = PATIENCE_SECONDS
+        self,
+        path: Path,
+        migrations: Migrations,
+        *,
+        write: bool,
+        patience: float = PATIENCE_SECONDS,
+        oldest_readable: int | None = None,
     ) -> None:
         self.path = path
         self.name = str(path)
@@ -46,7 +52,7 @@ class Sqlite:
         try:
             if write:
                 self._prepare(migrations)
-            elif schema_version(self, migrations) < len(migrations):
+            elif schema_version(self, migrations) < (oldest_readable or len(migrations)):
                 raise StorageError(f"{path} is not in this version's format yet; (re)start the daemon")
         except BaseException:
             self.close()

@@ -76,6 +76,7 @@ def _metadata(incident: Incident) -> dict[str, list[str]]:
         "explanation": incident.explanation,
         "confidence": f"{incident.confidence:.3f}",
         "bundle": incident.bundle,
+        "story_id": incident.link.story if incident.link else "",
     }
     for name in ("first_seen", "last_seen", "opened_at"):
         single[name] = _timestamp(getattr(incident, name))

@@ -29,6 +29,7 @@ _CSV_COLUMNS = (
     "id", "sensor", "state", "priority", "kind", "category", "direction", "attacker", "target", "protocol",
     "target_port", "first_seen", "last_seen", "opened_at", "connections", "packets", "attackers", "targets",
     "ports", "answered_ports", "got_in", "proven", "via_proxy", "confidence", "mark", "note", "explanation",
+    "story_id",
 )  # fmt: skip
 
 
@@ -80,6 +81,7 @@ def _csv_row(entry: Entry) -> list[object]:
         "confidence": round(incident.confidence, 3),
         "mark": entry.mark.name.lower() if entry.mark else "",
         "note": entry.note,
+        "story_id": incident.link.story if incident.link else "",
     }
     cells |= {name: iso_text(cells[name]) for name in ("first_seen", "last_seen", "opened_at")}
     return [_csv_cell(cells[name]) for name in _CSV_COLUMNS]

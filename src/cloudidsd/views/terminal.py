@@ -10,17 +10,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cloudidsd.incidents.incident import Incident, Priority
+from cloudidsd.incidents.incident import Incident, Priority, State
 from cloudidsd.incidents.wording import protocol_name, size, span
 from cloudidsd.views import text
 from cloudidsd.views.text import printable
 
 if TYPE_CHECKING:
     from cloudidsd.storage.profiles import Profile
+    from cloudidsd.views.story import StoryView
 
 SHORT_ID = 10
 _HEADINGS = ("PRIORITY", "KIND", "ATTACKER", "TARGET", "FIRST SEEN (UTC)", "LASTED", "ID")
 _ESSENTIAL_COLUMNS = 4
+_BAR_WIDTH = 12
 _GAP = "  "
 _INDENT = "    "
 _PIPE_WIDTH = 10_000
@@ -77,6 +79,36 @@ def print_details(incident: Incident, more: Mapping[str, str]) -> None:
         print_table((), drivers(incident))
 
 
+def print_story(story: "StoryView", current: str = "", sensors: Mapping[str, str] | None = None) -> None:
+    """`current` is the id of the step to point at, and `sensors` names those of a fleet by id."""
+    console = _console()
+    priority = (story.priority.upper(), _STYLES[story.priority])
+    console.print(
+        Text.assemble("\n", priority, _GAP, (f"Story {story.id[:SHORT_ID]}: {story.title}", "bold"))
+    )
+    table = Table(box=None, show_header=False, pad_edge=False)
+    for _ in range(4):
+        table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in story.rows:
+        step = row.incident
+        left = min(int(row.left * _BAR_WIDTH), _BAR_WIDTH - 1)
+        width = min(max(round(row.width * _BAR_WIDTH), 1), _BAR_WIDTH - left)
+        bar = Text.assemble(
+            ("." * left, "dim"),
+            ("#" * width, _STYLES[step.priority]),
+            ("." * (_BAR_WIDTH - left - width), "dim"),
+        )
+        notes = ["GOT IN"] * step.got_in + ["still open"] * (step.state is not State.CLOSED)
+        notes += [f"on {printable(sensors[step.id])}"] if sensors else []
+        what = Text(text.headline(step) + (f" [{', '.join(notes)}]" if notes else ""))
+        pointer = ">" if step.id == current else " "
+        when = f"{pointer} {text.moment(step.first_seen):%b %d %H:%M:%S}"
+        level = Text(step.priority.value, _STYLES[step.priority])
+        table.add_row(Text(when), bar, level, Text(printable(step.id[:SHORT_ID]), "dim"), what)
+    _print_trimmed(table)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, show_header=bool(headings), pad_edge=False)
     cells = [[Text(printable(cell)) for cell in row] for row in rows]
@@ -84,6 +116,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(heading, overflow="fold")
     for row in cells:
         table.add_row(*row)
+    _print_trimmed(table)
+
+
+def _print_trimmed(table: Table) -> None:
     console = _console()
     with console.capture() as captured:
         console.print(table)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from cloudidsd.decode.addresses import UNSPECIFIED
 from cloudidsd.detect.registry import kind_of
 from cloudidsd.incidents.incident import ExampleConnection, Incident, State
+from cloudidsd.incidents.kind import COMPROMISE
 from cloudidsd.incidents.wording import counted, protocol_name, size, span
 
 ICMP_PROTOCOLS = frozenset({1, 58})
@@ -76,6 +77,10 @@ def remarks(incident: Incident) -> list[str]:
 
 def headline(incident: Incident) -> str:
     kind = kind_of(incident.kind)
+    if kind.category == COMPROMISE:
+        domain = incident.details.get("domain")
+        named = f" ({domain})" if domain else ""
+        return printable(f"{kind.title}: {attacker_text(incident)} to {target_text(incident)}{named}")
     is_doubtful = kind.is_forgeable and not incident.direction.is_from_home
     caveat = " (a proxy)" if incident.via_proxy else " (may be forged)" * is_doubtful
     return printable(f"{kind.title} from {attacker_text(incident)}{caveat} against {target_text(incident)}")
@@ -92,6 +97,7 @@ def details(incident: Incident) -> dict[str, str]:
         "Attacker": f"{attacker_text(incident)} ({'a proxy' if incident.via_proxy else proof})",
         "Target": f"{target_text(incident)} ({protocol_name(incident.protocol)})",
         "Direction": incident.direction.value,
+        "Story": incident.link.story if incident.link else "",
         "Got in": "a login, or a long or large session, followed the guessing" if incident.got_in else "",
         "Ports that answered": ", ".join(map(str, incident.answered_ports)),
         **{name.replace("_", " ").capitalize(): str(value) for name, value in incident.details.items()},

@@ -126,10 +126,11 @@ def _check_incident(incident: Incident) -> None:
         ports += [example.src_port, example.dest_port]
         protocols.append(example.protocol)
         numbers += [example.start, example.src_bytes, example.dst_bytes]
+    ids = [incident.id, *((incident.link.story, *incident.link.pages) if incident.link else ())]
     for address in addresses:
         _check_address(address)
     if not (
-        _ID.fullmatch(incident.id)
+        all(map(_ID.fullmatch, ids))
         and _KIND.fullmatch(incident.kind)
         and min(numbers) >= 0
         and max(numbers) <= FOREVER

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import hashlib
+import itertools
 import time
 from dataclasses import dataclass
 from importlib import resources
@@ -19,8 +20,10 @@ from cloudidsd.views import text
 from cloudidsd.views.drivers import drivers
 from cloudidsd.views.listing import MARK_WORDS
 from cloudidsd.views.report.timeline import make_timeline
+from cloudidsd.views.story import StoryView, story_view
 
 TOP_ROWS = 8
+MOST_STORIES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,7 @@ def render_report(log: CentralLog, search: Search, source: Source, limit: int) -
     end = search.until
     if end is None:
         end = last if search.since is None or source.captures else max(now, last or now)
+    entries = _most_urgent(log, search, limit)
     script = _asset("filter.js")
     environment = jinja2.Environment(
         autoescape=True,
@@ -72,8 +76,16 @@ def render_report(log: CentralLog, search: Search, source: Source, limit: int) -
         sensors=[]
         if source.captures
         else [rank.name for rank in rankings(database, search, "sensor", TOP_ROWS + 1)],
-        entries=_most_urgent(log, search, limit),
+        entries=entries,
+        stories=_stories(log, entries),
     )
+
+
+def _stories(log: CentralLog, entries: list[Entry]) -> list[StoryView]:
+    """Those of the most urgent entries, each whole, even where a step is outside the search."""
+    one_of_each = {each.link.story: each for each, *_ in entries if each.link}.values()
+    steps = ([entry.incident for entry in log.story_of(each)] for each in one_of_each)
+    return [story_view(each) for each in itertools.islice((s for s in steps if len(s) > 1), MOST_STORIES)]
 
 
 def _most_urgent(log: CentralLog, search: Search, limit: int) -> list[Entry]:
