@@ -4,18 +4,16 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from joblib import Parallel, delayed
 
 from cloudidsd.detect.registry import snapshot_detectors
 from cloudidsd.incidents.classifier import SnapshotClassifier
-from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, default_bundle, load_bundle
+from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
 from lab.bundles.corpus import Example, folds, load, simulated
-from lab.bundles.recipe import RECIPES, make, with_cut_off
+from lab.bundles.recipe import NAMES, SELECTION, choose_features, make, with_cut_off
 from lab.score import Alert, Result, judge
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(RECIPES)}. [default: all]")]
-Selector = Annotated[str | None, typer.Option(help="Try another selector than the recipe's.")]
+Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(NAMES)}. [default: all]")]
 _SEEDS = range(16)
 _HEADER = (
     "| Bundle | Attacks found | Right kind | Incidents in attack captures | Harmless captures with alerts |"
@@ -23,14 +21,13 @@ _HEADER = (
 
 
 @app.command()
-def build(
-    lab: Path, public: Path, only: Names = None, selector: Selector = None, out: Path = SHIPPED
-) -> None:
+def build(lab: Path, public: Path, only: Names = None, seed: int = 0, out: Path = SHIPPED) -> None:
     """Train the shipped bundles."""
     out.mkdir(parents=True, exist_ok=True)
-    examples = load(lab) + simulated(_SEEDS) + load(public)
-    for name in only or RECIPES:
-        bundle = make(name, examples, selector)
+    own, others = load(lab) + simulated(_SEEDS), load(public)
+    for name in only or NAMES:
+        # The selector sees no public capture, so that cross-validation on those can keep its choice.
+        bundle = make(name, own + others, choose_features(own, seed) if name == "default" else {}, seed)
         bundle.save(out / f"{name}{SUFFIX}")
         print(f"{name}: {len(bundle.features)} features", flush=True)
 
@@ -38,29 +35,18 @@ def build(
 @app.command()
 def thresholds_alone(out: Path) -> None:
     """Write a bundle that flags whatever passes the thresholds, to measure what the classifier adds."""
-    with_cut_off(default_bundle(), 0).replace(name="thresholds-alone").save(out)
+    with_cut_off(load_bundle("default"), 0).replace(name="thresholds-alone").save(out)
 
 
 @app.command()
-def cross_validate(
-    lab: Path,
-    public: Path,
-    only: Names = None,
-    selector: Selector = None,
-    parts: int = 5,
-    keep: Annotated[Path | None, typer.Option(help="A folder for each group's bundle.")] = None,
-) -> None:
+def cross_validate(lab: Path, public: Path, only: Names = None, parts: int = 5) -> None:
     """Score each recipe on public captures whose whole group had no part in training."""
-    recorded, splits = load(lab) + simulated(_SEEDS), folds(load(public), parts)
+    own, splits = load(lab) + simulated(_SEEDS), folds(load(public), parts)
+    selection = load_bundle("default").provenance[SELECTION]
     print(f"{_HEADER}\n{'|---' * 5}|")
-    for name in only or RECIPES:
-        train = (delayed(make)(name, recorded + seen, selector) for seen, _ in splits)
-        results = []
-        for (_, unseen), bundle in zip(splits, Parallel(2, prefer="threads")(train), strict=True):
-            results += _score(unseen, bundle)
-            for group in {example.capture.group for example in unseen} if keep else ():
-                bundle.save(keep / f"{name}.{group}{SUFFIX}")
-        _print(name, results)
+    for name in only or NAMES:
+        scores = (_score(unseen, make(name, own + seen, selection)) for seen, unseen in splits)
+        _print(name, [result for fold in scores for result in fold])
 
 
 @app.command()

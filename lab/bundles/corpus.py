@@ -1,6 +1,5 @@
 """Labelled captures with their snapshots, which are made once and kept in a cache."""
 
-import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
@@ -11,23 +10,26 @@ import numpy as np
 
 from cloudidsd.capture.files import read_captures
 from cloudidsd.detect.registry import KINDS, with_thresholds
-from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.services import LOGIN_SORTS
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.incidents.incident import Change, Incident
 from cloudidsd.incidents.publisher import Publisher
+from cloudidsd.incidents.rows import columns
 from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import source_digest
-from cloudidsd.training.captures import labelled_rows, roles, snapshots_of
+from cloudidsd.model.scorer import NORMAL
+from cloudidsd.training.captures import Sort, roles, sample_of, snapshots_of, sorts_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
+from lab.bundles.twins import looks_harmless
 from lab.bundles.variations import with_variations
 from lab.busy.clips import Clip, clips
+from lab.busy.protocols import CLOSE_NOTIFY
 from lab.score import site_of
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
-_ROWS_OF_A_SORT = 600
+_ROWS_OF_A_SORT, _TWIN_WEIGHT = 1000, 0.5
 _DATABASE = LOGIN_SORTS.index("database")
 
 
@@ -45,9 +47,18 @@ class Example:
         return "@" in self.capture.path.name and self.is_from_lab
 
     @functools.cached_property
+    def sorts(self) -> list[Sort]:
+        sorts, is_twin = sorts_of(self.capture, self.snapshots), looks_harmless(self.snapshots.features)
+        floods = [sort for sort in sorts if sort.category == "dos"]
+        return [
+            *(sort._replace(members=sort.members & ~is_twin) for sort in floods),
+            *(sort for sort in sorts if sort.category != "dos"),
+            *(Sort(NORMAL, NORMAL, sort.members & is_twin, _TWIN_WEIGHT) for sort in floods),
+        ]
+
+    @functools.cached_property
     def rows(self) -> Dataset:
-        rows = with_variations(labelled_rows(self.capture, self.snapshots))
-        return dataclasses.replace(rows, groups=np.full(len(rows), self.fold_key))
+        return with_variations(sample_of(self.sorts, self.snapshots.features, self.fold_key))
 
     @property
     def fold_key(self) -> str:
@@ -108,7 +119,8 @@ def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
     loud = [detector.has_enough_evidence(features) for detector in with_thresholds().values()]
     of_attacks = [np.logical_and(*roles(attack, snapshots)[:2]) for attack in capture.attacks]
     # No header tells a program whose database password was changed from a guesser. Only its priority does.
-    usable = (features[:, COLUMN["login_sort"]] != _DATABASE) | (features[:, COLUMN["server_closed"]] == 0)
+    sort, server_closed, last_reply = columns(features, "login_sort", "server_closed", "last_reply")
+    usable = (sort != _DATABASE) | (server_closed == 0) | (last_reply <= CLOSE_NOTIFY)
     kept = np.zeros(len(features), bool)
     for members in (usable, *loud, *of_attacks):
         rows = np.flatnonzero(members & usable)
@@ -126,7 +138,7 @@ def _cached(name: str, make: Callable[[], Snapshots]) -> Snapshots:
         snapshots = make()
         np.save(files[0], snapshots.subjects)
         np.save(files[1], snapshots.features)
-    return Snapshots(*(np.load(file) for file in files))
+    return Snapshots(*(np.load(file, mmap_mode="c") for file in files))
 
 
 @functools.cache

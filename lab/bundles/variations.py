@@ -8,8 +8,6 @@ import dataclasses
 
 import numpy as np
 
-from cloudidsd.detect.flood.handshakes import AS_USUAL, is_plain_handshake
-from cloudidsd.detect.flood.packets import is_plain_syn
 from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
@@ -17,6 +15,7 @@ from cloudidsd.features.traits import UDP_CLASS
 from cloudidsd.incidents.rows import FLOOD_SIZE, is_session
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
+from lab.bundles.twins import is_plain_handshake, is_plain_syn, looks_harmless
 
 _could_be_flood, _could_be_guessing = (with_thresholds()[name].has_enough_evidence for name in ("dos", "r2l"))
 _BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
@@ -25,6 +24,7 @@ _TRICKLES = (0.1, 0.03, 0.01)
 _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
 _OPENING_ROWS, _OPENING_WEIGHT = 5, 1.5
 _NETWORK_SIZES, _CROWD_SIZES, _STRAY_PROBES = (12, 60, 250), (20, 40, 100, 500), 30
+_SYN_SIZES = (60, 44, 52, 64, 80)
 _LARGE_OUTAGE = 1000  # failed connections in 2 s
 
 
@@ -54,11 +54,12 @@ _LONG_SHARES = [COLUMN[f"target_{what}_share_2m"] for what in ("failed", "empty"
 def with_variations(rows: Dataset) -> Dataset:
     """The rows of one capture, and their variations."""
     if (rows.labels == "normal").all():
-        is_outage = is_plain_syn(rows.X) | is_plain_handshake(rows.X)
-        loud = rows.take(_could_be_flood(rows.X) | _could_be_guessing(rows.X) | is_outage)
-        usual = rows.take(is_outage & (rows.X[:, COLUMN["target_surge"]] < AS_USUAL))
-        busier = _scaled(loud, _BUSIER), _scaled(usual, _FAR_BUSIER)
-        return stack([rows, _on_another_port(rows), *busier, *_logins_apart(rows), _at_every_host(rows)])
+        is_twin = looks_harmless(rows.X)
+        loud = rows.take((_could_be_flood(rows.X) | _could_be_guessing(rows.X)) & ~is_twin)
+        twins = stack([_scaled(rows.take(is_twin), factor) for factor in (_BUSIER, _FAR_BUSIER)])
+        busier = _scaled(loud, _BUSIER), twins.take(looks_harmless(twins.X) & _could_be_flood(twins.X))
+        others = _on_another_port(rows), *busier, *_logins_apart(rows), _at_every_host(rows)
+        return _from_any_stack(stack([rows, *others]))
     rows = _stressing_the_start(rows)
     floods = rows.take(rows.labels == "dos")
     half_open = floods.take(floods.X[:, COLUMN["half_open"]] > 0)
@@ -76,12 +77,25 @@ def with_variations(rows: Dataset) -> Dataset:
             _among_visitors(at_any_rate),
             _over_a_network(floods),
             _beside_a_busy_service(floods),
+            _on_a_silent_link(floods),
         ]
     )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
-    others = others.take(_could_be_flood(others.X) & ~is_like_an_outage)
+    is_twin = looks_harmless(others.X)
+    others = dataclasses.replace(others, labels=np.where(is_twin, "normal", others.labels))
+    others.fine_labels[is_twin] = "normal"
+    others = others.take(_could_be_flood(others.X) & (is_twin | ~is_like_an_outage))
     elsewhere = _on_another_port(rows), _after_hours_of_work(floods), _amid_other_work(rows)
-    return stack([rows, others, *elsewhere, *_logins_apart(rows), _at_every_host(rows)])
+    return _from_any_stack(stack([rows, others, *elsewhere, *_logins_apart(rows), _at_every_host(rows)]))
+
+
+def _from_any_stack(rows: Dataset) -> Dataset:
+    """The size of a SYN with options tells its system, and nothing of its purpose."""
+    X, size = rows.X, COLUMN["target_packet_size_2s"]
+    syns = np.flatnonzero((is_plain_syn(X) | is_plain_handshake(X)) & (X[:, size] <= max(_SYN_SIZES)))
+    X[syns, size] = np.resize(_SYN_SIZES, len(syns))
+    X[syns, COLUMN["target_bytes_2s"]] = X[syns, size] * X[syns, COLUMN["target_packets_2s"]]
+    return rows
 
 
 def _stressing_the_start(rows: Dataset) -> Dataset:
@@ -166,6 +180,15 @@ def _beside_a_busy_service(floods: Dataset) -> Dataset:
     rows = _half(floods.take(is_aside & (X[:, COLUMN["target_failed_packets_2s"]] >= _LARGE_OUTAGE)))
     rows.X[:, _FAILED_SHARES] *= _DILUTION
     rows.X[:, COLUMN["target_surge"]], rows.X[:, COLUMN["target_growth"]] = _DILUTION, 1
+    return rows
+
+
+def _on_a_silent_link(floods: Dataset) -> Dataset:
+    """An idle host that drops a flood shows no connection in both directions."""
+    X = floods.X
+    is_dns = X[:, COLUMN["dns_reply"]] + (X[:, COLUMN["service"]] == SERVICES.index("domain_u")) > 0
+    rows = _half(floods.take((X[:, COLUMN["one_way"]] > 0) & ~is_dns))
+    rows.X[:, COLUMN["link_one_way"]] = 1
     return rows
 
 

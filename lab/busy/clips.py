@@ -12,7 +12,7 @@ from cloudidsd.capture.frames import Frames
 from cloudidsd.decode.addresses import Network
 from cloudidsd.incidents.site import Site
 from cloudidsd.training.manifest import LabelledCapture
-from lab.busy import noise
+from lab.busy import noise, surges  # noqa: F401  (surges register themselves as failures)
 from lab.busy.addresses import GUESSERS
 from lab.busy.attacks import ATTACKS
 from lab.busy.attacks.guessing import get_in

@@ -26,7 +26,7 @@ def failure(function: Failure) -> Failure:
     return function
 
 
-def _peers(host: Host, count: int) -> tuple[np.ndarray, float]:
+def peers(host: Host, count: int) -> tuple[np.ndarray, float]:
     """Private or public ones, and their round trip."""
     if host.chance(0.6):
         return host.neighbours(count), host.near()
@@ -39,7 +39,7 @@ def _tries(host: Host, start: float, seconds: float, rate: float) -> np.ndarray:
 
 def _pool(host: Host, start: float) -> Talk:
     """A few clients' connections, long idle and about to be probed."""
-    clients, rtt = _peers(host, host.number(1, 30))
+    clients, rtt = peers(host, host.number(1, 30))
     count = min(len(clients) * host.number(8, 200), 3000)
     at = start + host.between(0.002, 10) * host.rng.random(count)
     idle = host.pick([60, 300, 600, 1800, 7200])
@@ -116,7 +116,7 @@ def mtr_icmp(host, start, seconds):
 @failure
 def passive_ftp(host, start, seconds):
     """The login works, but a firewall stops most or all data connections, each to a new port."""
-    (peer, rtt), call = _peers(host, 1), host.pick([host.outbound, host.outbound, host.inbound])
+    (peer, rtt), call = peers(host, 1), host.pick([host.outbound, host.outbound, host.inbound])
     sessions, gap = host.number(1, 8), host.between(0.1, 20)
     files = int(np.clip(seconds / gap, 4, 120))
     control = call(start + host.rng.random(sessions), peer, 21, rtt).connect().send(SERVER, "PA", 20)
@@ -203,7 +203,7 @@ def peer_dials(host, start, seconds):
 def keyscan(host, start, seconds):
     """ssh-keyscan opens a connection for each type of key. Then rsync logs in, as in a CI job."""
     count, types = host.pick([1, 1, host.number(2, 100)]), host.pick([3, 5])
-    (servers, rtt), interval = _peers(host, count), host.between(4, 120)
+    (servers, rtt), interval = peers(host, count), host.between(4, 120)
     jobs = start + interval * np.arange(int(np.clip(seconds / interval, 1, 1 + 40 // count)))
     call = host.inbound if count == 1 and host.chance(0.4) else host.outbound
     which = np.tile(np.repeat(np.arange(count), types), len(jobs))
@@ -227,7 +227,7 @@ def ansible(host, start, seconds):
     count, forks, tasks = host.number(3, 200), host.pick([5, 5, 20, 50]), host.number(3, 30)
     is_managed = host.chance(0.25)  # the watched host is the play's target, not its controller
     count, is_shared = 1 if is_managed else count, host.chance(0.5) and not is_managed
-    (servers, rtt), step = _peers(host, count), host.between(0.3, 3)
+    (servers, rtt), step = peers(host, count), host.between(0.3, 3)
     is_up = host.chance(host.rng.uniform(0.75, 1), count) | is_managed
     turn = -(-count // forks) * step
     rounds = 1 if is_shared else int(np.clip(seconds / turn, 2, min(3 * tasks, 1500 // count)))
@@ -246,13 +246,25 @@ def rotated_password(host, start, seconds):
     """An application's logins work until the password changes, and then fail again and again."""
     port, secure, is_server = host.pick([5432, 3306]), host.chance(0.5), host.chance(0.5)
     at = _tries(host, start, seconds, host.between(0.2, min(50, 3000 / seconds)))
-    peers = host.neighbours(host.number(1, 12) if is_server else 1)
+    apps = host.neighbours(host.number(1, 12) if is_server else 1)
     call = host.inbound if is_server else host.outbound
-    talk = call(at, peers[host.rng.integers(len(peers), size=len(at))], port, host.near())
+    talk = call(at, apps[host.rng.integers(len(apps), size=len(at))], port, host.near())
     fails = (at >= start + seconds * host.pick([0, 0.2, 0.4])) & (at < start + seconds * host.pick([0.8, 2]))
     protocols.queries(talk[~fails], port, secure)
     protocols.database_login(talk[fails], port, secure).wait(0.004).send(SERVER, "PA", 104).close(SERVER)
     yield talk.packets()
+
+
+@failure
+def login_checks(host, start, seconds):
+    """A program logs in to a database or a mailbox again and again, only to see that all is well."""
+    (peer, rtt), port = peers(host, 1), host.pick([5432, 5432, 3306, 993, 995])
+    at = _tries(host, start, seconds, max(host.between(0.02, 3), 10 / seconds))
+    talk = host.pick([host.inbound, host.outbound])(at, peer, port, rtt)
+    if port in protocols.MAIL_PORTS:
+        yield protocols.mail_check(talk, port).packets()
+    else:
+        yield protocols.queries(talk, port, host.chance(0.7), is_check=True).packets()
 
 
 @failure
@@ -279,18 +291,18 @@ def limited_downloads(host, start, seconds):
 @failure
 def dead_service(host, start, seconds):
     """Retries to a few services that are down, ours or other people's."""
-    peers, rtt = _peers(host, host.number(1, 5))
+    services, rtt = peers(host, host.number(1, 5))
     at = _tries(host, start, seconds, host.between(0.5, 60))
-    which = host.rng.integers(len(peers), size=len(at))
-    ports = host.rng.choice([443, 80, 5432, 6379, 8080, 9092, 9200, 4317, 24_224, 22], len(peers))
+    which = host.rng.integers(len(services), size=len(at))
+    ports = host.rng.choice([443, 80, 5432, 6379, 8080, 9092, 9200, 4317, 24_224, 22], len(services))
     if host.chance(0.25):
-        talk = host.inbound(at, peers[which], ports[0], rtt).fail(host.drops, host.number(1, 6))
+        talk = host.inbound(at, services[which], ports[0], rtt).fail(host.drops, host.number(1, 6))
     elif host.chance(0.2):
-        talk = host.outbound(at, peers[which], host.pick([53, 8125, 514, 123]), rtt, UDP)
+        talk = host.outbound(at, services[which], host.pick([53, 8125, 514, 123]), rtt, UDP)
         talk.send(CLIENT, size=talk.between(40, 300)).some(host.pick([0, 1])).bounce("port")
     else:
-        talk = host.outbound(at, peers[which], ports[which], rtt)
-        talk.fail(host.chance(0.5, len(peers))[which], host.number(1, 6))
+        talk = host.outbound(at, services[which], ports[which], rtt)
+        talk.fail(host.chance(0.5, len(services))[which], host.number(1, 6))
     yield talk.packets()
 
 
@@ -304,12 +316,13 @@ def probed(talk: Talk, is_open: np.ndarray, drops: bool, *, completes: bool = Fa
     return talk
 
 
-def strays(host: Host, at: np.ndarray) -> Packets:
+def strays(host: Host, at: np.ndarray, targets: np.ndarray | None = None) -> Packets:
     """One packet from each source: probes, pings, and the backscatter of floods elsewhere."""
 
     def visit(times: np.ndarray, ports, protocol: int = TCP, **options) -> Talk:
         sources = host.strangers(STRAYS, len(times))
-        return host.inbound(times, sources, ports, host.far(len(times)), protocol, **options)
+        to = None if targets is None else targets[host.rng.integers(len(targets), size=len(times))]
+        return host.inbound(times, sources, ports, host.far(len(times)), protocol, to=to, **options)
 
     sort = host.rng.choice(7, len(at), p=[0.5, 0.15, 0.15, 0.1, 0.04, 0.03, 0.03])
     talks = []

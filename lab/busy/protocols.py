@@ -5,6 +5,7 @@ import numpy as np
 from lab.busy.talk import CLIENT, SERVER, Talk
 
 MAIL_PORTS = (25, 587, 465, 110, 143, 993, 995)
+CLOSE_NOTIFY = 24
 _TLS_PORTS = (443, 465, 993, 995)
 
 
@@ -134,7 +135,8 @@ def password_refusals(talk: Talk, port: int, tries, delay: float) -> Talk:
         ask(part, part.between(12, 40), talk.rng.integers(22, 70), delay * part.between(0.95, 1.1))
         part.send(CLIENT, "A")
     if talk.rng.random() < 0.6:
-        return ask(talk, 6, 15).close(SERVER)
+        record = 22 * (port in _TLS_PORTS)
+        return ask(talk, 6 + record, talk.rng.integers(15, 70) + 2 * record).close(SERVER)
     return hang_up(talk)
 
 
@@ -152,9 +154,27 @@ def database_login(talk: Talk, port: int, secure: bool) -> Talk:
     return talk.send(CLIENT, "PA", 190 if port == 3306 else 109)
 
 
-def queries(talk: Talk, port: int, secure: bool) -> Talk:
+def queries(talk: Talk, port: int, secure: bool, *, is_check: bool = False) -> Talk:
+    """A health check asks one thing, and always the same."""
     database_login(talk, port, secure).send(SERVER, "PA", 11 if port == 3306 else 470)
     asking = talk
-    for _ in range(4):
+    for _ in range(0 if is_check else 4):
         asking = ask(asking, sizes(asking, 120), sizes(asking, 400), asking.between(2e-4, 0.05)).some(0.5)
-    return talk.send(CLIENT, "PA", 5).close(CLIENT)
+    if is_check:
+        ask(talk, talk.rng.integers(14, 90), talk.rng.integers(60, 300), talk.between(2e-4, 0.005))
+    talk.send(CLIENT, "PA", 5)
+    if not secure:
+        return talk.close(CLIENT)
+    first, second = ask(talk, CLOSE_NOTIFY, CLOSE_NOTIFY).split(talk.rng.random())
+    first.close(CLIENT)
+    second.close(SERVER)
+    return talk
+
+
+def mail_check(talk: Talk, port: int) -> Talk:
+    """A login that works, and a look at a mailbox with nothing new in it."""
+    tls(talk.connect()).wait(talk.between(0.001, 0.03)).send(SERVER, "PA", talk.rng.integers(20, 130))
+    ask(talk, talk.rng.integers(30, 80), talk.rng.integers(30, 450), talk.between(0.005, 0.3))
+    for _ in range(talk.rng.integers(2, 6)):
+        ask(talk, talk.rng.integers(28, 70), talk.rng.integers(35, 400), talk.between(0.001, 0.05))
+    return ask(talk, 30, 70).close(SERVER if port == 995 else CLIENT)

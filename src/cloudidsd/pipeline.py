@@ -28,6 +28,10 @@ _BATCHES_IN_A_PART = 4
 _NO_RECORDS, _NO_EXCHANGES = np.zeros(0, RECORD), np.zeros(0, EXCHANGE)
 
 
+def _classifier(bundle: Bundle, site: Site) -> SnapshotClassifier:
+    return SnapshotClassifier(bundle, snapshot_detectors(), site.minimums)
+
+
 class Pipeline:
     def __init__(
         self,
@@ -46,7 +50,7 @@ class Pipeline:
         self._sampler = SnapshotSampler()
         self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
-        self._publisher = Publisher(SnapshotClassifier(bundle, snapshot_detectors()), site, KINDS)
+        self._publisher = Publisher(_classifier(bundle, site), site, KINDS)
         self._incidents = IncidentTable(self._publisher, readers, self._recent)
         self._verdicts: list[Verdicts] = []
         self._records: list[Array] = []
@@ -62,10 +66,7 @@ class Pipeline:
 
     def reconfigure(self, bundle: Bundle, site: Site) -> None:
         """Open incidents stay, unless the site ends them. If the bundle is refused, nothing changes."""
-        self._publisher.classifier, self._publisher.site = (
-            SnapshotClassifier(bundle, snapshot_detectors()),
-            site,
-        )
+        self._publisher.classifier, self._publisher.site = _classifier(bundle, site), site
         self._sampler.compute_only(bundle.features)
         self._incidents.end_dismissed(self._tracker.clock)
         self._decoder.open_tunnels_from(site.tunnel_sources)

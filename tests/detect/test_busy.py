@@ -8,11 +8,10 @@ import pytest
 from cloudidsd.incidents import table
 from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.site import Site
-from cloudidsd.model.bundle import default_bundle
 from lab.busy import clips
 from lab.busy.failures import FAILURES
 from lab.busy.measure import trial
-from tests.traffic import ATTACKER, PAGE_LOAD, SERVER, START, Traffic, ip, tcp, udp
+from tests.traffic import ATTACKER, PAGE_LOAD, SERVER, START, Traffic, default_bundle, ip, tcp, udp
 
 SEED = 900
 HOME = Site(home_networks=(ip_network(SERVER),))

@@ -41,7 +41,7 @@ def test_a_scan_of_every_port_is_one_incident_that_lists_the_open_ones():
     assert scan.answered_ports == (22, 443, 8080)
     assert "20,002 TCP ports" in scan.explanation
     assert seconds(scan.opened_at) < 1
-    assert any(name.startswith("source_") for name in scan.drivers)
+    assert any(name.startswith(("source_", "vertical_")) for name in scan.drivers)
 
 
 def test_a_scan_over_hours_is_one_incident():

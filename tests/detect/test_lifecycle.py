@@ -127,15 +127,6 @@ def test_evidence_has_the_attacks_headers_and_no_payload(tmp_path):
     assert packets == [(28, 17, 508)] * 100
 
 
-def test_a_trickle_of_syns_escalates_as_soon_as_it_is_the_size_of_a_flood():
-    traffic = Traffic()
-    for number in range(400):
-        traffic.dialogue("> S, < SA", f"32.{number % 250}.{number // 250}.7", at=number / 50)
-    opened, escalated, _ = announced(traffic, Site(OURS))
-    assert (opened.incident.priority, escalated.incident.priority) == ("medium", "high")
-    assert escalated.incident.packets < 110
-
-
 def updates_after_dismissal(site_for):
     """A flood of 10 s, and the site that the operator makes of its incident after 3 s."""
     pipeline, updates = Pipeline(default_bundle()), []

@@ -191,16 +191,16 @@ def test_only_a_balancers_check_acknowledges_the_handshake_that_it_resets(reset,
     assert [kind for kind, _ in found(traffic)] == kinds
 
 
-@pytest.mark.parametrize(("usual", "within"), [(0, 1), (5, 1), (300, 2)])
-def test_a_trickle_of_forged_syns_is_found_early(usual, within):
+@pytest.mark.parametrize("usual", [0, 5, 300])
+def test_a_trickle_of_forged_syns_is_found_once_it_is_the_size_of_a_flood(usual):
     traffic = visit(visit(Traffic(), PAGE_LOAD, usual, 15), "> S, < SA", 30, 8, at=5, network="32")
-    assert delay(traffic, 5) <= within
+    assert 3 < delay(traffic, 5) < 6
 
 
-@pytest.mark.parametrize(("seconds", "priority"), [(2, "medium"), (8, "high")])
-def test_a_trickle_wakes_nobody_until_it_is_the_size_of_a_flood(seconds, priority):
-    (incident,) = visit(Traffic(), "> S, < SA", 30, seconds).replay().incidents
-    assert (incident.kind, incident.priority, incident.packets) == ("syn_flood", priority, 30 * seconds)
+@pytest.mark.parametrize(("seconds", "expected"), [(2, []), (8, [("syn_flood", "high", 240)])])
+def test_a_trickle_wakes_nobody_until_it_is_the_size_of_a_flood(seconds, expected):
+    incidents = visit(Traffic(), "> S, < SA", 30, seconds).replay().incidents
+    assert [(each.kind, each.priority, each.packets) for each in incidents] == expected
 
 
 def test_a_pool_that_opens_at_a_dead_service_is_no_flood():

@@ -65,6 +65,14 @@ def udp_flood(raid):
 
 
 @attack()
+def udp_stream_flood(raid):
+    """From one socket, and faster than any logger: far faster, unless the port is seen to be closed."""
+    host, at = raid.host, raid.flood(8000 if raid.drops else 500, 50_000)
+    talk = raid.talk(at, host.number(80, 40_000), UDP, source_port=host.number(32_768, 60_000))
+    return datagrams(raid, "udp_flood", talk, host.number(20, 1400))
+
+
+@attack()
 def icmp_flood(raid):
     host, at = raid.host, raid.flood(300, 30_000)
     talk, size = (

@@ -16,7 +16,7 @@ class CollectSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     stream_megabytes: Annotated[int, msgspec.Meta(ge=1, le=10_000_000)] = 1024
     replicas: Annotated[int, msgspec.Meta(ge=1, le=5)] = 1
     """Both are used only in making the stream."""
-    scan_probes: Annotated[int, msgspec.Meta(ge=2, le=1_000_000)] = SCAN_MISSES
+    scan_probes: Annotated[int, msgspec.Meta(ge=2, le=1_000_000)] = SCAN_MISSES.default
     scan_sensors: Annotated[int, msgspec.Meta(ge=2, le=1_000_000)] = 3
     forget_hours: Annotated[float, msgspec.Meta(gt=0, le=87_600)] = 24.0
     """A sensor that has been silent for so long has left the fleet."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES
 from cloudidsd.incidents.detector import SnapshotDetector
+from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.proof import unforgeable
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
@@ -15,8 +16,10 @@ from cloudidsd.model.scorer import ATTACK
 class SnapshotClassifier:
     """A verdict is 0 for normal, or else 1 + a position in `detectors`."""
 
-    def __init__(self, bundle: Bundle, detectors: Sequence[SnapshotDetector]) -> None:
-        self.bundle_name, self.detectors = bundle.name, detectors
+    def __init__(
+        self, bundle: Bundle, detectors: Sequence[SnapshotDetector], raised: Raised = NONE_RAISED
+    ) -> None:
+        self.bundle_name, self.detectors, self._raised = bundle.name, detectors, raised
         self._scorer = bundle.bind()
         self._thresholds = np.array([np.inf, *bundle.thresholds[1:]], np.float32)
         self._columns: dict[int, int] = {}
@@ -55,7 +58,9 @@ class SnapshotClassifier:
         for verdict, column in self._columns.items():
             if probabilities[:, column].any():
                 detector = self.detectors[verdict - 1]
-                merit[verdict] = probabilities[:, column] * detector.has_enough_evidence(features)
+                merit[verdict] = probabilities[:, column] * detector.has_enough_evidence(
+                    features, self._raised
+                )
                 if detector.is_fallback:
                     merit[verdict] = np.minimum(merit[verdict], np.finfo(np.float32).tiny)
         choice: Array = merit.argmax(axis=0)

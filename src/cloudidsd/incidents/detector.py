@@ -8,6 +8,7 @@ import numpy as np
 
 from cloudidsd.incidents.activity import Activity
 from cloudidsd.incidents.incident import Incident
+from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import Party
 from cloudidsd.incidents.site import Site
@@ -102,7 +103,7 @@ class SnapshotDetector(Detector):
     is_fallback = False
     """It speaks only of what no other detection has a verdict or an open incident for."""
 
-    def has_enough_evidence(self, features: Array) -> Array:
+    def has_enough_evidence(self, features: Array, raised: Raised = NONE_RAISED) -> Array:
         """Below these thresholds no verdict counts, and training takes no row as an example of an attack."""
         return np.ones(len(features), bool)
 

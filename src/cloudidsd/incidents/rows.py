@@ -1,7 +1,6 @@
 """What sort of thing a snapshot shows."""
 
 from cloudidsd.features.catalog import COLUMN
-from cloudidsd.features.services import SERVICES
 from cloudidsd.features.traits import TCP_CLASS
 from cloudidsd.jit import Array
 
@@ -10,8 +9,6 @@ FLOOD_SIZE = 100
 CARPET_SIZE = 400
 """Failing packets in 2 s at one network."""
 SPREAD, _CARPET_HOSTS, _SMALL_SHARE = 0.5, 4, 0.1
-_DNS = SERVICES.index("domain_u")
-_LARGEST_QUERY = 256
 
 
 def columns(features: Array, *names: str) -> list[Array]:
@@ -38,10 +35,3 @@ def is_carpet(features: Array) -> Array:
     is_wide = (spread >= SPREAD) & (in_all >= CARPET_SIZE) & (in_all >= _CARPET_HOSTS * here)
     carpet: Array = (failed > 0) & is_wide & ((own_share < _SMALL_SHARE) | (here >= FLOOD_SIZE))
     return carpet
-
-
-def is_unheard_query(features: Array) -> Array:
-    """On a mirror of one direction, a DNS query lacks an answer whether or not it got one."""
-    one_way, service, size = columns(features, "link_one_way", "service", "try_bytes")
-    unheard: Array = (one_way > 0) & (service == _DNS) & (size > 0) & (size <= _LARGEST_QUERY)
-    return unheard

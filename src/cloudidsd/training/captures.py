@@ -2,26 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cloudidsd.capture import files
 from cloudidsd.capture.frames import Frames
-from cloudidsd.detect.flood.packets import is_plain_syn
 from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.detect.scan.thresholds import is_no_spray
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import all_snapshots
 from cloudidsd.features.snapshots import Snapshots, in_networks, join
 from cloudidsd.features.traits import PROTOCOLS
-from cloudidsd.incidents.rows import FLOOD_SIZE, is_session
+from cloudidsd.incidents.rows import is_session
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import Attack, LabelledCapture, read_manifest
 from cloudidsd.training.progress import advance
 
-_ROWS_OF_EACH_SORT = 100
+_ROWS_OF_EACH_SORT, _FEWEST_ROWS = 100, 20
 _WEIGHT_OF_QUIET_ROWS = 0.2
 _SESSION_KINDS = ("tcp_flood", "http_flood", "slow_http")
 
@@ -47,8 +47,20 @@ def stack(parts: Sequence[Dataset], sources: tuple[str, ...] = (), credits: tupl
     return Dataset.from_snapshots(X, labels, kinds, weights, groups, sources, credits)
 
 
+class Sort(NamedTuple):
+    category: str
+    kind: str
+    members: Array
+    """A mask of the snapshots."""
+    weight: float = 1.0
+
+
 def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
-    """An even sample of the rows whose label is certain. Each attack weighs 1, however long it lasted."""
+    return sample_of(sorts_of(capture, snapshots), snapshots.features, capture.group)
+
+
+def sorts_of(capture: LabelledCapture, snapshots: Snapshots) -> list[Sort]:
+    """The rows whose label is certain: each attack's, and the harmless ones that pass each threshold."""
     features = snapshots.features
     reached = {category: each.has_enough_evidence(features) for category, each in with_thresholds().items()}
     is_loud = np.any(list(reached.values()), axis=0)
@@ -65,7 +77,7 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
         if attack.category == "dos":  # a flood on random ports begins just as a scan does
             is_certain &= ~is_no_spray(features)
         if not attack.has_twin and attack.kind != "malformed":
-            sorts.append((attack.category, attack.kind, is_attack & is_certain & is_enough, 1.0))
+            sorts.append(Sort(attack.category, attack.kind, is_attack & is_certain & is_enough))
         involved |= by_attacker & on_victim
         # What is too little for this attack is still no attack of another category.
         if not attack.has_twin:
@@ -77,22 +89,23 @@ def labelled_rows(capture: LabelledCapture, snapshots: Snapshots) -> Dataset:
             harmless |= (
                 in_networks(snapshots.subjects, "src", attack.victims) & ~by_attacker
             )  # the victim's replies
-    for _, _, is_attack, _ in sorts:
-        lesser &= ~is_attack
+    for sort in sorts:
+        lesser &= ~sort.members
     harmless = harmless & ~involved | lesser
-    sorts += [(NORMAL, NORMAL, harmless & loud, 1.0) for loud in reached.values()]
-    is_outage = is_plain_syn(features) & (features[:, COLUMN["target_failed_2s"]] >= FLOOD_SIZE)
-    sorts.append((NORMAL, NORMAL, harmless & is_outage & ~is_loud, 1.0))
-    sorts.append((NORMAL, NORMAL, harmless & ~(is_loud | is_outage), _WEIGHT_OF_QUIET_ROWS))
+    sorts += [Sort(NORMAL, NORMAL, harmless & loud) for loud in reached.values()]
+    return [*sorts, Sort(NORMAL, NORMAL, harmless & ~is_loud, _WEIGHT_OF_QUIET_ROWS)]
 
+
+def sample_of(sorts: Iterable[Sort], features: Array, group: str) -> Dataset:
+    """An even sample of each sort. An attack weighs 1, however long it lasted."""
     parts = []
     for category, kind, members, weight in sorts:
         rows = np.flatnonzero(members)
-        most = int(_ROWS_OF_EACH_SORT * weight)
+        most = max(int(_ROWS_OF_EACH_SORT * weight), _FEWEST_ROWS)
         if len(rows) > most:  # denser at the start, where an attack should be found
             rows = rows[np.unique((np.linspace(0, 1, most) ** 2 * (len(rows) - 1)).astype(int))]
         labels, kinds, weights, groups = (
-            np.full(len(rows), value) for value in (category, kind, weight / max(len(rows), 1), capture.group)
+            np.full(len(rows), value) for value in (category, kind, weight / max(len(rows), 1), group)
         )
         parts.append(Dataset.from_snapshots(features[rows], labels, kinds, weights, groups))
     return stack(parts)

@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Callable
 from typing import ClassVar
 
-from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
-from cloudidsd.detect.flood.packets import SLOW_FLOOD_SIZE, is_network_flood, is_packet_flood
-from cloudidsd.detect.flood.sessions import TURNED_AWAY, is_churning, is_filling, is_holding_idle
+from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HANDSHAKES
+from cloudidsd.detect.flood.thresholds import could_be_flood
 from cloudidsd.detect.flood.vectors import Malformed, Packets, Sessions, Vector, kind_of
 from cloudidsd.incidents.activity import Activity, Claim, Summary
 from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.incident import ExampleConnection
+from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import NETWORK, Party, network_of
 from cloudidsd.incidents.rows import CARPET_SIZE, FLOOD_SIZE, SPREAD, is_carpet
@@ -28,19 +28,16 @@ class FloodDetector(SnapshotDetector):
     groups_by_target = True
     facts = ("land", "wrong_fragment")
     least_counts: ClassVar = {
-        "target_packets_2s": FLOOD_SIZE, "target_failed_2m": SLOW_FLOOD_SIZE,
-        "network_packets_2s": CARPET_SIZE, "target_half_open_2m": TRICKLE_SIZE,
-        "channel_turned_away_2m": TURNED_AWAY,
+        "target_packets_2s": FLOOD_SIZE, "target_failed_2m": FLOOD_FAILURES.default,
+        "network_packets_2s": CARPET_SIZE, "target_half_open_2m": FLOOD_HANDSHAKES.default, "turned_away": 1,
         "held_silent": 1, "held_waiting": 1, "held_stalling": 1, "empty": 1, "abandoned": 1,
     }  # fmt: skip
 
     def new_activity(self) -> "Flood":
         return Flood()
 
-    def has_enough_evidence(self, features: Array) -> Array:
-        flood: Array = is_packet_flood(features) | is_trickling(features) | is_network_flood(features)
-        flood |= is_holding_idle(features) | is_filling(features) | is_churning(features)
-        return flood
+    def has_enough_evidence(self, features: Array, raised: Raised = NONE_RAISED) -> Array:
+        return could_be_flood(features, raised)
 
     def prevails(self, features: Array, own: Array, best: Array) -> Array:
         """Each source of a flood over a network looks like a sweep."""

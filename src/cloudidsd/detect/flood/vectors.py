@@ -5,8 +5,8 @@ import msgspec
 from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
-from cloudidsd.detect.flood.handshakes import TRICKLE_SIZE, is_trickling
-from cloudidsd.detect.flood.sessions import MANY_HELD
+from cloudidsd.detect.flood import FLOOD_HELD
+from cloudidsd.detect.flood.thresholds import FEW
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.counts import Votes
@@ -22,7 +22,7 @@ _CARPET_MEASURES = {
     "packets": "network_packets", "connections": "network_connections", "failed": "network_connections",
     "sources": "network_newcomers",
 }  # fmt: skip
-_REFLECTORS, _FEW = 3, 10
+_REFLECTORS = 3
 _LARGEST_POOL = 2000
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
@@ -113,7 +113,7 @@ class Packets(Vector):
         is_farewell = (
             self.kind == "ack_flood" and self.duration < TICK_LENGTH and self.strength < _LARGEST_POOL
         )
-        return self.strength >= _least(self.latest) and not is_farewell
+        return self.strength >= FLOOD_SIZE and not is_farewell
 
     @property
     def has_one_source(self) -> bool:
@@ -125,7 +125,7 @@ class Packets(Vector):
         return 2 * self._from_crowd >= self.observations
 
     def _count(self, seen: Observation) -> int:
-        self._from_crowd += seen["source_network_share"] * _FEW < 1 if self.network else not _stands_out(seen)
+        self._from_crowd += seen["source_network_share"] * FEW < 1 if self.network else not _stands_out(seen)
         if self.observations == 1 or kind_of(seen) == self.kind:
             self._typical = seen
         if self.observations == 1:
@@ -133,7 +133,7 @@ class Packets(Vector):
             self._measures = (
                 _CARPET_MEASURES if self.network else _FAILED_MEASURES if fails else _PACKET_MEASURES
             )
-        return self.counts.add(seen, self._measures["packets"], self._measures, _least(seen))
+        return self.counts.add(seen, self._measures["packets"], self._measures, FLOOD_SIZE)
 
     def _share_of_blame(self, seen: Observation) -> float:
         """A real client or a scanner that is caught up in a flood must not become its face."""
@@ -189,7 +189,7 @@ class Sessions(Vector):
 
     @property
     def is_enough(self) -> bool:
-        return self.strength >= FLOOD_SIZE or self._most_held >= MANY_HELD
+        return self.strength >= FLOOD_SIZE or self._most_held >= FLOOD_HELD.default
 
     def _count(self, seen: Observation) -> int:
         if habit := _habit(seen):
@@ -201,7 +201,9 @@ class Sessions(Vector):
 
     def _holder(self, seen: Observation) -> str:
         """Whose gauges show the held sessions: one source's, or those of all sources together."""
-        return "channel" if seen["channel_open"] >= MANY_HELD and len(self.attackers) == 1 else "target"
+        return (
+            "channel" if seen["channel_open"] >= FLOOD_HELD.default and len(self.attackers) == 1 else "target"
+        )
 
     def _held(self, seen: Observation) -> int:
         if self._holder(seen) == "channel":
@@ -279,14 +281,8 @@ def _stands_out(seen: Observation) -> bool:
     if seen["failed"] and not seen["stray"]:
         sent *= seen["source_failed_share_2m"]  # a client's working sessions are no part of it
     # Sources are counted as their flows begin, so in a flood of lasting flows there seem to be none.
-    is_one_of_few = (
-        seen["target_sources_2s"] < _FEW and sent * _FEW**2 >= 2 * seen["target_failed_packets_2s"]
-    )
-    return is_one_of_few or sent * _FEW >= max(seen["target_packets_2s"], FLOOD_SIZE)
-
-
-def _least(seen: Observation) -> int:
-    return TRICKLE_SIZE if seen["target_packets_2s"] < FLOOD_SIZE and is_trickling(seen.row) else FLOOD_SIZE
+    is_one_of_few = seen["target_sources_2s"] < FEW and sent * FEW**2 >= 2 * seen["target_failed_packets_2s"]
+    return is_one_of_few or sent * FEW >= max(seen["target_packets_2s"], FLOOD_SIZE)
 
 
 def _habit(seen: Observation) -> str | None:

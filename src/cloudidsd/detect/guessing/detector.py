@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import ClassVar
 
+from cloudidsd.detect.guessing import GUESSES
 from cloudidsd.detect.guessing import thresholds as least
 from cloudidsd.detect.guessing.activity import Guessing, is_at_database
 from cloudidsd.detect.guessing.watchlist import Guessers
 from cloudidsd.incidents.detector import SnapshotDetector
+from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import NETWORK, Party, network_of
 from cloudidsd.jit import Array
@@ -16,8 +18,8 @@ class GuessingDetector(SnapshotDetector):
     label, main_kind, size_feature = "r2l", "brute_force", "channel_short_4h"
     least_counts: ClassVar = {
         "channel_short_4h": least.GUESSES_AT_ONCE,
-        "channel_streak": least.GUESSES,
-        "source_logins_4h": least.SPRAYED_LOGINS,
+        "channel_streak": GUESSES.default,
+        "source_logins_4h": GUESSES.default,
         "subnet_newcomers_4h": least.SUBNET_ADDRESSES,
         "service_connections_4h": least.CROWD_ADDRESSES,
     }
@@ -28,8 +30,8 @@ class GuessingDetector(SnapshotDetector):
     def new_watchlist(self) -> Guessers:
         return Guessers()
 
-    def has_enough_evidence(self, features: Array) -> Array:
-        return least.could_be_guessing(features)
+    def has_enough_evidence(self, features: Array, raised: Raised = NONE_RAISED) -> Array:
+        return least.could_be_guessing(features, raised)
 
     def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
         # A program that fails at its database must not hide what else its host guesses at.

@@ -4,8 +4,9 @@ from functools import partial
 
 from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.kind import Kind
+from cloudidsd.incidents.minimum import Minimum
 
-SCAN_MISSES = 12
+SCAN_MISSES = Minimum("scan_misses", 12)
 """Distinct endpoints that a source must have tried in vain, at one sensor or over a fleet."""
 _PORTS_PER_HOST_OF_A_SCAN = 5
 
@@ -17,7 +18,7 @@ KINDS = {
 
 
 def kind_of_scan(misses: int, hosts: int, ports: int) -> str:
-    is_port_scan = min(ports, misses / hosts) >= _PORTS_PER_HOST_OF_A_SCAN or hosts < SCAN_MISSES / 2
+    is_port_scan = min(ports, misses / hosts) >= _PORTS_PER_HOST_OF_A_SCAN or hosts < SCAN_MISSES.default / 2
     return "port_scan" if is_port_scan else "host_sweep"
 
 

@@ -6,20 +6,15 @@ from typing import ClassVar
 
 import msgspec
 
+from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import TCP, UDP
-from cloudidsd.detect.scan import kind_of_scan
-from cloudidsd.detect.scan.thresholds import (
-    SEVERAL,
-    VOLLEY_MISSES,
-    could_be_scan,
-    explores,
-    is_no_spray,
-    least_misses,
-)
+from cloudidsd.detect.scan import SCAN_MISSES, kind_of_scan
+from cloudidsd.detect.scan.thresholds import could_be_scan, explores, is_no_spray, least_misses
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Claim, Summary
 from cloudidsd.incidents.counts import WindowCounts
 from cloudidsd.incidents.detector import SnapshotDetector
+from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.rows import FLOOD_SIZE, dominates_target, is_carpet
 from cloudidsd.incidents.wording import protocol_name
@@ -30,20 +25,20 @@ _AXIS_MEASURES = {
     axis: {"misses": f"{axis}_misses", "connections": f"{axis}_tries", "packets": f"{axis}_packets"}
     for axis in ("vertical", "horizontal")
 }
-_CLEAR_MAJORITY = 0.75
+_SEVERAL, _CLEAR_MAJORITY = 3, 0.75
 _MOST_ANSWERED_PORTS = 256
 _DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a second
 
 
 class ScanDetector(SnapshotDetector):
     label, main_kind, size_feature = "probe", "port_scan", "source_misses_4h"
-    least_counts: ClassVar = {"source_misses_4h": VOLLEY_MISSES}
+    least_counts: ClassVar = {"source_misses_4h": SCAN_MISSES.default // 2}
 
     def new_activity(self) -> "Scan":
         return Scan()
 
-    def has_enough_evidence(self, features: Array) -> Array:
-        return could_be_scan(features)
+    def has_enough_evidence(self, features: Array, raised: Raised = NONE_RAISED) -> Array:
+        return could_be_scan(features, raised)
 
     def prevails(self, features: Array, own: Array, best: Array) -> Array:
         """A scanner is a scanner, even if it is as fast as a flood, or others flood its target."""
@@ -63,7 +58,7 @@ def _least(seen: Observation) -> int:
 def _axis_of(seen: Observation) -> str | None:
     """Vertical at many ports of one host, horizontal at one port of many hosts, and else None."""
     at_host, at_port = seen["vertical_misses_4h"], seen["horizontal_misses_4h"]
-    if min(at_host, at_port) >= SEVERAL or at_host == at_port:
+    if min(at_host, at_port) >= _SEVERAL or at_host == at_port:
         return None
     return "vertical" if at_host > at_port else "horizontal"
 
@@ -136,7 +131,9 @@ class Scan(Activity):
         began = _add(self.counts, seen, sort, _MEASURES)
         if axis := _axis_of(seen):
             place = seen.dst if axis == "vertical" else seen.port * (seen.protocol in (TCP, UDP))
-            began = _add(self._along[axis], seen, (sort, place), _AXIS_MEASURES[axis])
+            along = _add(self._along[axis], seen, (sort, place), _AXIS_MEASURES[axis])
+            # An axis knows its first try only to the tick.
+            began = began if 0 <= along - began <= TICK_LENGTH else along
         return began
 
     def follow_up(self, seen: Observation) -> None:

@@ -4,41 +4,33 @@ import numpy as np
 
 from cloudidsd.detect.scan import SCAN_MISSES
 from cloudidsd.features.catalog import COLUMN
-from cloudidsd.incidents.rows import columns, is_unheard_query
+from cloudidsd.incidents.minimum import NONE_RAISED, Raised
+from cloudidsd.incidents.rows import columns
 from cloudidsd.jit import Array
 
-BURST_MISSES, _MISSES_OF_ANY_SHAPE = 10, 1000
-VOLLEY_MISSES, _FROM_ONE_PORT = 6, 0.33
-SEVERAL = 3
-_MISSES_AMID_WORK, _MOSTLY = 60, 0.5
 _MOST_TRIES = 4
+_DEAD_PEERS = 60
 
 
-def could_be_scan(features: Array) -> Array:
-    """A scan is systematic: several of its misses share a host or a port."""
+def could_be_scan(features: Array, raised: Raised = NONE_RAISED) -> Array:
     failed, stray, multicast, misses = columns(features, "failed", "stray", "multicast", "source_misses_4h")
-    at_host, at_port, per_subnet = columns(
-        features, "vertical_misses_4h", "horizontal_misses_4h", "source_misses_per_subnet_2m"
-    )
-    # A machine that is mostly at work has some dead peers too.
-    is_idle = np.maximum(*columns(features, "source_failed_share_2m", "source_failed_share_4h")) >= _MOSTLY
-    is_sweep = at_port >= np.where(is_idle, SCAN_MISSES, _MISSES_AMID_WORK)
-    is_systematic = (at_host >= SEVERAL) | is_sweep | (misses >= _MISSES_OF_ANY_SHAPE)
     is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
-    is_try &= ~is_unheard_query(features) | (per_subnet >= SEVERAL)
-    scan: Array = is_try & ((misses >= SCAN_MISSES) & is_systematic | (least_misses(features) < SCAN_MISSES))
+    scan: Array = is_try & (misses >= least_misses(features, raised)) & ~_are_dead_peers(features)
     return scan
 
 
-def least_misses(features: Array) -> Array:
-    """Fewer will do if they come at once: a scanner that hears nothing waits after its first volley.
+def _are_dead_peers(features: Array) -> Array:
+    """A machine that is mostly at work calls some hosts that are gone, as monitoring does."""
+    at_host, misses = columns(features, "vertical_misses_4h", "source_misses_4h")
+    failed = np.maximum(*columns(features, "source_failed_share_2m", "source_failed_share_4h"))
+    dead: Array = (at_host == 1) & (misses < _DEAD_PEERS) & (2 * failed < 1)
+    return dead
 
-    Fewer still if they come from one port, since a program that connects gets a new one each time.
-    """
-    at_once, same_port = columns(features, "vertical_misses_2s", "source_same_port_share_2s")
-    is_hand_made = (same_port >= _FROM_ONE_PORT) & (features[..., COLUMN["in_crowd"]] == 0)
-    enough = np.where(is_hand_made, VOLLEY_MISSES, BURST_MISSES)
-    return np.where(at_once >= enough, enough, SCAN_MISSES)
+
+def least_misses(features: Array, raised: Raised = NONE_RAISED) -> Array:
+    """Half will do if they come at once: a scanner that hears nothing waits after its first volley."""
+    least = SCAN_MISSES.of(raised)
+    return np.where(features[..., COLUMN["vertical_misses_2s"]] >= least // 2, least // 2, least)
 
 
 def explores(features: Array) -> Array:

@@ -13,7 +13,7 @@ from cloudidsd.training.progress import advance
 from cloudidsd.training.sampling import assign_folds
 from cloudidsd.training.selectors.antlion import hunt
 from cloudidsd.training.selectors.base import Selector
-from cloudidsd.training.selectors.fitness import FOLDS, Fitness, Validation
+from cloudidsd.training.selectors.fitness import FOLDS, Fitness, RowErrors, Validation
 
 _CUT = 0.5  # a feature is kept when its coordinate is above this
 _ITERATIONS = 40
@@ -60,7 +60,7 @@ class AntLionSelector(Selector):
         model = BinnedBayes() if self.estimator is None else self.estimator
         cheap = isinstance(model, BinnedBayes)
         budget = self.evaluations or (_BAYES_BUDGET if cheap else _REFIT_BUDGET)
-        fitness = Fitness(
+        fitness = RowErrors(
             model,
             Validation(X, y, weights, assign_folds(y, groups, FOLDS, random), self.columns_, self.classes_),
             normal=self._normal,
@@ -69,14 +69,21 @@ class AntLionSelector(Selector):
             random=random,
             n_jobs=self.n_jobs,
         )
+        self.minimise(fitness, self.n_features_in_, budget, _BAYES_ANTS if cheap else _REFIT_ANTS, random)
+
+    def minimise(
+        self, fitness: Fitness, width: int, budget: int, ants: int, random: Any, start: Array | None = None
+    ) -> None:
+        """Select by any fitness. `start` holds the first ants' positions, which are otherwise random."""
+        self.n_features_in_ = width
         self.history_: list[tuple[int, float]] = []
-        self._search(fitness, budget, _BAYES_ANTS if cheap else _REFIT_ANTS, random)
+        self._search(fitness, budget, ants, random, start)
         ranked = sorted(fitness.costs, key=fitness.costs.__getitem__)
         best = np.array([np.frombuffer(key, bool) for key in ranked[: 1 + int(len(ranked) * _BEST_SHARE)]])
         self.support_, self.scores_ = best[0], best.mean(axis=0)
         self.cost_, self.evaluations_ = fitness.costs[ranked[0]], len(ranked)
 
-    def _search(self, fitness: Fitness, budget: int, ants: int, random: np.random.RandomState) -> None:
+    def _search(self, fitness: Fitness, budget: int, ants: int, random: Any, start: Array | None) -> None:
         width = self.n_features_in_
 
         def cost(positions: Array) -> Array:
@@ -88,7 +95,6 @@ class AntLionSelector(Selector):
             advance("Selecting features", len(fitness.costs), budget)
             return costs
 
-        start = None
         fruitless = 0
         while len(fitness.costs) < budget and fruitless < _PATIENCE:
             tried = len(fitness.costs)

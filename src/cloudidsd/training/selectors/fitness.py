@@ -1,5 +1,6 @@
 """How good a subset of features is: the validation error of a classifier that sees only those."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -114,10 +115,23 @@ def _refit(model: Any, data: Validation, mask: Array) -> Array:
     return np.searchsorted(data.classes, np.concatenate(predictions))
 
 
-class Fitness:
-    """The cost of masks: validation error, a penalty for false positives past a target, and a price for each
-    feature. A mask is judged once, however often it is asked about.
-    """
+class Fitness(ABC):
+    """The cost of masks. A mask is judged once, however often it is asked about."""
+
+    def __init__(self) -> None:
+        self.costs: dict[bytes, float] = {}
+
+    def __call__(self, masks: Array) -> Array:
+        if new := {mask.tobytes(): mask for mask in masks if mask.tobytes() not in self.costs}:
+            self.costs.update(zip(new, self._costs_of(np.array(list(new.values()))).tolist(), strict=True))
+        return np.array([self.costs[mask.tobytes()] for mask in masks])
+
+    @abstractmethod
+    def _costs_of(self, masks: Array) -> Array: ...
+
+
+class RowErrors(Fitness):
+    """The validation error, a penalty for false positives past a target, and a price for each feature."""
 
     def __init__(
         self,
@@ -130,6 +144,7 @@ class Fitness:
         random: np.random.RandomState,
         n_jobs: int | None,
     ) -> None:
+        super().__init__()
         is_bayes = isinstance(model, BinnedBayes)
         self._judge = (
             BayesEvaluator(model, data, random) if is_bayes else RefitEvaluator(model, data, random, n_jobs)
@@ -138,13 +153,9 @@ class Fitness:
         self._share = self._judge.weights / self._judge.weights.sum()
         normal_share = self._share * (self._judge.y == normal)
         self._normal_share = normal_share / (normal_share.sum() or 1)
-        self.costs: dict[bytes, float] = {}
 
-    def __call__(self, masks: Array) -> Array:
-        if new := {mask.tobytes(): mask for mask in masks if mask.tobytes() not in self.costs}:
-            batch = np.array(list(new.values()))
-            wrong = self._judge(batch) != self._judge.y
-            excess = np.maximum(wrong @ self._normal_share - self._target_fpr, 0)
-            costs = wrong @ self._share + _FPR_PENALTY * excess + self._feature_price * batch.sum(axis=1)
-            self.costs.update(zip(new, costs.tolist(), strict=True))
-        return np.array([self.costs[mask.tobytes()] for mask in masks])
+    def _costs_of(self, masks: Array) -> Array:
+        wrong = self._judge(masks) != self._judge.y
+        excess = np.maximum(wrong @ self._normal_share - self._target_fpr, 0)
+        costs: Array = wrong @ self._share + _FPR_PENALTY * excess + self._feature_price * masks.sum(axis=1)
+        return costs

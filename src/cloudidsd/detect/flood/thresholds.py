@@ -1,0 +1,64 @@
+"""The least that can be called a flood."""
+
+import numpy as np
+
+from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HANDSHAKES, FLOOD_HELD, FLOOD_RATE
+from cloudidsd.features.traits import ICMP_CLASS
+from cloudidsd.incidents.minimum import Raised
+from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_carpet, is_session
+from cloudidsd.jit import Array
+
+FEW = 10
+MOST_SYNS = 7  # as Linux repeats them
+
+
+def could_be_flood(features: Array, raised: Raised) -> Array:
+    in_two_seconds = 2 * FLOOD_RATE.of(raised)
+    at_host, at_network = columns(features, "target_packets_2s", "network_packets_2s")
+    packets = ((at_host >= in_two_seconds) | _is_slow(features, raised)) & _takes_part(features)
+    packets |= is_carpet(features) & (at_network >= in_two_seconds)
+    sessions = _is_holding(features, FLOOD_HELD.of(raised)) | _is_wasting(features, in_two_seconds)
+    return np.where(is_session(features), sessions, packets & ~_was_in_flight(features))
+
+
+def _is_slow(features: Array, raised: Raised) -> Array:
+    failed, failures, lately = columns(features, "failed", "target_failed_2m", "target_failed_2s")
+    half_open, handshakes = columns(features, "half_open", "target_half_open_2m")
+    are_enough = (failed * failures >= FLOOD_FAILURES.of(raised)) | (
+        half_open * handshakes >= FLOOD_HANDSHAKES.of(raised)
+    )
+    slow: Array = are_enough & (lately >= FEW)
+    return slow
+
+
+def _is_holding(features: Array, least: int) -> Array:
+    """Many sessions get no service, or many are held while the server has no room for more."""
+    habits = ("silent", "waiting", "stalling")
+    this, all_ = (sum(columns(features, *(f"{who}_{each}" for each in habits))) for who in ("held", "target"))
+    is_shut_out = sum(columns(features, "turned_away", "held_waiting")) > 0
+    held = np.maximum(*columns(features, "channel_open", "target_parked"))
+    holding: Array = (this > 0) & (all_ >= least) | is_shut_out & (held >= least)
+    return holding
+
+
+def _is_wasting(features: Array, least: int) -> Array:
+    empty, all_empty = columns(features, "empty", "target_empty_2s")
+    abandoned, all_abandoned = columns(features, "abandoned", "target_abandoned_2s")
+    wasting: Array = np.maximum(empty * all_empty, abandoned * all_abandoned) >= least
+    return wasting
+
+
+def _takes_part(features: Array) -> Array:
+    """A bystander's one packet says nothing about what a few others are sending."""
+    sent, packets, sources = columns(features, "source_packets_2s", "target_packets_2s", "target_sources_2s")
+    protocol, failed, tries = columns(features, "protocol_type", "failed", "tries")
+    keeps_sending = ((failed > 0) | (protocol == ICMP_CLASS)) & (tries > MOST_SYNS) & (sent > 1)
+    takes_part: Array = (sources >= FEW) | (sent * FEW >= packets) | keeps_sending
+    return takes_part
+
+
+def _was_in_flight(features: Array) -> Array:
+    """A sensor that starts on a busy link meets the replies to requests that it never saw."""
+    load, stray, midstream = columns(features, "start_load", "stray", "midstream")
+    in_flight: Array = (load >= FLOOD_SIZE) & (stray + midstream > 0)
+    return in_flight
