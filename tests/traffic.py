@@ -148,6 +148,21 @@ class Traffic:
             at += gap
         return self
 
+    def talk(self, *steps, opening=HANDSHAKE, ending=GOODBYE, **options):
+        """A dialogue with real payload: b"> GET / HTTP/1.1" is one segment. Text is steps of `dialogue`."""
+        script, payloads = [opening], []
+        for step in steps:
+            is_payload = isinstance(step, bytes)
+            script.append(f"{step[:1].decode()} PA {len(step) - 2}" if is_payload else step)
+            payloads += [step[2:]] if is_payload else []
+        wrap = options.pop("wrap", bytes)
+
+        def fill(packet):
+            headers = 40 if packet[0] >> 4 == 4 else 60
+            return wrap(packet[:headers] + payloads.pop(0) if len(packet) > headers else packet)
+
+        return self.dialogue(",".join([*script, ending]), wrap=fill, **options)
+
     def scan(self, ports, attacker=ATTACKER, target=SERVER, *, at=None, rate=1000, open_ports=(), **options):
         """A SYN scan, as nmap makes it. Closed ports answer with a reset."""
         at = self.now if at is None else at

@@ -16,7 +16,13 @@ import numba
 import numpy as np
 from numba.core import event
 
-from cloudidsd.shortcuts import KNOWN_NUMBA, LlvmRelease, load_without_compiler, share_among_constants
+from cloudidsd.shortcuts import (
+    KNOWN_NUMBA,
+    HelperCompiler,
+    LlvmRelease,
+    load_without_compiler,
+    share_among_constants,
+)
 
 # NumPy's types cannot express the fields of a structured array.
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -54,8 +60,19 @@ def checked_helper(function: _Function) -> _Function:
     return _internal(function, boundscheck=True)
 
 
-def _internal(function: _Function, *, boundscheck: bool) -> _Function:
-    options = {"no_cpython_wrapper": True, "forceinline": True}
+def routine(function: _Function) -> _Function:
+    """A helper that is too long, or has too many callers, to be copied into each of them."""
+    return _internal(function, boundscheck=False, inline=False)
+
+
+def checked_routine(function: _Function) -> _Function:
+    return _internal(function, boundscheck=True, inline=False)
+
+
+def _internal(function: _Function, *, boundscheck: bool, inline: bool = True) -> _Function:
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": inline}
+    if _TAKE_SHORTCUTS:
+        options["pipeline_class"] = HelperCompiler
     compiled = numba.njit(function, boundscheck=boundscheck, **options, **_OPTIONS)
     if _TAKE_SHORTCUTS:
         share_among_constants(compiled)

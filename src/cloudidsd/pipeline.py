@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cloudidsd.capture.frames import FRAME, Frames
-from cloudidsd.connections.records import RECORD, records_of
+from cloudidsd.connections.records import RECORD
 from cloudidsd.connections.reports import REPORT
 from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
 from cloudidsd.decode.decoder import Decoder
@@ -22,6 +22,8 @@ from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.protocols.exchanges import EXCHANGE
+from cloudidsd.protocols.reader import ProtocolReader
+from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
 from cloudidsd.units import HOUR
 
 _BATCHES_IN_A_PART = 4
@@ -40,13 +42,11 @@ class Pipeline:
         *,
         max_connections: int = MAX_CONNECTIONS,
         keep_evidence: bool = False,
-        keep_records: bool = False,
     ) -> None:
-        """Connection records are made only if they are to be kept, or a detection reads them."""
         site, readers = site or Site(), record_detectors()
-        self._has_records = keep_records or bool(readers)
         self._decoder = Decoder(site.tunnel_sources)
-        self._tracker = Tracker(max_connections, every_end=self._has_records)
+        self._tracker = Tracker(max_connections, every_end=True)
+        self._protocols = ProtocolReader(site.proxies)
         self._sampler = SnapshotSampler()
         self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
@@ -57,8 +57,8 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first packet does not wait for that."""
-        self._take(np.zeros(0, REPORT))
-        self.feed(Frames(np.zeros(0, np.uint8), np.zeros(0, FRAME)))
+        self._take(Reading(np.zeros(0, REPORT), _NO_RECORDS, _NO_EXCHANGES))
+        self.feed(Frames(NO_DATA, np.zeros(0, FRAME)))
         self._publisher.classifier.warm_up()
         home.warm_up()
         if self._recent:
@@ -70,20 +70,21 @@ class Pipeline:
         self._sampler.compute_only(bundle.features)
         self._incidents.end_dismissed(self._tracker.clock)
         self._decoder.open_tunnels_from(site.tunnel_sources)
+        self._protocols.trust(site.proxies)
 
     def recall(self, incidents: Iterable[Incident]) -> None:
         """Closed incidents of an earlier run, oldest first, so that their stories can go on."""
         self._publisher.stories.recall(each for each in incidents if each.kind in KINDS)
 
     def feed(self, frames: Frames) -> Findings:
-        for reports in self._reports(frames):
-            self._take(reports)
+        for reading in self._readings(frames):
+            self._take(reading)
         return self._findings()
 
     def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
         """For files, where one batch can span minutes and so bring reports on every open connection."""
-        for reports in self._reports(frames):
-            self._take(reports)
+        for reading in self._readings(frames):
+            self._take(reading)
             if len(self._verdicts) == _BATCHES_IN_A_PART:
                 yield self._findings()
         yield self._findings()
@@ -112,25 +113,25 @@ class Pipeline:
 
     def finish(self) -> Findings:
         """The end of input: what is still open is classified, and every incident is closed."""
-        for reports in self._tracker.end_all():
-            self._take(reports)
+        for reading in read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True):
+            self._take(reading)
         self._incidents.finish(self._tracker.clock)
         return self._findings()
 
-    def _reports(self, frames: Frames) -> Iterable[Array]:
+    def _readings(self, frames: Frames) -> Iterable[Reading]:
         for packets in self._decoder.decode(frames):
             if self._recent:
                 self._recent.keep(frames.data, packets)
-            yield from filter(len, self._tracker.track(packets))
+            yield from read_packets(self._tracker, self._protocols, frames.data, packets)
         self._incidents.pass_time(self._tracker.clock)
 
-    def _take(self, reports: Array) -> None:
-        snapshots, records = self._sampler.take(reports), records_of(reports) if self._has_records else None
-        if records is not None and len(records):
+    def _take(self, reading: Reading) -> None:
+        snapshots, records = self._sampler.take(reading.reports), reading.records
+        if len(records):
             self._records.append(records)
-        elif not len(snapshots.subjects):
+        elif not len(snapshots.subjects) and not len(reading.exchanges):
             return
-        self._verdicts.append(self._incidents.take(snapshots, records))
+        self._verdicts.append(self._incidents.take(snapshots, records, reading.exchanges))
 
     def _take_logged(self, records: Array, exchanges: Array, latest: int | None) -> None:
         for rows in (records, exchanges):
@@ -141,8 +142,8 @@ class Pipeline:
 
     def _pass_time(self, time: int) -> None:
         if time > self._tracker.clock + self._tracker.time_offset:
-            for reports in self._reports(Frames(np.zeros(0, np.uint8), np.zeros(0, FRAME), time)):
-                self._take(reports)
+            for reading in self._readings(Frames(NO_DATA, np.zeros(0, FRAME), time)):
+                self._take(reading)
 
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []
@@ -151,7 +152,11 @@ class Pipeline:
     def statistics(self) -> Statistics:
         """Safe to call from another thread."""
         decoder, tracker, incidents = self._decoder, self._tracker, self._incidents
-        caches = {"fragments": decoder.fragment_cache, **self._sampler.views.caches()}
+        caches = {
+            "fragments": decoder.fragment_cache,
+            **self._sampler.views.caches(),
+            **self._protocols.caches(),
+        }
         tally = self._publisher.tally
         return Statistics(
             packets=int(decoder.counters["packets"]),
@@ -170,6 +175,7 @@ class Pipeline:
                 "connections": int(tracker.counters["evicted"]),
                 "snapshots": self._sampler.shed(),
                 "incidents": incidents.crowded_out,
+                **self._protocols.shed(),
                 **{name: cache.evicted() for name, cache in caches.items()},
             },
             table_use={

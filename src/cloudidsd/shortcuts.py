@@ -8,10 +8,11 @@ import logging
 import mmap
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 KNOWN_NUMBA = numba.__version__.startswith("0.68.")
 """Only then are its internals used. A change in them could crash compiled code, which no `except` catches."""
@@ -41,6 +42,28 @@ def share_among_constants(helper: Any) -> None:
     helper.get_call_template = lambda given, named: template_for(
         tuple(map(numba.types.unliteral, given)), named
     )
+
+
+class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a kernel, and is optimised and assembled as a part of that."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba would make machine code of each helper with all that it calls, and never run it."""
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
 
 
 class LlvmRelease(event.Listener):  # type: ignore[misc]

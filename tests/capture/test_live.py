@@ -92,6 +92,28 @@ def test_both_directions_come_with_their_times_and_cut_short(hosts):
     assert ip_network(sensor.ipv4) in capture.coverage.home
 
 
+@pytest.mark.parametrize("version", [4, 6])
+def test_the_start_of_a_message_is_copied_whole_and_bulk_is_not(hosts, version):
+    sensor, peer = hosts
+    noise = b"\xaa" * 1000
+    whole = [b"GET /" + noise, b"HTTP/1.1" + noise, b"\x16\3\1\4\0\1" + noise, noise]
+    short = [b"\x17\3\3" + noise, b"\x16\3\3\4\0\2" + noise, noise * 6]
+    family = socket.AF_INET if version == 4 else socket.AF_INET6
+    with sensor.enter():
+        listener = socket.create_server((sensor.address(version), PORT), family=family)
+    with listener, capturing(sensor, "eth0", expression=f"tcp dst port {PORT}") as capture:
+        with peer.enter():
+            client = socket.create_connection(listener.getsockname()[:2])
+        with client, listener.accept()[0] as server:
+            for message in whole + short:
+                client.sendall(message)
+                server.recv(len(message), socket.MSG_WAITALL)
+        capture.stop()
+        sizes = [pair for frames in capture for pair in frames.index[["captured", "length"]].tolist()]
+    sizes = [(captured, length) for captured, length in sizes if length > SNAP_LENGTH]
+    assert [captured for captured, _ in sizes] == [length for _, length in sizes[:4]] + [SNAP_LENGTH] * 3
+
+
 def test_several_interfaces_come_in_order_of_time(hosts):
     sensor, peer = hosts
     with capturing(sensor, "eth0", "lo", expression=f"udp port {PORT}") as capture:

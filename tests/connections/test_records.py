@@ -10,15 +10,13 @@ from cloudidsd.units import SECOND
 from tests.traffic import GOODBYE, HANDSHAKE, PAGE_LOAD, Traffic, default_bundle
 
 
-def findings_of(traffic, batch_size=8192, **options):
-    pipeline = Pipeline(default_bundle(), **options)
+def findings_of(traffic, batch_size=8192):
+    pipeline = Pipeline(default_bundle())
     return [*map(pipeline.feed, traffic.frames(batch_size)), pipeline.finish()]
 
 
 def records_of(traffic, batch_size=8192):
-    return np.concatenate(
-        [part for each in findings_of(traffic, batch_size, keep_records=True) for part in each.records]
-    )
+    return np.concatenate([part for each in findings_of(traffic, batch_size) for part in each.records])
 
 
 def mixed():
@@ -34,14 +32,6 @@ def test_every_connection_has_the_record_that_extract_writes(batch_size):
     records = records_of(traffic, batch_size)
     assert len(set(records["id"].tolist())) == len(records) == 8500
     assert records.tolist() == join(list(connection_records(traffic.frames()))).subjects.tolist()
-
-
-def test_records_change_no_incident():
-    plain, with_records = (
-        [update for each in findings_of(mixed(), keep_records=keep) for update in each.updates]
-        for keep in (False, True)
-    )
-    assert plain == with_records != []
 
 
 def test_a_long_connection_has_a_record_each_minute_under_one_id():

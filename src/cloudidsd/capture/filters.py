@@ -1,4 +1,4 @@
-"""The classic BPF program with which the kernel chooses packets and cuts them short."""
+"""The classic BPF program with which the kernel chooses packets."""
 
 import json
 import re
@@ -49,7 +49,7 @@ def compile_filter(expression: str) -> Program:
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2]
         raise InputError(f"the capture filter is refused: {reason}")
-    ethernet, raw = (tuple(_cut_short(Instruction(*row)) for row in rows) for rows in json.loads(done.stdout))
+    ethernet, raw = (tuple(Instruction(*row) for row in rows) for rows in json.loads(done.stdout))
     # A filter on Ethernet addresses says nothing about other links, and must not blind us there.
     raw = tuple(map(_from_network_header, raw)) or KEEP
     return (
@@ -60,10 +60,6 @@ def compile_filter(expression: str) -> Program:
         *ethernet,
         *raw,
     )
-
-
-def _cut_short(step: Instruction) -> Instruction:
-    return KEEP[0] if step.code == RETURN and step.value else step
 
 
 def _from_network_header(step: Instruction) -> Instruction:

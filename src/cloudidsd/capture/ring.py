@@ -23,6 +23,7 @@ from cloudidsd.capture.coverage import Coverage, Take
 from cloudidsd.capture.filters import DROP, Program, restrict
 from cloudidsd.capture.frames import FRAME, MAX_BATCH
 from cloudidsd.capture.records import WORD
+from cloudidsd.capture.snap import with_snap_lengths
 from cloudidsd.errors import InputError
 from cloudidsd.jit import Array
 
@@ -106,7 +107,7 @@ class Ring:
 
     def aim(self, coverage: Coverage, program: Program, promiscuous: bool) -> None:
         """Starts to receive, or changes what is received. What is in the ring stays."""
-        attach(self._socket, restrict(program, coverage))
+        attach(self._socket, restrict(with_snap_lengths(program), coverage))
         local = [index for index, take in coverage.takes.items() if take is Take.LOCAL]
         self._local_links = np.array(local, np.uint32)
         self._neighbours = neighbour_table(coverage.own, coverage.guests)

@@ -60,11 +60,12 @@ def begin(new: Record, packet: Record, fingerprint: int) -> None:
 
 
 @helper
-def update(connection: Record, side: int, packet: Record, solicited: bool) -> None:
+def update(connection: Record, side: int, packet: Record, solicited: bool) -> bool:
+    """Returns whether the packet was admitted."""
     if is_stream(connection):
         if not tcp.admits(connection, side, packet):
             connection.packets[side] += 1
-            return
+            return False
         tcp.follow(connection, side, packet)
     else:
         connection.last = max(connection.last, packet.clock)
@@ -82,6 +83,7 @@ def update(connection: Record, side: int, packet: Record, solicited: bool) -> No
     connection.fresh_packets[side] += 1
     connection.fresh_bytes[side] += packet.length
     connection.complaints = max(connection.complaints - 1, 0)
+    return True
 
 
 @helper

@@ -43,8 +43,8 @@ RECORD = np.dtype(
         ("origin", "u1"),
         ("service", "u1"),
         ("was_cut", "?"),  # the capture kept too little of its first payload to tell the service
-        ("login", "u1"),  # the outcome of the latest attempt; UNKNOWN if none was seen
-        ("login_failures", "u2"),
+        ("login", "u1"),  # the outcome of the latest attempt, or else BEGUN or UNKNOWN
+        ("login_failures", "u2"),  # without refusals of SSH keys
         ("was_looked_up", "?"),  # `name` is from a DNS answer to `src`, and not merely the client's word
         ("name", "S127"),  # of `dst`: looked up, or else the TLS server name or HTTP host; its end, if longer
         ("alpn", "S15"),  # the client's first choice
@@ -59,26 +59,33 @@ _ID_SEED = 0x2545F4914F6CDD1D  # fixed, so that the same traffic gives the same 
 
 def records_of(reports: Array, *, interim: bool = True) -> Array:
     """The reports must come from a tracker that reports every end."""
-    records = np.zeros(len(reports), RECORD)
-    return records[: _write_records(reports, r.FINAL | r.INTERIM * interim, records)]
+    occasions = r.FINAL | r.INTERIM * interim
+    records = np.zeros(np.count_nonzero(reports["occasion"] & occasions), RECORD)
+    return records[: _write_records(reports, occasions, records)]
 
 
 @kernel
 def _write_records(reports: Array, occasions: int, records: Array) -> int:
     count = 0
     for number in range(len(reports)):
-        report, record = reports[number], records[count]
+        report = reports[number]
         if has_record(report, occasions):
+            record = records[count]
             write_record(report, record)
-            # A sum, because a late answer can swap the two ends.
-            ends = mix(_ID_SEED + report.src_port, report.src_high, report.src_low)
-            ends += mix(_ID_SEED + report.dst_port, report.dst_high, report.dst_low)
-            record.id = mix(_ID_SEED + report.protocol, ends, report.start_time)
+            record.id = id_of(record)
             record.is_final = report.occasion & r.FINAL != 0
             record.turns, record.midstream = report.turns, report.midstream
             record.server_first, record.server_last = report.server_first, report.server_last
             count += 1
     return count
+
+
+@helper
+def id_of(record: Record) -> int:
+    # A sum, because a late answer can swap the two ends.
+    ends = mix(_ID_SEED + record.src_port, record.src_high, record.src_low)
+    ends += mix(_ID_SEED + record.dst_port, record.dst_high, record.dst_low)
+    return mix(_ID_SEED + record.protocol, ends, record.start)
 
 
 @helper

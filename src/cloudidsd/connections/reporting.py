@@ -69,6 +69,8 @@ def write_report(connection: Record, report: Record, occasion: int, now: int) ->
     report.holding_before, report.holding = connection.holding, r.NOT_HELD
     report.urgent, report.turns, report.repeats = connection.urgent, connection.turns, connection.repeats
     report.reply_wait = connection.reply_wait
+    for count in range(r.CONTENT_COUNTS):
+        report.content[count] = 0
     report.wrong_fragments = connection.oddities if connection.marks & PIECE else 0
     report.server_first = connection.turns > 0 and (connection.marks & r.FIRST_SPEAKER != 0) == dst
     report.server_last = connection.turns > 0 and (connection.marks & r.SPEAKER != 0) == dst
@@ -95,6 +97,20 @@ def write_report(connection: Record, report: Record, occasion: int, now: int) ->
 
 
 @helper
+def write_segment(connection: Record, side: int, packet: Record, segment: Record) -> None:
+    """Describe a packet that the connection has just taken in."""
+    orig = tcp.originator(connection)
+    segment.side, segment.start_time, segment.marks = side ^ orig, connection.start_time, connection.marks
+    for end in range(2):
+        segment.bytes[end ^ orig] = tcp.payload_bytes(connection, end)
+        segment.packets[end ^ orig] = connection.packets[end]
+    segment.offset = tcp.offset_of(connection, side, packet)
+    segment.midstream = packet.protocol == TCP and tcp.is_midstream(connection)
+    both_talk = connection.sides[0] & connection.sides[1] & r.TALKED != 0
+    segment.is_session = both_talk and tcp.outcome(connection) == r.ANSWERED
+
+
+@helper
 def has_news(connection: Record) -> bool:
     """The last ACKs of a closed session are no news."""
     if connection.marks & r.CLOSE_REPORTED:
@@ -116,7 +132,7 @@ def _describe_stream(connection: Record, report: Record, src: int, is_final: boo
     report.src_bytes = tcp.payload_bytes(connection, src)
     report.dst_bytes = tcp.payload_bytes(connection, 1 - src)
     report.state = tcp.state(connection)
-    report.midstream = not (connection.sides[0] | connection.sides[1]) & r.SENT_SYN
+    report.midstream = tcp.is_midstream(connection)
     report.closed = tcp.is_closed(connection)
     is_shut = (connection.sides[0] | connection.sides[1]) & tcp.SHUT != 0
     report.server_closed = is_shut and (connection.marks & r.CLOSER != 0) != src

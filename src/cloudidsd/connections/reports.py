@@ -86,6 +86,8 @@ NOT_HELD, SILENT, WAITING, STALLING, PARKED, SERVED = range(HOLDINGS)
 # Occasions for a report. One report may have several.
 FIRST, CLOSING, FINAL, NEWS, TICK, INTERIM = (1 << n for n in range(6))
 
+CONTENT_COUNTS = 13  # see protocols.content
+
 # `src` is the originator, unless the responder sent first and was not properly answered (`reply_only`).
 REPORT = np.dtype(
     [
@@ -125,6 +127,28 @@ REPORT = np.dtype(
         ("server_closed", "?"),
         ("server_first", "?"),
         ("server_last", "?"),
+        ("content", "u1", (CONTENT_COUNTS,)),  # 0 until `protocols` fills it in
+    ],
+    align=True,
+)
+
+# A packet with payload that its connection admitted. Pairs have the originator first.
+SEGMENT = np.dtype(
+    [
+        ("clock", "i8"),  # the table's, which never goes back
+        ("start_time", "i8"),
+        ("offset", "i8"),  # TCP: of its first byte, among all that its sender sent
+        ("bytes", "i8", (2,)),
+        ("packets", "u4", (2,)),
+        ("packet", "i4"),  # its position in the batch
+        ("reports", "i4"),  # how many were made before it
+        ("slot", "i4"),
+        ("marks", "i4"),
+        ("fresh", "i4"),  # bytes that were not sent before
+        ("pause", "i4"),  # TCP: ms since the data before it
+        ("side", "i1"),  # 0 if the originator sent it
+        ("midstream", "?"),
+        ("is_session", "?"),  # TCP: both sides take part
     ],
     align=True,
 )

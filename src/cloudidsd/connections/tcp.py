@@ -19,14 +19,14 @@ def originator(connection: Record) -> int:
 
 
 @helper
-def _distance(number: int, base: int) -> int:
+def distance(number: int, base: int) -> int:
     """From one sequence number to another, the short way round."""
     return ((number - base + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
 
 
 @helper
 def _past_syn(connection: Record, side: int, number: int) -> int:
-    return _distance(number, connection.top[side] - connection.bytes[side])
+    return distance(number, connection.top[side] - connection.bytes[side])
 
 
 @helper
@@ -45,12 +45,12 @@ def starts_anew(connection: Record, side: int, packet: Record) -> bool:
 @helper
 def _fits(connection: Record, side: int, packet: Record) -> bool:
     """Whether the sender knows the connection's numbers, which a blind forger has to guess (RFC 5961)."""
-    ahead, sent = _distance(packet.seq, connection.top[side]), connection.bytes[side]
+    ahead, sent = distance(packet.seq, connection.top[side]), connection.bytes[side]
     if -1 <= ahead <= 1:  # a keep-alive is one behind
         return True
     if not packet.tcp_flags & ACK:  # a repeated SYN, or the reset of a segment that crossed ours
         return bool(-min(sent, _LEAST_WINDOW) <= ahead < 0)
-    acked = _distance(packet.ack, connection.top[1 - side])
+    acked = distance(packet.ack, connection.top[1 - side])
     return acked == 0 or (_in_flight(ahead, sent) and _in_flight(acked, connection.bytes[1 - side]))
 
 
@@ -109,7 +109,7 @@ def follow(connection: Record, side: int, packet: Record) -> None:
         own |= r.NUMBERED
     if not flags & RST:
         control, payload = (1 if flags & SYN else 0) + (1 if flags & FIN else 0), packet.payload
-        if abs(_distance(packet.seq, connection.top[side])) > _PLAUSIBLE_STEP:
+        if abs(distance(packet.seq, connection.top[side])) > _PLAUSIBLE_STEP:
             connection.oddities = min(connection.oddities + 1, _MAX_COUNT)
         step = _advance(connection, side, packet.seq + payload + control) - control
         if step > 0 and payload:
@@ -155,7 +155,7 @@ def _note_handshake(connection: Record, side: int, own: int, packet: Record) -> 
             if past_syn == 1 and own & r.SENT_PLAIN_SYN and _is_untouched(connection, side, packet):
                 connection.marks |= r.SYNCHRONIZED | r.PROVEN  # its sender has seen the SYN-ACK
         return own | r.OPENED
-    if own & r.SENT_PLAIN_SYN and abs(_distance(packet.seq, connection.top[side])) <= _PLAUSIBLE_STEP:
+    if own & r.SENT_PLAIN_SYN and abs(distance(packet.seq, connection.top[side])) <= _PLAUSIBLE_STEP:
         connection.marks |= r.COMPLETED  # the SYN-ACK went by another way
     return own
 
@@ -180,7 +180,7 @@ def _is_check(connection: Record, side: int, reset: Record) -> bool:
 
 @helper
 def _advance(connection: Record, side: int, number: int) -> int:
-    step = _distance(number, connection.top[side])
+    step = distance(number, connection.top[side])
     if step <= 0:
         return 0
     connection.top[side] = number
@@ -219,6 +219,18 @@ def payload_bytes(connection: Record, side: int) -> int:
     done = connection.sides[side]
     size: int = connection.bytes[side] - (1 if done & r.SENT_SYN else 0) - (1 if done & r.SENT_FIN else 0)
     return max(size, 0)
+
+
+@helper
+def offset_of(connection: Record, side: int, packet: Record) -> int:
+    """How much payload its sender sent before this packet's."""
+    has_syn = connection.sides[side] & r.SENT_SYN and not packet.tcp_flags & SYN
+    return _past_syn(connection, side, packet.seq) - (1 if has_syn else 0)
+
+
+@helper
+def is_midstream(connection: Record) -> bool:
+    return not (connection.sides[0] | connection.sides[1]) & r.SENT_SYN
 
 
 @helper

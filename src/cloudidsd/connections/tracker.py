@@ -12,7 +12,14 @@ import numpy as np
 from cloudidsd.connections import entry, queues
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.lifetime import deadline
-from cloudidsd.connections.reporting import has_news, is_stream, is_unsettled, outcome, write_report
+from cloudidsd.connections.reporting import (
+    has_news,
+    is_stream,
+    is_unsettled,
+    outcome,
+    write_report,
+    write_segment,
+)
 from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode import packets as p
 from cloudidsd.jit import Array, Record, helper, kernel
@@ -31,7 +38,7 @@ from cloudidsd.units import MINUTE
 
 MAX_CONNECTIONS = 262_144
 
-_BATCH = 2048
+_BATCH, _SEGMENTS = 2048, 8192
 _PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
 _MOST_FROM_ONE_STEP = 4
 _SECOND_CHANCES = 4
@@ -45,6 +52,7 @@ _STATE = np.dtype(
         ("clock", "i8"),
         ("time_offset", "i8"),  # the capture's time less the clock
         ("reports", "i8"),
+        ("segments", "i8"),
         ("unused", "i8"),  # the first slot that has never been used
         ("free", "i8"),  # how many slots wait to be used again
         ("fingerprints", "i8", (_PACKETS_AHEAD,)),
@@ -67,6 +75,7 @@ class _Table(NamedTuple):
     rings: Array
     free_slots: Array
     reports: Array
+    segments: Array
 
 
 class Tracker:
@@ -84,6 +93,7 @@ class Tracker:
             queues.new_rings(capacity),
             np.zeros(capacity, np.int32),
             np.zeros(_BATCH + _MOST_FROM_ONE_STEP, r.REPORT),
+            np.zeros(_SEGMENTS, r.SEGMENT),
         )
         self.counters: Record = self._table.state[0]
         self.counters["seed"] = new_seed()
@@ -92,16 +102,21 @@ class Tracker:
 
     def track(self, packets: Array, *, is_last: bool = False) -> Iterator[Array]:
         """Yields arrays of REPORT, each valid until the next. `is_last` ends every connection afterwards."""
+        done = 0
         while True:
-            done = _track(self._table, packets, is_last)
+            done = _track(self._table, packets, done, is_last)
             count = self.counters["reports"]
             yield self._table.reports[:count]
-            if count < _BATCH:
+            if count < _BATCH and done == len(packets):
                 return
-            packets = packets[done:]
 
     def end_all(self) -> Iterator[Array]:
         return self.track(np.zeros(0, p.PACKET), is_last=True)
+
+    @property
+    def segments(self) -> Array:
+        """Those that came with the latest reports. They are made only along with `every_end`."""
+        return self._table.segments[: self.counters["segments"]]
 
     @property
     def clock(self) -> int:
@@ -117,24 +132,24 @@ class Tracker:
 
 
 @kernel
-def _track(table: _Table, packets: Array, is_last: bool) -> int:
-    """Works until the reports are full. Returns how many packets were taken in."""
+def _track(table: _Table, packets: Array, first: int, is_last: bool) -> int:
+    """Works until the reports or the segments are full. Returns the first packet that is left."""
     state, connections = table.state[0], table.connections
-    state.reports = 0
-    for number in range(len(packets)):
+    state.reports = state.segments = 0
+    for number in range(first, len(packets)):
         packet = packets[number]
-        if number % _PACKETS_AHEAD == 0:
+        if (number - first) % _PACKETS_AHEAD == 0:
             _look_ahead(table, packets[number : number + _PACKETS_AHEAD])
         if packet.clock >= (state.tick + 1) * TICK_LENGTH:
             _pass_time(table, packet.clock // TICK_LENGTH)
-        if state.reports >= _BATCH:
+        if state.reports >= _BATCH or state.segments == _SEGMENTS:
             return number
         state.clock = max(state.clock, packet.clock)
         state.time_offset = packet.time - packet.clock
         if packet.marks & p.TIME_ONLY:
             continue
 
-        fingerprint = state.fingerprints[number % _PACKETS_AHEAD]
+        fingerprint = state.fingerprints[(number - first) % _PACKETS_AHEAD]
         slot = find(table.lookup, connections, fingerprint)
         if packet.marks & p.QUOTED:
             state.quote_matched = slot != ABSENT and entry.note_complaint(connections[slot], packet)
@@ -154,9 +169,20 @@ def _track(table: _Table, packets: Array, is_last: bool) -> int:
             if not packet.marks & p.PIECE:
                 state.connections += 1
         connection = connections[slot]
-        seen_before = connection.seen
-        entry.update(connection, side, packet, state.quote_matched)
+        seen_before, sent_before = connection.seen, connection.bytes[side]
+        spoke_at = connection.spoke_at if connection.turns else ABSENT
+        is_admitted = entry.update(connection, side, packet, state.quote_matched)
         state.quote_matched = False
+        if packet.payload and is_admitted and state.all_finals and not packet.marks & p.PIECE:
+            segment = table.segments[state.segments]
+            write_segment(connection, side, packet, segment)
+            segment.clock, segment.packet, segment.slot = state.clock, number, slot
+            segment.reports, segment.fresh = (
+                state.reports,
+                min(connection.bytes[side] - sent_before, packet.payload),
+            )
+            segment.pause = 0 if spoke_at == ABSENT else connection.spoke_at - spoke_at
+            state.segments += 1
         if connection.marks & r.REPORTED and entry.cannot_wait(connection, side, packet, seen_before):
             _report(table, slot, 0)
     if is_last:

@@ -1,6 +1,7 @@
 """Says in the log when the sensor cannot keep up, without flooding the log in turn."""
 
 import logging
+import math
 from collections import Counter
 
 from cloudidsd.features.channels import MAX_CHANNELS
@@ -9,6 +10,8 @@ from cloudidsd.features.scans import MAX_SCANS
 from cloudidsd.features.sources import MAX_CONTACTS, MAX_SOURCES
 from cloudidsd.features.spread import MAX_GROUPS
 from cloudidsd.features.targets import MAX_TARGETS
+from cloudidsd.protocols.names import MAX_ADDRESSES
+from cloudidsd.protocols.reader import MAX_DIALOGUES
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,9 @@ _HISTORY_SIZES = {
     "hosts": MAX_HOSTS,
     "scans": MAX_SCANS,
     "groups": MAX_GROUPS,
+    "names": MAX_ADDRESSES,
+    "dialogues": MAX_DIALOGUES,
+    "messages": math.inf,  # to read only a sample of a busy DNS server's is no loss
 }
 _SHORTEST_WINDOW = 2.0
 _LEAST_SPAN = 1.0  # of a rate, since entries are shed in batches

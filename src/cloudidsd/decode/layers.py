@@ -85,6 +85,8 @@ def read_layers(
             return count + 1, at
         if in_batch:
             packet.header_length = min(at - ip_at, end - ip_at, _LONGEST_HEADERS)
+            if packet.header_length == at - ip_at:
+                packet.captured = min(end - at, packet.payload, _LONGEST_HEADERS)
         if carriers:
             packets[count] = packet
             packet = packets[count]
@@ -102,7 +104,7 @@ def read_layers(
 @helper
 def start_packet(packet: Record, clock: int, time: int, header_at: int, marks: int) -> None:
     packet.clock, packet.time, packet.header_at, packet.marks = clock, time, header_at, marks
-    packet.seq = packet.ack = packet.length = packet.header_length = 0
+    packet.seq = packet.ack = packet.length = packet.header_length = packet.captured = 0
     packet.src_port = packet.dst_port = packet.tcp_flags = 0
 
 

@@ -24,7 +24,11 @@ def address_ranges(networks: Sequence[Network]) -> Array:
 
 @helper
 def comes_from(packet: Record, ranges: Array) -> bool:
-    high, low = packet.src_high, packet.src_low
+    return is_among(packet.src_high, packet.src_low, ranges)
+
+
+@helper
+def is_among(high: int, low: int, ranges: Array) -> bool:
     for position in range(len(ranges)):
         allowed = ranges[position]
         is_within = high & allowed.high_mask == allowed.high and low & allowed.low_mask == allowed.low

@@ -26,7 +26,6 @@ class Findings:
     updates: list[Update]
     verdicts: list[Verdicts]
     records: Sequence[Array] = ()
-    """Connection records, if the pipeline makes them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,9 @@ ECHO = 5  # an ICMP echo or reply whose payload is not a ping's. `server_first` 
 BURST = 6  # talk in a TCP session between two pauses. A session's opening talk makes none.
 BURST_PAUSE = 300 * MILLISECOND
 
-UNKNOWN, FAILED, SUCCEEDED = range(3)
+UNKNOWN, FAILED, SUCCEEDED = range(3)  # a LOGIN is UNKNOWN if an SSH connection ended before any attempt
+TURNED_AWAY = 3  # OpenSSH would not talk to the client, which has a penalty or is one too many
+BEGUN = 4  # only in records: SSH's authentication began
 NO_REPLY = -1
 
 # A request's credentials: none, Basic, another Authorization scheme, or a password field in its body or query
@@ -45,11 +47,13 @@ EXCHANGE = np.dtype(
         ("kind", "u1"),
         ("service", "u1"),
         ("outcome", "u1"),  # LOGIN
+        ("was_cut", "?"),  # not all of the headers were seen, so an empty field proves nothing
         ("asked_at", "i8"),  # when the request, query or burst began, in nanoseconds since 1970
         ("request_bytes", "i8"),  # from `src`. DNS: the message; HTTP: the body, or -1; else payload
         ("reply_bytes", "i8"),  # the same from `dst`
         ("status", "i2"),  # HTTP's status, DNS's result code, or NO_REPLY
         ("name", "S255"),  # the name asked for, or the HTTP host without its port; lower case, no last dot
+        ("was_looked_up", "?"),  # in the other kinds, this and `name` are as in the connection's records
         # LOOKUP
         ("query_type", "u2"),
         ("answer_count", "u2"),  # records of any type
@@ -62,7 +66,7 @@ EXCHANGE = np.dtype(
         ("agent", "S127"),  # MINING too
         ("authentication", "u1"),
         ("has_form", "?"),  # its body is a form, JSON or XML
-        ("query", "i8"),  # a digest of the query string; 0 if there is none
+        ("query", "i8"),  # a digest of the query string; 0 if there is none. ECHO: of the payload
         ("has_cookie", "?"),
         ("has_referrer", "?"),
         ("sets_cookie", "?"),
@@ -82,7 +86,7 @@ EXCHANGE = np.dtype(
         ("turns", "u1"),  # within it
         ("server_first", "?"),
         ("server_last", "?"),
-        ("is_text", "?"),  # its first packet begins with what a terminal would show
+        ("is_text", "?"),  # its first packet begins with what a terminal would show. ECHO too
         ("midstream", "?"),  # the connection's opening was not seen
     ],
     align=True,

@@ -1,0 +1,325 @@
+"""The connection table's segments to exchanges, and what was read into its reports and records."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cloudidsd.connections import reports as r
+from cloudidsd.connections.records import RECORD, has_record, write_record
+from cloudidsd.decode import packets as p
+from cloudidsd.decode.addresses import Network
+from cloudidsd.decode.ip import is_ipv4
+from cloudidsd.decode.trust import address_ranges
+from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, checked_routine, helper
+from cloudidsd.protocols import bursts, dns, drafts, echoes, names, sip, ssh, streams, text, tls
+from cloudidsd.protocols import exchanges as x
+from cloudidsd.protocols.dialogues import CLIENT, DIALOGUE, SERVER, with_plain_text
+from cloudidsd.tables import ABSENT, Cache, claim, find, mix, new_cache, release
+from cloudidsd.units import MINUTE, SECOND
+
+MAX_DIALOGUES = 16_384
+FORGEABLE_RATE = 1000
+"""Messages a second to one address that are read although anyone could have sent them."""
+
+_BATCH = 1024
+_MOST_FROM_ONE_STEP = 2 * (drafts.MAX_DRAFTS + streams.MOST_MESSAGES)
+_SESSION_WORTH, _BUDGETS = 10 * MINUTE, 1024
+_BUDGET_SEED = 0x2545F4914F6CDD1D  # fixed, so that the same traffic loses the same messages
+_ECHOES, _ECHO_REPLIES = (8, 128), (0, 129)
+_PLAIN_RECORD = with_plain_text(RECORD)
+_OPAQUE = np.dtype(f"V{x.EXCHANGE.itemsize}")  # NumPy would copy rows one field at a time
+_STATE = np.dtype([(name, "i8") for name in ("segment", "report", "record", "unread")])
+
+
+class _Space(NamedTuple):
+    state: Array
+    cache: Cache
+    budgets: Array
+    pool: drafts.Drafts
+    streams: streams.Streams
+
+
+class ProtocolReader:
+    def __init__(self, proxies: Sequence[Network] = ()) -> None:
+        # Two more: one that is copied to wipe the others, and one that stands for all of ICMP's.
+        dialogues = np.zeros(MAX_DIALOGUES + 2, DIALOGUE)
+        dialogues["burst"][MAX_DIALOGUES:] = ABSENT
+        self._space = _Space(
+            np.zeros(1, _STATE),
+            new_cache(MAX_DIALOGUES),
+            np.zeros(_BUDGETS, np.int64),
+            drafts.new_drafts(dialogues, _BATCH + _MOST_FROM_ONE_STEP),
+            streams.new_streams(address_ranges(proxies)),
+        )
+        self._space.streams.span["seed"] = self._space.pool.state["seed"]
+
+    def trust(self, proxies: Sequence[Network]) -> None:
+        self._space = self._space._replace(
+            streams=self._space.streams._replace(proxies=address_ranges(proxies))
+        )
+
+    def read(
+        self,
+        data: Array,
+        packets: Array,
+        segments: Array,
+        reports: Array,
+        records: Array,
+        clock: int,
+        *,
+        interim: bool = True,
+    ) -> Array:
+        """Returns the exchanges that were over by `clock`. `records` are those of these reports."""
+        space, parts = self._space, []
+        space.state["segment"] = space.state["report"] = space.state["record"] = 0
+        occasions, is_done = r.FINAL | r.INTERIM * interim, False
+        while not is_done:
+            is_done = _read(
+                space, data, packets, segments, reports, records.view(_PLAIN_RECORD), occasions, clock
+            )
+            parts.append(space.pool.given.view(_OPAQUE)[: space.pool.state[0]["given"]].copy())
+        return (np.concatenate(parts) if len(parts) > 1 else parts[0]).view(x.EXCHANGE)
+
+    def caches(self) -> dict[str, Cache]:
+        return {"dialogues": self._space.cache, "names": self._space.pool.names.cache}
+
+    def shed(self) -> dict[str, int]:
+        """Messages that were not read, and exchanges that were not followed to their end."""
+        space = self._space
+        return {"messages": int(space.state[0]["unread"]), "exchanges": int(space.pool.state[0]["evicted"])}
+
+
+@checked_kernel
+def _read(
+    space: _Space,
+    data: Array,
+    packets: Array,
+    segments: Array,
+    reports: Array,
+    records: Array,
+    occasions: int,
+    until: int,
+) -> bool:
+    """Takes segments and reports in the order in which they were made. False if it ran out of room first."""
+    state, pool = space.state[0], space.pool.state[0]
+    pool.given = 0
+    while pool.given < _BATCH:
+        is_segment = state.segment < len(segments) and segments[state.segment].reports <= state.report
+        is_report = not is_segment and state.report < len(reports)
+        clock = (
+            segments[state.segment].clock
+            if is_segment
+            else reports[state.report].clock
+            if is_report
+            else until
+        )
+        if pool.next_due <= clock:
+            drafts.give_out_due(space.pool)
+        elif is_segment:
+            segment = segments[state.segment]
+            _take_segment(space, data, packets[segment.packet], segment)
+            state.segment += 1
+        elif is_report:
+            _take_report(space, reports[state.report], records, occasions)
+            state.report += 1
+        else:
+            return True
+    return False
+
+
+@helper
+def _key(space: _Space, connection: Record) -> int:
+    return mix(space.pool.state[0].seed, connection.slot, connection.start_time)
+
+
+@helper
+def _dialogue_of(space: _Space, connection: Record) -> int:
+    owner = find(space.cache.lookup, space.cache.keys, _key(space, connection))
+    return owner if owner != ABSENT and space.pool.dialogues[owner].is_alive else ABSENT
+
+
+@helper
+def _is_affordable(space: _Space, packet: Record, clock: int) -> bool:
+    """A flood uses up its own target's budget, and leaves what the target itself sends to be read."""
+    budget = mix(_BUDGET_SEED + packet.protocol, packet.dst_high, packet.dst_low) & _BUDGETS - 1
+    spent_until = max(space.budgets[budget], clock - SECOND) + SECOND // FORGEABLE_RATE
+    if spent_until > clock:
+        space.state[0].unread += 1
+        return False
+    space.budgets[budget] = spent_until
+    return True
+
+
+@checked_helper
+def _take_segment(space: _Space, data: Array, packet: Record, segment: Record) -> None:
+    at = packet.header_at + packet.header_length
+    end = at + packet.captured
+    if packet.protocol == p.TCP:
+        _take_tcp(space, data, packet, segment)
+    elif packet.protocol == p.UDP:
+        if dns.has_header(data, at, end):
+            _take_datagram(space, data, packet, segment, x.DNS, dns.is_reply(data, at))
+        elif sip.is_request(data, at, end) or sip.is_reply(data, at, end):
+            _take_datagram(space, data, packet, segment, x.SIP, sip.is_reply(data, at, end))
+    elif packet.protocol in (p.ICMP, p.ICMPV6):
+        version = 0 if packet.protocol == p.ICMP else 1
+        is_echo = packet.src_port in (_ECHOES[version], _ECHO_REPLIES[version])
+        is_odd = is_echo and not echoes.is_ping(data, at, end, at + packet.payload)
+        if is_odd and _is_affordable(space, packet, segment.clock):
+            _take_echo(space, data, packet, segment, packet.src_port == _ECHO_REPLIES[version])
+
+
+@checked_helper
+def _take_tcp(space: _Space, data: Array, packet: Record, segment: Record) -> None:
+    owner = _dialogue_of(space, segment)
+    if owner != ABSENT and segment.is_session:
+        key = space.cache.keys[owner]
+        key.used_at, key.keep_until = segment.clock, segment.clock + _SESSION_WORTH
+    is_wanted = owner == ABSENT or streams.wants(space.pool.dialogues[owner], packet, segment)
+    if is_wanted and not (segment.is_session or _is_affordable(space, packet, segment.clock)):
+        return
+    if owner == ABSENT:
+        owner = _begin(space, packet, segment, segment.side == 0)
+    dialogue = space.pool.dialogues[owner]
+    if is_wanted:
+        space.streams.span[0].is_datagram = False
+        streams.follow(space.streams, space.pool, owner, data, packet, segment)
+    dialogue.speaker = segment.side
+    if segment.fresh > 0:
+        if bursts.begins_one(segment):
+            bursts.begin(space.pool, owner, data, packet, segment)
+        if dialogue.burst != ABSENT:
+            bursts.add(space.pool, dialogue, packet, segment)
+
+
+@checked_helper
+def _take_datagram(
+    space: _Space, data: Array, packet: Record, segment: Record, service: int, is_reply: bool
+) -> None:
+    owner = ABSENT
+    if is_reply:
+        owner = _dialogue_of(space, segment)
+        if owner == ABSENT or (service == x.DNS and not space.pool.dialogues[owner].drafts):
+            return
+    if (not is_reply or service == x.SIP) and not _is_affordable(space, packet, segment.clock):
+        return
+    _read_datagram(space, data, packet, segment, service, is_reply)
+
+
+@checked_routine
+def _read_datagram(
+    space: _Space, data: Array, packet: Record, segment: Record, service: int, is_reply: bool
+) -> None:
+    span, at = _span_of(space, packet, segment, is_reply), packet.header_at + packet.header_length
+    if service == x.DNS and dns.question_end(data, at, span.end) == text.NOWHERE:
+        return
+    owner = _dialogue_of(space, segment)
+    if owner == ABSENT:
+        owner = _begin(space, packet, segment, True)
+        space.pool.dialogues[owner].service = space.pool.dialogues[owner].reader = service
+    # A question to everyone on the link is no look-up.
+    is_multicast = (
+        packet.dst_low >> 28 & 15 == 14
+        if is_ipv4(packet.dst_high, packet.dst_low)
+        else packet.dst_high >> 56 == -1
+    )
+    if space.pool.dialogues[owner].service == service and not is_multicast:
+        streams.read_one(space.streams, space.pool, owner, data, at, packet, segment)
+
+
+@helper
+def _span_of(space: _Space, packet: Record, segment: Record, is_reply: bool) -> Record:
+    span, at = space.streams.span[0], packet.header_at + packet.header_length
+    span.end, span.stop, span.clock = at + packet.captured, at + packet.payload, segment.clock
+    span.side, span.role, span.is_datagram = segment.side, SERVER if is_reply else CLIENT, True
+    return span
+
+
+@checked_routine
+def _take_echo(space: _Space, data: Array, packet: Record, segment: Record, is_reply: bool) -> None:
+    number = drafts.blank(space.pool)
+    draft, span = space.pool.all[number], _span_of(space, packet, segment, is_reply)
+    echoes.read(draft, data, packet.header_at + packet.header_length, span, is_reply)
+    drafts.describe(draft.row, packet, segment, not is_reply)
+    _give_out_at_once(space.pool, MAX_DIALOGUES + 1, segment.clock)
+
+
+@checked_routine
+def _give_out_at_once(pool: drafts.Drafts, owner: int, clock: int) -> None:
+    number = drafts.blank(pool)
+    pool.all[number].is_heard = True
+    drafts.hold(pool, owner)
+    drafts.give_out(pool, number, clock)
+
+
+@checked_routine
+def _begin(space: _Space, packet: Record, segment: Record, from_client: bool) -> int:
+    pool, ends = space.pool, space.streams.ends[0]
+    owner = claim(space.cache, _key(space, segment), segment.clock, 0)[0]
+    dialogue = pool.dialogues[owner]
+    if dialogue.is_alive:
+        drafts.give_out_all(pool, dialogue, segment.clock)
+    pool.dialogues[owner] = pool.dialogues[MAX_DIALOGUES]
+    dialogue.is_alive, dialogue.speaker = True, ABSENT
+    drafts.describe(ends, packet, segment, from_client)
+    slot = names.slot_of(pool.names, pool.state[0].seed, ends)
+    if slot != ABSENT:
+        names.give(pool.names, slot, dialogue)
+    return owner
+
+
+@checked_helper
+def _take_report(space: _Space, report: Record, records: Array, occasions: int) -> None:
+    if report.occasion == r.TICK:
+        return
+    has_payload = (report.src_bytes or report.dst_bytes) and space.cache.cursor[0].used
+    owner = _dialogue_of(space, report) if has_payload else ABSENT
+    if owner != ABSENT:
+        _note_report(space, owner, report)
+    if has_record(report, occasions):
+        record = records[space.state[0].record]
+        space.state[0].record += 1
+        if owner != ABSENT:
+            _fill_record(space.pool.dialogues[owner], record)
+        if not record.name[0]:
+            slot = names.slot_of(space.pool.names, space.pool.state[0].seed, record)
+            if slot != ABSENT:
+                names.give(space.pool.names, slot, record)
+
+
+@checked_routine
+def _note_report(space: _Space, owner: int, report: Record) -> None:
+    pool, dialogue = space.pool, space.pool.dialogues[owner]
+    if report.closed or report.occasion & r.FINAL:
+        drafts.give_out_all(pool, dialogue, report.clock)
+        is_whole = not report.midstream and (report.closed or not report.marks & r.CUT_OFF)
+        if dialogue.reader == x.SSH and report.outcome == r.ANSWERED and report.dst_bytes and is_whole:
+            draft = pool.all[drafts.blank(pool)]
+            ssh.conclude(dialogue, draft)
+            if draft.row.kind:
+                write_record(report, draft.row)
+                _give_out_at_once(pool, owner, report.clock)
+            dialogue.reader = x.UNRECOGNISED
+    for count in range(r.CONTENT_COUNTS):
+        report.content[count] = dialogue.content[count]
+    if report.occasion & r.FINAL:
+        dialogue.is_alive = False
+        release(space.cache, owner)
+
+
+@checked_routine
+def _fill_record(dialogue: Record, record: Record) -> None:
+    record.service, record.was_cut, record.was_looked_up = (
+        dialogue.service,
+        dialogue.was_cut,
+        dialogue.was_looked_up,
+    )
+    record.login, record.login_failures = dialogue.login, dialogue.failures
+    names.copy_end(dialogue.name[:], record.name[:])
+    if dialogue.service == x.SSH:
+        names.copy_end(dialogue.words[CLIENT], record.client_banner[:])
+        names.copy_end(dialogue.words[SERVER], record.server_banner[:])
+    else:
+        names.copy_end(dialogue.words[tls.JA4], record.ja4[:])
+        names.copy_end(dialogue.words[tls.ALPN], record.alpn[:])
