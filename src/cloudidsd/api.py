@@ -17,6 +17,7 @@ from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.learned import load_to_run
 from cloudidsd.replaying import replay_frames
+from cloudidsd.zeek.files import find_logs
 
 if TYPE_CHECKING:
     from cloudidsd.training.evaluation import Evaluation
@@ -30,9 +31,13 @@ def replay(
     home_networks: str | Iterable[str] = (),
     state_dir: CapturePath | None = None,
 ) -> list[Incident]:
-    """The incidents in capture files, which are read as one stream."""
+    """The incidents in capture files or Zeek's logs, which are read as one stream."""
     site = Site(parse_networks([home_networks] if isinstance(home_networks, str) else home_networks))
     folder = None if state_dir is None else Path(state_dir)
+    if logs := find_logs(captures):
+        from cloudidsd.zeek.reading import ZeekReader
+
+        return replay_frames(ZeekReader(logs), _bundle(model), site, folder).incidents
     return replay_frames(read_captures(captures), _bundle(model), site, folder).incidents
 
 

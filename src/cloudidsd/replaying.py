@@ -1,4 +1,4 @@
-"""Capture files through the pipeline."""
+"""Captures and Zeek's logs through the pipeline."""
 
 import contextlib
 from collections.abc import Callable, Iterable
@@ -10,8 +10,12 @@ from cloudidsd.incidents.findings import Findings, Statistics
 from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.site import Site
 from cloudidsd.incidents.stories.wording import beginning
+from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.pipeline import Pipeline
+
+Batch = Frames | tuple[Array, Array]
+"""Packets, or the connection records and exchanges of logs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +26,7 @@ class Replay:
 
 
 def replay_frames(
-    batches: Iterable[Frames], bundle: Bundle, site: Site | None = None, state_dir: Path | None = None
+    batches: Iterable[Batch], bundle: Bundle, site: Site | None = None, state_dir: Path | None = None
 ) -> Replay:
     """With `state_dir`, everything is also stored there, as the daemon would."""
     pipeline = Pipeline(bundle, site, keep_evidence=state_dir is not None)
@@ -41,10 +45,14 @@ def replay_frames(
                 record(findings)
 
         try:
-            for frames in batches:
-                for findings in pipeline.feed_in_parts(frames):
+            for batch in batches:
+                for findings in _feed(pipeline, batch):
                     take(findings)
         finally:
             # Also after Ctrl-C or a bad file, so that what was found is stored whole.
             take(pipeline.finish())
     return Replay(sorted(incidents.values(), key=beginning), pipeline.statistics())
+
+
+def _feed(pipeline: Pipeline, batch: Batch) -> Iterable[Findings]:
+    return pipeline.feed_in_parts(batch) if isinstance(batch, Frames) else [pipeline.feed_logged(*batch)]

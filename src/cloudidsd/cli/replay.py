@@ -1,19 +1,20 @@
 """cloudidsd replay"""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cloudidsd.cli.reading import Captures, captures_with_progress
+from cloudidsd.cli.reading import Traffic, amount_read, traffic_with_progress
 from cloudidsd.errors import InputError
 
 _COUNTERS = ("packets", "ip_packets", "bytes", "connections", "verdicts", "skipped", "shed")
 
 
 def replay(
-    captures: Captures,
+    captures: Traffic,
     model: Annotated[str, typer.Option(metavar="NAME|PATH", help="The bundle to detect with.")] = "default",
     home_net: Annotated[
         list[str] | None, typer.Option(metavar="CIDR", help="Our own side; may be repeated.")
@@ -34,7 +35,7 @@ def replay(
         bool, typer.Option("--fail-on-alert", help="Exit with 1 on any incident.")
     ] = False,
 ) -> None:
-    """Find the attacks in capture files, read as one stream."""
+    """Find the attacks in capture files or Zeek's logs, read as one stream."""
     import msgspec
 
     from cloudidsd.decode.addresses import EVERYWHERE
@@ -49,7 +50,7 @@ def replay(
     )
     if stats:
         _check_stats(stats, captures)
-    with captures_with_progress(captures) as batches:
+    with traffic_with_progress(captures) as batches:
         found = replay_frames(batches, load_to_run(model), site, state_dir)
 
     counters = found.statistics
@@ -68,10 +69,12 @@ def replay(
         if stories:
             print()
         incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"
-        traffic = f"{counted(counters.packets, 'packet')} ({counted(counters.connections, 'connection')})"
-        print(f"{incidents} in {traffic}.")
+        amount, connections = amount_read(batches, counters)
+        print(f"{incidents} in {amount} ({connections}).")
     if stats:
         summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": len(found.incidents)}
+        if not isinstance(batches, Iterator):
+            summary |= {"connections": batches.lines["conn"], "log_lines": dict(batches.lines)}
         stats.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
     if fail_on_alert and found.incidents:
         raise typer.Exit(1)
@@ -81,5 +84,8 @@ def _check_stats(stats: Path, captures: list[Path]) -> None:
     """Before the work starts."""
     if stats.is_dir() or not stats.parent.is_dir():
         raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
-    if stats.exists() and any(capture.exists() and capture.samefile(stats) for capture in captures):
+    from cloudidsd.zeek.files import find_logs
+
+    inputs = [log.path for log in find_logs(captures)] or captures
+    if stats.exists() and any(each.exists() and each.samefile(stats) for each in inputs):
         raise InputError(f"--stats would overwrite the capture {str(stats)!r}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cloudidsd.cli import filters
-from cloudidsd.cli.reading import captures_with_progress
+from cloudidsd.cli.reading import amount_read, traffic_with_progress
 from cloudidsd.errors import InputError
 from cloudidsd.storage.layout import FILE_MODE, StateDirectory
 
@@ -72,9 +72,10 @@ def _report_on_captures(
     from cloudidsd.views.report import Source, render_report
 
     site = Site(home_networks=parse_networks(home_net))
-    with captures_with_progress(captures) as batches:
+    with traffic_with_progress(captures) as batches:
         found = replay_frames(batches, load_to_run(model), site)
-    source = Source(tuple(capture.name for capture in captures), found.statistics.packets)
+    amount, _ = amount_read(batches, found.statistics)
+    source = Source(tuple(capture.name for capture in captures), amount)
     with (
         tempfile.TemporaryDirectory() as scratch,
         open_central_log(StateDirectory(Path(scratch)), write=True) as log,

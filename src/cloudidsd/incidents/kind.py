@@ -34,6 +34,8 @@ class Kind:
     """It needs no answer, so its source addresses are often forged or are other victims'."""
     taints_target: bool = False
     """Nothing that reaches the target meanwhile may be learned as normal."""
+    zeek_logs: tuple[str, ...] = ()
+    """Those from any of which it can be found. If none is named, it needs packets."""
     stage: Stage = Stage.CONTROL
     """This and the next two are for a compromise."""
     host_is_target: bool = False

@@ -31,7 +31,8 @@ class Source:
     """Where the incidents come from, if not from the daemon."""
 
     captures: tuple[str, ...] = ()
-    packets: int = 0
+    amount: str = ""
+    """Of packets or lines, in words."""
 
 
 def render_report(log: CentralLog, search: Search, source: Source, limit: int) -> str:
