@@ -99,6 +99,14 @@ groups:
           summary: "Sink {{ $labels.sink }} on {{ $labels.instance }} fails"
           description: "Its alerts stay queued. `cloudidsd alerts test` says why."
 
+      - alert: CloudidsdListStale
+        expr: cloudidsd_list_up == 0
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "The list {{ $labels.list }} on {{ $labels.instance }} cannot be read or downloaded"
+          description: "Its last good copy stays in use. The sensor's /health page names the cause."
+
       - alert: CloudidsdAlertsLost
         expr: |
           sum by (job, instance) (increase(cloudidsd_sink_dropped_total[15m])) > 0

@@ -118,6 +118,19 @@ tests:
         eval_time: 17m
         exp_samples: [{value: 0}]
 
+  - name: A list that stays out of date fires; one failed download does not
+    interval: 1m
+    input_series:
+      - series: 'cloudidsd_list_up{job="cloudidsd", instance="web1", list="feed"}'
+        values: 0x60 1x10 0x200
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CloudidsdListStale", alertstate="firing"}) or vector(0)
+        eval_time: 200m
+        exp_samples: [{value: 0}]
+      - expr: count(ALERTS{alertname="CloudidsdListStale", alertstate="firing"}) or vector(0)
+        eval_time: 260m
+        exp_samples: [{value: 1}]
+
   - name: A sensor that is down fires; a restart does not
     interval: 1m
     input_series:

@@ -14,6 +14,7 @@ from cloudidsd.features.snapshots import join
 from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.site import Site, parse_networks
 from cloudidsd.jit import Array
+from cloudidsd.lists.reading import read_list
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.learned import load_to_run
 from cloudidsd.replaying import replay_frames
@@ -29,10 +30,12 @@ def replay(
     *captures: CapturePath,
     model: Model = "default",
     home_networks: str | Iterable[str] = (),
+    lists: Iterable[CapturePath] = (),
     state_dir: CapturePath | None = None,
 ) -> list[Incident]:
     """The incidents in capture files or Zeek's logs, which are read as one stream."""
-    site = Site(parse_networks([home_networks] if isinstance(home_networks, str) else home_networks))
+    home = parse_networks([home_networks] if isinstance(home_networks, str) else home_networks)
+    site = Site(home, lists=tuple(read_list(Path(each)) for each in lists))
     folder = None if state_dir is None else Path(state_dir)
     if logs := find_logs(captures):
         from cloudidsd.zeek.reading import ZeekReader

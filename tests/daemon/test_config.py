@@ -35,7 +35,7 @@ def test_the_example_shows_every_key_with_its_default(load):
     shown = load(UNCOMMENTED)
     assert shown.suppress and shown.alerts.sinks
     without_samples = msgspec.structs.replace(shown.alerts, sinks={})
-    assert msgspec.structs.replace(shown, suppress=(), alerts=without_samples) == Config()
+    assert msgspec.structs.replace(shown, suppress=(), lists={}, alerts=without_samples) == Config()
     assert [key for key in KEYS if not re.search(rf"\b{key.rpartition('.')[2]}( =|]|\.)", UNCOMMENTED)] == []
 
 

@@ -26,6 +26,10 @@ def replay(
         list[str] | None,
         typer.Option(metavar="CIDR", help="Open only the tunnels from here; may be repeated. [default: all]"),
     ] = None,
+    lists: Annotated[
+        list[Path] | None,
+        typer.Option("--list", metavar="FILE", help="Addresses and domains to report; may be repeated."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One EVE line for each incident.")] = False,
     stats: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the counters as JSON.")] = None,
     state_dir: Annotated[
@@ -40,6 +44,7 @@ def replay(
 
     from cloudidsd.decode.addresses import EVERYWHERE
     from cloudidsd.incidents.site import Site, parse_networks
+    from cloudidsd.lists.reading import read_list
     from cloudidsd.model.learned import load_to_run
     from cloudidsd.replaying import replay_frames
 
@@ -47,9 +52,10 @@ def replay(
         parse_networks(home_net or ()),
         parse_networks(proxy or ()),
         parse_networks(tunnel_source or ()) or EVERYWHERE,
+        lists=tuple(map(read_list, lists or ())),
     )
     if stats:
-        _check_stats(stats, captures)
+        _check_stats(stats, captures, lists or [])
     with traffic_with_progress(captures) as batches:
         found = replay_frames(batches, load_to_run(model), site, state_dir)
 
@@ -80,12 +86,12 @@ def replay(
         raise typer.Exit(1)
 
 
-def _check_stats(stats: Path, captures: list[Path]) -> None:
+def _check_stats(stats: Path, captures: list[Path], others: list[Path]) -> None:
     """Before the work starts."""
     if stats.is_dir() or not stats.parent.is_dir():
         raise InputError(f"cannot write {str(stats)!r}: it is a folder, or its folder is missing")
     from cloudidsd.zeek.files import find_logs
 
     inputs = [log.path for log in find_logs(captures)] or captures
-    if stats.exists() and any(each.exists() and each.samefile(stats) for each in inputs):
+    if stats.exists() and any(each.exists() and each.samefile(stats) for each in inputs + others):
         raise InputError(f"--stats would overwrite the capture {str(stats)!r}")

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from cloudidsd.capture.filters import compile_filter
@@ -11,11 +12,13 @@ from cloudidsd.capture.live import describe, present_coverage
 from cloudidsd.capture.ring import compile_kernels, packet_socket
 from cloudidsd.daemon.bundles import choose_bundle, tried_bundle
 from cloudidsd.daemon.config import load_config
+from cloudidsd.daemon.lists import path_of
 from cloudidsd.daemon.reloads import last_answer
 from cloudidsd.daemon.service import NAME, UNIT
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
+from cloudidsd.lists.reading import read_list
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.sinks.factory import check_sinks
 from cloudidsd.storage.checks import check_storage
@@ -42,6 +45,8 @@ def examine(read_config: Callable[[], Config], state: StateDirectory) -> Iterato
         yield _check("filter", lambda: _filter(config))
     yield _check("bundle", lambda: _bundle(config, state))
     yield _check("disk", lambda: _disk(state))
+    for name in config.lists:
+        yield _check(f"list {name}", partial(_list, name, config, state))
     for name, problem in check_sinks(config.alerts).items():
         advice = f"{problem}; check the receiver, and the address under [alerts.sinks.{name}]"
         yield Result(f"sink {name}", problem is None, advice if problem else "reachable")
@@ -60,6 +65,9 @@ def check_config(path: Path | None) -> Config:
     compile_filter(config.capture.filter)
     if config.model:
         tried_bundle(config.model)
+    for name, settings in config.lists.items():
+        if settings.path:
+            read_list(Path(settings.path), name)
     return config
 
 
@@ -109,6 +117,13 @@ def _bundle(config: Config, state: StateDirectory) -> str:
     if choice.refusal:
         raise InputError(f"{choice.refusal}; run `cloudidsd learn` again")
     return f"{choice.bundle.name!r} loads and runs"
+
+
+def _list(name: str, config: Config, state: StateDirectory) -> str:
+    path = path_of(name, settings := config.lists[name], state)
+    if settings.url and not path.exists():
+        raise InputError("has not been downloaded yet; the daemon's log says why")
+    return f"{len(read_list(path, name)):,} entries"
 
 
 def _disk(state: StateDirectory) -> str:

@@ -14,7 +14,7 @@ from cloudidsd.fleet.settings import CollectSettings
 from cloudidsd.incidents.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
 from cloudidsd.metrics.endpoint import parse_address
 from cloudidsd.response.settings import ResponseSettings
-from cloudidsd.sinks.settings import AlertSettings
+from cloudidsd.sinks.settings import AlertSettings, Name, WebhookSettings
 from cloudidsd.storage.settings import StorageSettings
 from cloudidsd.units import SECOND
 
@@ -113,12 +113,28 @@ class MetricsSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
             _parsed("listen", parse_address, self.listen)
 
 
+class ListSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    path: str = ""
+    url: str = ""
+    refresh_hours: Annotated[float, msgspec.Meta(ge=1)] = 12.0
+
+    def __post_init__(self) -> None:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("set either `path` or `url`")
+        if self.url:
+            WebhookSettings(url=self.url)  # the same rules, and no message that repeats it
+
+    def __repr__(self) -> str:
+        return f"ListSettings(path={self.path!r}, ...)"
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model: str = ""
     capture: CaptureSettings = CaptureSettings()
     site: SiteSettings = SiteSettings()
     detection: DetectionSettings = DetectionSettings()  # type: ignore[valid-type]
     suppress: tuple[SuppressSettings, ...] = ()
+    lists: dict[Name, ListSettings] = {}
     metrics: MetricsSettings = MetricsSettings()
     storage: StorageSettings = StorageSettings()
     alerts: AlertSettings = msgspec.field(default_factory=AlertSettings)

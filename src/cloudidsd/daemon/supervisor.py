@@ -18,6 +18,7 @@ from cloudidsd.capture.ring import compile_kernels
 from cloudidsd.daemon.bundles import Choice, choose_bundle, learned_stamp
 from cloudidsd.daemon.extras import Extras
 from cloudidsd.daemon.first_start import restart, watch_compilation
+from cloudidsd.daemon.lists import ListKeeper
 from cloudidsd.daemon.notify import notify, watchdog_period
 from cloudidsd.daemon.overload import OverloadLog
 from cloudidsd.daemon.reloads import Answer, AnswerFile
@@ -82,6 +83,7 @@ class _Daemon:
         self._answers = cleanup.enter_context(contextlib.closing(AnswerFile(state)))
         self._learned = learned_stamp(state)
         self._choice = self._choose(config)
+        self._lists = cleanup.enter_context(contextlib.closing(ListKeeper(config.lists, state)))
         self._site = self._present_site(config)
         self._extras = Extras(self._recorder, lambda: self._site, self._status)
         cleanup.callback(self._extras.close)
@@ -111,6 +113,7 @@ class _Daemon:
             metrics = SensorCollector(self._status, self._recorder)
             cleanup.callback(Endpoint(address, [metrics, self._extras], metrics.health).close)
         self._sensor.start()
+        self._lists.start()
         try:
             log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))
             notify("READY=1")
@@ -146,7 +149,7 @@ class _Daemon:
         self._stalled = seconds > STALLED_AFTER
 
     def _follow_changes(self) -> None:
-        """Takes up what needs no signal: a promoted bundle, a silence or dismissal, a new address."""
+        """Takes up what needs no signal: a promoted bundle, a silence or dismissal, a new address or list."""
         choice, learned = self._choice, learned_stamp(self._state)
         try:
             if learned != self._learned and not self._config.model:
@@ -187,6 +190,7 @@ class _Daemon:
             self._extras.reconfigure(config)
             undo.pop_all()
         self._config, self._watch = config, watch
+        self._lists.reconfigure(config.lists)
         for table, key in FIXED_AT_START:
             if getattr(getattr(config, table), key) != getattr(getattr(self._first_config, table), key):
                 log.warning("%s.%s takes effect at the next restart", table, key)
@@ -214,7 +218,9 @@ class _Daemon:
         site = config.response.guard(site, machine_of(self._capture.topology))
         closed, false_alarms = self._recorder.upkeep.dismissals
         minimums = msgspec.structs.asdict(config.detection)
-        return dataclasses.replace(site, closed=closed, false_alarms=false_alarms, minimums=minimums)
+        return dataclasses.replace(
+            site, closed=closed, false_alarms=false_alarms, lists=self._lists.lists, minimums=minimums
+        )
 
     def _summary(self) -> str:
         return f"watching {describe(self._capture.coverage)} with bundle {self._choice.bundle.name!r}"
@@ -230,4 +236,6 @@ class _Daemon:
             bundle_fallback=bool(self._choice.refusal),
             stalled_seconds=self._sensor.stalled_seconds,
             reload_failed=self._reload_failed,
+            list_entries={each.name: len(each) for each in self._lists.lists},
+            list_problems=self._lists.problems,
         )

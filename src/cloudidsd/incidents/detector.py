@@ -1,7 +1,7 @@
 """The protocol of a detection: which input is evidence, and how it is grouped."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from cloudidsd.incidents.activity import Activity
 from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.minimum import NONE_RAISED, Raised
-from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.observation import Observation, as_dicts
 from cloudidsd.incidents.party import Party
 from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
@@ -55,6 +55,10 @@ class Detector(ABC):
     def party_of(self, seen: Observation, has_incident: Callable[[Party], bool]) -> Party:
         """The key that the attack shares."""
         return Party(seen.dst, is_source=False) if self.groups_by_target else Party(seen.src)
+
+    def observations(self, rows: Array, chosen: Array) -> Iterator[Observation]:
+        """Of the records or exchanges that it has selected."""
+        return map(Observation, as_dicts(rows[chosen]))
 
     def is_told_by(self, incident: Incident, seen: Observation) -> bool:
         """Whether another detection's open incident about the same party is this very attack."""

@@ -37,8 +37,10 @@ class Kind:
     zeek_logs: tuple[str, ...] = ()
     """Those from any of which it can be found. If none is named, it needs packets."""
     stage: Stage = Stage.CONTROL
-    """This and the next two are for a compromise."""
+    """This and the next three are for a compromise."""
     host_is_target: bool = False
+    low_is_noise: bool = False
+    """At low priority it is no sign, and so stays out of stories."""
     is_relayed: bool = False
     """The target only passes it on, and the real peer is the detail `domain`."""
 

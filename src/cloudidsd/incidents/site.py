@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING
 
 from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.incident import Direction, Incident
 from cloudidsd.incidents.minimum import Raised
+
+if TYPE_CHECKING:
+    from cloudidsd.lists.threats import ThreatList
 
 
 def _networks(*texts: str) -> tuple[Network, ...]:
@@ -87,6 +91,7 @@ class Site:
     false_alarms: frozenset[str] = frozenset()
     """The ids of open incidents that the operator has marked false."""
     minimums: Raised = field(default_factory=dict, hash=False)
+    lists: "tuple[ThreatList, ...]" = ()
 
     def suppresses(self, incident: Incident) -> bool:
         return any(suppression.covers(incident) for suppression in self.suppressions)

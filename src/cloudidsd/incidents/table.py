@@ -164,16 +164,16 @@ class IncidentTable:
             self._close(key, clock)
 
     def _selected(self, records: Array | None, exchanges: Array | None) -> list[_Sighting]:
-        chosen: list[tuple[Array, Detector]] = []
+        found: list[_Sighting] = []
         for reader in self._readers:
             reader.site = self._publisher.site
             if isinstance(reader, ExchangeDetector) and exchanges is not None and len(exchanges):
-                chosen.append((exchanges[reader.select_exchanges(exchanges)], reader))
+                found += [
+                    (seen, reader)
+                    for seen in reader.observations(exchanges, reader.select_exchanges(exchanges))
+                ]
             if isinstance(reader, RecordDetector) and records is not None and len(records):
-                chosen.append((records[reader.select(records)], reader))
-        found: list[_Sighting] = [
-            (Observation(fields), reader) for rows, reader in chosen for fields in as_dicts(rows)
-        ]
+                found += [(seen, reader) for seen in reader.observations(records, reader.select(records))]
         if exchanges is not None and len(exchanges):
             for counter in self._counters:
                 self._postpone(counter.count(exchanges, NEVER), counter)

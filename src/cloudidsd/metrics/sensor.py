@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from prometheus_client import disable_created_metrics
@@ -41,6 +41,8 @@ class SensorStatus:
     stalled_seconds: float = 0.0
     """Since the capture loop last came round."""
     reload_failed: bool = False
+    list_entries: Mapping[str, int] = field(default_factory=dict)
+    list_problems: Mapping[str, str] = field(default_factory=dict)
 
 
 def problems(status: SensorStatus, recorder: Recorder) -> list[str]:
@@ -69,6 +71,7 @@ class SensorCollector(Collector):
             f"sink {worker.name}: {worker.error}" for worker in recorder.writer.workers if worker.error
         ]
         warnings += [f"{printable(name)} is down" for name, up in status.interfaces.items() if not up]
+        warnings += status.list_problems.values()
         if status.bundle_fallback:
             warnings.append("the wanted bundle was refused; the default one is in use")
         if status.reload_failed:
@@ -98,6 +101,9 @@ def _sensor_metrics(status: SensorStatus) -> Iterator[Metric]:
     )
     yield gauge("bundle_fallback", "1 if the wanted bundle was refused.", status.bundle_fallback)
     yield gauge("reload_failed", "1 if the last reload was refused.", status.reload_failed)
+    working = dict.fromkeys(status.list_entries, True) | dict.fromkeys(status.list_problems, False)
+    yield gauge("list_entries", "Entries of each threat list in use.", status.list_entries, "list")
+    yield gauge("list_up", "0 if the list could not be read or downloaded.", working, "list")
 
 
 def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:

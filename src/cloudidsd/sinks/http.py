@@ -11,6 +11,7 @@ from email.message import Message
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from http.client import HTTPResponse
+from typing import BinaryIO
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import msgspec
@@ -80,6 +81,14 @@ class JsonPoster:
     def get(self, query: str) -> bytes:
         with self._open(f"{self._url}{'&' if self._parts.query else '?'}{query}") as answer:
             return answer.read()
+
+    def download(self, file: BinaryIO, limit: int) -> None:
+        with self._open(self._url) as answer:
+            while piece := answer.read(1 << 16):
+                if file.write(piece) and file.tell() > limit:
+                    raise SinkError(f"it is larger than the limit of {limit >> 20} MiB")
+            if answer.length:
+                raise SinkError("the answer was cut off")
 
     def _open(self, url: str, body: bytes | None = None) -> HTTPResponse:
         self._opener = self._opener or urllib.request.build_opener(_NoRedirects)

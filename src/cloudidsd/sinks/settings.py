@@ -8,7 +8,7 @@ import msgspec
 
 from cloudidsd.incidents.incident import Priority
 
-_Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}\Z")]
+Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}\Z")]
 
 
 class BaseSinkSettings(
@@ -131,7 +131,7 @@ class AlertSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     """This machine's name in alerts. Empty means its host name."""
     digest_hour: Annotated[int, msgspec.Meta(ge=0, le=23)] = 8
     """In UTC."""
-    sinks: dict[_Name, SinkSettings] = {}
+    sinks: dict[Name, SinkSettings] = {}
 
     def sensor_name(self) -> str:
         return self.sensor or socket.gethostname()

@@ -13,7 +13,7 @@ import pyarrow as pa
 from cloudidsd.incidents.wording import counted, span
 from cloudidsd.units import FOREVER, HOUR, MINUTE, NEVER
 from cloudidsd.zeek.files import LogFile
-from cloudidsd.zeek.parsing import Table, first_time, tables
+from cloudidsd.zeek.parsing import Table, tables
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,9 @@ Batch = dict[str, pa.Table]
 """By log."""
 
 
-def in_order(files: Sequence[LogFile], on_progress: Callable[[int], None]) -> Iterator[Batch]:
-    """Always reads on in the file that is furthest behind. A file is opened only when its time has come."""
-    readers = [(first_time(file), number, tables(file, on_progress)) for number, file in enumerate(files)]
+def in_order(files: Sequence[tuple[int, LogFile]], on_progress: Callable[[int], None]) -> Iterator[Batch]:
+    """Each file comes with its first time, and is opened only then. The one furthest behind is read on."""
+    readers = [(time, number, tables(file, on_progress)) for number, (time, file) in enumerate(files)]
     heapq.heapify(readers)
     held = _Held()
     while readers:

@@ -63,10 +63,10 @@ def tables(file: LogFile, on_progress: Callable[[int], None]) -> Iterator[Table]
         log.warning("%s: passed over %s, cut off or damaged", file.label, counted(parser.skipped, "line"))
 
 
-def first_time(file: LogFile) -> int:
-    """Of its first rows. 0 if they do not tell, so that it is opened at once."""
+def glance(file: LogFile) -> dict[str, int]:
+    """The logs of its first rows, each with its earliest time."""
     heads = _parser(file).tables(file.head[: file.head.rfind(b"\n") + 1])
-    return min((pc.min(table["time"]).as_py() for _, table in heads if len(table)), default=0)
+    return {name: pc.min(table["time"]).as_py() for name, table in reversed(list(heads)) if len(table)}
 
 
 def _parser(file: LogFile) -> "_Parser":

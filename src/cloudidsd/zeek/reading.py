@@ -15,6 +15,7 @@ from cloudidsd.zeek import rows
 from cloudidsd.zeek.files import LOGS, LogFile
 from cloudidsd.zeek.naming import Namer
 from cloudidsd.zeek.ordering import Batch, in_order
+from cloudidsd.zeek.parsing import glance
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +30,13 @@ class ZeekReader:
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
         """Connection records and exchanges, each in order of time."""
-        namer = Namer()
-        for batch in in_order(self._files, self._on_progress):
+        namer, heads = Namer(), list(map(glance, self._files))
+        has_names = any(name in head for head in heads for name in ("dns", "http", "ssl"))
+        starts = [min(head.values(), default=0) for head in heads]
+        for batch in in_order(list(zip(starts, self._files, strict=True)), self._on_progress):
             self.lines.update({name: len(table) for name, table in batch.items()})
             records = rows.records_of(batch["conn"]) if "conn" in batch else np.zeros(0, RECORD)
+            records["was_cut"] = not has_names  # so that no peer seems to be called by its bare address
             exchanges = _exchanges(batch)
             for name in (name for name in ("http", "ssl") if name in batch):
                 namer.note(rows.claims_of(name, batch[name]), batch[name]["time"][0].as_py())

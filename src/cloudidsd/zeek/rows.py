@@ -22,7 +22,7 @@ _PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP}
 _SERVICES = {name: number for number, name in enumerate(x.SERVICES) if name} | {"quic": x.TLS}
 _SF, _S0, _OTH = map(STATES.index, ("SF", "S0", "OTH"))
 _UNANSWERED = [STATES.index(name) for name in ("S0", "REJ", "SH", "SHR", "RSTOS0", "RSTRH")]
-_OPENED, _HALF_OPEN, _PROVEN, _SERVER_FIRST, _KNOWN = (1 << n for n in range(5))
+_OPENED, _HALF_OPEN, _PROVEN, _SERVER_FIRST, _KNOWN, _ACCEPTED = (1 << n for n in range(6))
 _NETBIOS_PORT, _ECHO_REQUESTS = 137, (8, 128)
 _QUERY_FRAME, _ANSWER_FRAME = 18, 12  # bytes of a DNS message around a name, and around a record's data
 _PASSWORD_FIELD = r"(?i)(^|&)[^=&]*(pass|pwd)[^=&]*="
@@ -45,10 +45,14 @@ def records_of(conn: pa.Table) -> Array:
     )
     story, is_tcp = by_value(conn["history"], _read_history), protocol == TCP
     is_unheard = (state == _OTH) & (rows["dst_packets"] == 0) & (rows["dst_bytes"] == 0)
-    rows["failed"] = np.isin(state, _UNANSWERED) | is_unheard | is_tcp & (story & _HALF_OPEN != 0)
+    # With offloaded checksums Zeek drops all that its own host sends, and only the server shows a session.
+    is_served = is_tcp & (rows["dst_bytes"] > 0) & (story & _ACCEPTED != 0)
+    rows["failed"] = ~is_served & (
+        np.isin(state, _UNANSWERED) | is_unheard | is_tcp & (story & _HALF_OPEN != 0)
+    )
     rows["proven"] = is_tcp & (story & _PROVEN != 0)
     rows["midstream"] = is_tcp & np.where(story & _KNOWN, story & _OPENED == 0, state == _OTH)
-    rows["reply_only"] = (rows["src_packets"] == 0) & (rows["dst_packets"] > 0)
+    rows["reply_only"] = (rows["src_packets"] == 0) & (rows["dst_packets"] > 0) & ~is_served
     rows["server_first"] = is_tcp & (story & _SERVER_FIRST != 0)
     rows["turns"] = is_tcp * ((rows["src_bytes"] > 0).astype(int) + (rows["dst_bytes"] > 0))
     rows["service"] = by_value(conn["service"], _service)
@@ -62,6 +66,7 @@ def _read_history(history: str) -> int:
     facts = {
         _KNOWN: bool(history),
         _OPENED: "S" in history or "h" in history,
+        _ACCEPTED: "h" in history,
         _HALF_OPEN: "S" in history and not is_completed,
         _PROVEN: bool(re.search("S.*h.*[AD]", history)) and bool(re.search("[adf]", history)),
         _SERVER_FIRST: bool(re.match("[^D]*d", history)),

@@ -37,6 +37,8 @@ class Sign:
 
 def sign_of(incident: Incident, kind: Kind) -> Sign | None:
     host, far_end, stage = incident.attacker, incident.target, kind.stage
+    if kind.low_is_noise and incident.priority is Priority.LOW:
+        return None
     if kind.category == COMPROMISE:
         host, far_end = (far_end, host) if kind.host_is_target else (host, far_end)
     elif incident.got_in and incident.direction is not Direction.OUTBOUND:
