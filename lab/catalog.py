@@ -7,7 +7,7 @@ from typing import Any
 
 from lab.stage import Stage, Take
 
-TAKES = {"train": 10, "test": 4, "sample": 1}
+TAKES = {"train": 4, "test": 4, "sample": 1}
 Play = Callable[..., None]
 
 

@@ -14,20 +14,29 @@ from lab.score import Alert, Result, judge
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(NAMES)}. [default: all]")]
-_SEEDS = range(16)
+_SEEDS = range(24)
 _HEADER = (
     "| Bundle | Attacks found | Right kind | Incidents in attack captures | Harmless captures with alerts |"
 )
 
 
 @app.command()
-def build(lab: Path, public: Path, only: Names = None, seed: int = 0, out: Path = SHIPPED) -> None:
+def build(
+    lab: Path,
+    public: Path,
+    only: Names = None,
+    afresh: Annotated[bool, typer.Option(help="Select with no regard to the shipped features.")] = False,
+    seed: int = 0,
+    out: Path = SHIPPED,
+) -> None:
     """Train the shipped bundles."""
     out.mkdir(parents=True, exist_ok=True)
     own, others = load(lab) + simulated(_SEEDS), load(public)
+    shipped = {} if afresh else load_bundle("default").provenance[SELECTION]
     for name in only or NAMES:
         # The selector sees no public capture, so that cross-validation on those can keep its choice.
-        bundle = make(name, own + others, choose_features(own, seed) if name == "default" else {}, seed)
+        selection = choose_features(own, shipped, seed) if name == "default" else {}
+        bundle = make(name, own + others, selection, seed)
         bundle.save(out / f"{name}{SUFFIX}")
         print(f"{name}: {len(bundle.features)} features", flush=True)
 

@@ -41,9 +41,12 @@ def forest(selection: Selection | None = None) -> BoostedForest:
     )
 
 
-def choose_features(examples: Sequence[Example], seed: int = 0) -> Selection:
+def choose_features(examples: Sequence[Example], shipped: Selection, seed: int = 0) -> Selection:
     rows = _rows(examples)
-    chosen = {category: select(rows, category, forest(), seed).support_ for category in DIRECTIONS}
+    chosen = {
+        category: select(rows, category, forest(), shipped.get(category, ()), seed).support_
+        for category in DIRECTIONS
+    }
     return {category: np.array(rows.features)[mask].tolist() for category, mask in chosen.items()}
 
 

@@ -9,13 +9,14 @@ from cloudidsd.connections.reports import IDLE_TIME
 from cloudidsd.detect.flood import FLOOD_HELD
 from cloudidsd.detect.flood.thresholds import MOST_SYNS
 from cloudidsd.features.traits import TCP_CLASS, UDP_CLASS
-from cloudidsd.incidents.rows import columns
+from cloudidsd.incidents.rows import columns, is_carpet
 from cloudidsd.jit import Array
 from cloudidsd.units import SECOND
 
 _AS_USUAL = 4
 """The most by which retries multiply a site's usual connections."""
 _OUTAGE, _OUTAGE_PACE = 400, 250  # failed connections in 2 s, and in each second
+_LOUDEST_NOISE = 4000  # packets in 2 s at a /24
 _CROWD, _STEADY, _ON_TOP = 10, 15, 1.5
 _MOST_STREAMS, _FASTEST_STREAMS, _FASTEST_TO_A_DEAD_COLLECTOR = 200, 6000, 300
 _FASTEST_PING, _IDLE_BROWSERS, _EMPTY_BURST = 250, 200, 750
@@ -28,7 +29,7 @@ def looks_harmless(features: Array) -> Array:
     lately, pace = columns(features, "target_failed_2s", "target_failed_pace")
     is_outage = is_plain_syn(features) & (lately < _OUTAGE) & (pace < _OUTAGE_PACE)
     twins: Array = is_outage | is_link_test | _are_visitors(features) | _is_stream(features)
-    return twins | _are_few_sessions(features)
+    return twins | _are_few_sessions(features) | _is_noise_at_a_range(features)
 
 
 def is_plain_syn(features: Array) -> Array:
@@ -64,6 +65,15 @@ def _is_stream(features: Array) -> Array:
     is_modest = (flows < _MOST_STREAMS) & ~is_fast
     stream: Array = (protocol == UDP_CLASS) & (failed > 0) & (stray + fragments == 0) & is_modest
     return stream
+
+
+def _is_noise_at_a_range(features: Array) -> Array:
+    """Every address gets stray probes, and it takes a few to see whether they keep to one port."""
+    protocol, own, here, in_all = columns(
+        features, "protocol_type", "source_connections_2m", "target_failed_2m", "network_packets_2s"
+    )
+    noise: Array = is_carpet(features) & (protocol == TCP_CLASS) & (own == 1) & (here < 2 * _CROWD)
+    return noise & (in_all < _LOUDEST_NOISE)
 
 
 def _are_few_sessions(features: Array) -> Array:

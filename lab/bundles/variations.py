@@ -12,7 +12,7 @@ from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.features.catalog import COLUMN, WINDOWED
 from cloudidsd.features.services import SERVICES
 from cloudidsd.features.traits import UDP_CLASS
-from cloudidsd.incidents.rows import FLOOD_SIZE, is_session
+from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_session
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
 from lab.bundles.twins import is_plain_handshake, is_plain_syn, looks_harmless
@@ -24,6 +24,7 @@ _TRICKLES = (0.1, 0.03, 0.01)
 _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
 _OPENING_ROWS, _OPENING_WEIGHT = 5, 1.5
 _NETWORK_SIZES, _CROWD_SIZES, _STRAY_PROBES = (12, 60, 250), (20, 40, 100, 500), 30
+_LEFT_WAITING, _WAITS = 5, (2.1, 3, 5, 12)
 _SYN_SIZES = (60, 44, 52, 64, 80)
 _LARGE_OUTAGE = 1000  # failed connections in 2 s
 
@@ -78,6 +79,7 @@ def with_variations(rows: Dataset) -> Dataset:
             _over_a_network(floods),
             _beside_a_busy_service(floods),
             _on_a_silent_link(floods),
+            _left_waiting(floods),
         ]
     )
     is_like_an_outage = is_plain_syn(others.X) & (others.X[:, COLUMN["target_failed_2s"]] < _LARGE_OUTAGE)
@@ -189,6 +191,19 @@ def _on_a_silent_link(floods: Dataset) -> Dataset:
     is_dns = X[:, COLUMN["dns_reply"]] + (X[:, COLUMN["service"]] == SERVICES.index("domain_u")) > 0
     rows = _half(floods.take((X[:, COLUMN["one_way"]] > 0) & ~is_dns))
     rows.X[:, COLUMN["link_one_way"]] = 1
+    return rows
+
+
+def _left_waiting(floods: Dataset) -> Dataset:
+    """A server that is full may leave new clients waiting, in place of turning them away."""
+    turned_away, how_many, login_port = columns(
+        floods.X, "turned_away", "channel_turned_away_2m", "login_port"
+    )
+    rows = _half(floods.take((turned_away * login_port > 0) & (how_many >= _LEFT_WAITING)))
+    X = rows.X
+    X[:, _named("channel_waiting", "target_waiting")] = X[:, [COLUMN["channel_turned_away_2m"]]]
+    X[:, _named("turned_away", "closed", "dst_bytes", "cut_off")] = 0
+    X[:, COLUMN["held_waiting"]], X[:, COLUMN["age"]] = 1, np.resize(_WAITS, len(rows))
     return rows
 
 

@@ -46,8 +46,10 @@ def syn_trickle(raid):
 @attack()
 def ack_flood(raid):
     host, at = raid.host, raid.flood(300, 50_000)
-    others, flags = raid.sources(len(at), 1, 300, len(at)), host.pick(["A", "A", "PA", "RA", "FA"])
-    talk = raid.talk(at, host.pick([80, 443]), TCP, others, source_port=_any_ports(raid, len(at)))
+    others, flags = raid.sources(len(at), 1, 300, len(at)), host.pick(["A", "A", "PA", "RA", "RA", "FA"])
+    ports = [host.pick([80, 443, 22, 3306]), _any_ports(raid, len(at))]
+    port, source_port = ports[::-1] if flags == "RA" and host.chance(0.7) else ports  # as if from a server
+    talk = raid.talk(at, port, TCP, others, source_port=source_port)
     talk.syn_options = 0
     talk.send(CLIENT, flags, host.number(1, 1400) * (flags == "PA"))
     talk.some(not raid.drops and "R" not in flags).send(SERVER, "R")

@@ -63,6 +63,10 @@ class WindowCounts:
             # What came before the present run of traffic was other people's doing.
             is_sudden = since[SECONDS] > seen.time - 2 * PERIODS[SECONDS]
             window, since = SECONDS if is_sudden else window, [since[SECONDS]] * len(since)
+            # A flood that took seconds to tell from harmless traffic has outrun the shortest window.
+            is_full = 0 < seen["target_packet_pace"] <= seen["target_packets_2s"]
+            if is_full and not is_sudden and counts[MINUTES] <= _BACKGROUND_FACTOR * counts[SECONDS]:
+                window = max(window, MINUTES)
         else:
             # A source's earlier doings belong to its attack if they ran on into it and do not dwarf it.
             while window < HOURS and since[window] <= seen.time - PERIODS[window]:

@@ -113,7 +113,9 @@ class Packets(Vector):
         is_farewell = (
             self.kind == "ack_flood" and self.duration < TICK_LENGTH and self.strength < _LARGEST_POOL
         )
-        return self.strength >= FLOOD_SIZE and not is_farewell
+        # Each address of a network gives snapshots, so a few of those are flagged by chance.
+        is_chance = bool(self.network) and self.observations < FEW
+        return self.strength >= FLOOD_SIZE and not (is_farewell or is_chance)
 
     @property
     def has_one_source(self) -> bool:
