@@ -7,7 +7,6 @@ import numpy as np
 
 from cloudidsd.connections.reports import IDLE_TIME
 from cloudidsd.detect.flood import FLOOD_HELD
-from cloudidsd.detect.flood.thresholds import MOST_SYNS
 from cloudidsd.features.traits import TCP_CLASS, UDP_CLASS
 from cloudidsd.incidents.rows import columns, is_carpet
 from cloudidsd.jit import Array
@@ -16,6 +15,7 @@ from cloudidsd.units import SECOND
 _AS_USUAL = 4
 """The most by which retries multiply a site's usual connections."""
 _OUTAGE, _OUTAGE_PACE = 400, 250  # failed connections in 2 s, and in each second
+_MOST_SYNS = 7  # as Linux repeats them
 _LOUDEST_NOISE = 4000  # packets in 2 s at a /24
 _CROWD, _STEADY, _ON_TOP = 10, 15, 1.5
 _MOST_STREAMS, _FASTEST_STREAMS, _FASTEST_TO_A_DEAD_COLLECTOR = 200, 6000, 300
@@ -36,7 +36,7 @@ def is_plain_syn(features: Array) -> Array:
     """A refused or ignored SYN like any client's, of which a service that is down gets many."""
     protocol, failed, tries = columns(features, "protocol_type", "failed", "tries")
     signs = sum(columns(features, "bare", "half_open", "stray", "midstream", "fragments", "odd_flags"))
-    plain: Array = (protocol == TCP_CLASS) & (failed > 0) & (tries <= MOST_SYNS) & (signs == 0)
+    plain: Array = (protocol == TCP_CLASS) & (failed > 0) & (tries <= _MOST_SYNS) & (signs == 0)
     return plain
 
 

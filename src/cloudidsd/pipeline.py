@@ -175,12 +175,14 @@ class Pipeline:
                 "connections": int(tracker.counters["evicted"]),
                 "snapshots": self._sampler.shed(),
                 "incidents": incidents.crowded_out,
+                **{each.name: each.evicted for each in incidents.watchlists.values()},
                 **self._protocols.shed(),
                 **{name: cache.evicted() for name, cache in caches.items()},
             },
             table_use={
                 "connections": tracker.share_used(),
                 "incidents": incidents.share_used(),
+                **{each.name: each.share_used() for each in incidents.watchlists.values()},
                 **{name: cache.share_used() for name, cache in caches.items()},
             },
         )

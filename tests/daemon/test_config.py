@@ -84,6 +84,7 @@ def test_a_suppression_ends_at_a_date_or_a_time(load):
         ('[[suppress]]\nkind = "scan"', "`kind`: 'scan' is none of syn_flood"),
         ('[[suppress]]\nport = 1\nuntil = "soon"', "`until` takes a date"),
         ('[metrics]\nlisten = "9464x"', "metrics: `listen`"),
+        ("[detection]\nguesses = 2", "detection.guesses: Expected `int` >= 6"),
         ("[storage]\nkeep_days = true", "storage.keep_days: Expected `int`, got `bool`"),
         ("model = default", "is not valid TOML: Invalid value (at line 1, column 9)"),
         ("a = " + "[" * 5000, "is not valid TOML"),

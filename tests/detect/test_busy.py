@@ -5,9 +5,11 @@ from ipaddress import ip_network
 import numpy as np
 import pytest
 
+from cloudidsd.detect.guessing import watchlist
 from cloudidsd.incidents import table
 from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.site import Site
+from cloudidsd.replaying import replay_frames
 from lab.busy import clips
 from lab.busy.failures import FAILURES
 from lab.busy.measure import trial
@@ -51,6 +53,13 @@ def test_every_break_in_of_a_crowd_is_high(open_incidents, monkeypatch):
     found = trial(clips.crowded(SEED, guessers=150, break_ins=6), default_bundle())
     assert [outcome.has_priority for outcome in found.outcomes] == [True] * 6
     assert found.false == []
+
+
+def test_guessers_that_are_forgotten_are_counted(monkeypatch):
+    monkeypatch.setattr(watchlist, "MAX_GUESSERS", 5)
+    counters = replay_frames(clips.crowded(SEED, 40, 1).frames(), default_bundle(), HOME).statistics
+    assert counters.shed["guessers"] > 20
+    assert counters.table_use["guessers"] == 1
 
 
 def test_a_scan_takes_in_none_of_its_sources_other_work():

@@ -19,6 +19,12 @@ from cloudidsd.units import FOREVER
 class Watchlist(Protocol):
     """A few facts about each of far more attackers than can have an open incident."""
 
+    name: str
+    """Of its table, in the metrics."""
+    evicted: int
+
+    def share_used(self) -> float: ...
+
     def note(self, seen: Observation) -> None:
         """Take a flagged snapshot."""
 

@@ -6,9 +6,9 @@ from cloudidsd.jit import Array
 
 FLOOD_SIZE = 100
 """Packets or sessions in 2 s at one target. Fewer are never a flood."""
-CARPET_SIZE = 400
+FEW, _CARPET_HOSTS, SPREAD = 10, 4, 0.5
+CARPET_SIZE = _CARPET_HOSTS * FLOOD_SIZE
 """Failing packets in 2 s at one network."""
-SPREAD, _CARPET_HOSTS, _SMALL_SHARE = 0.5, 4, 0.1
 
 
 def columns(features: Array, *names: str) -> list[Array]:
@@ -33,5 +33,5 @@ def is_carpet(features: Array) -> Array:
     failed, spread, in_all = columns(features, "failed", "network_spread_2s", "network_packets_2s")
     here, own_share = columns(features, "target_failed_packets_2s", "source_network_share")
     is_wide = (spread >= SPREAD) & (in_all >= CARPET_SIZE) & (in_all >= _CARPET_HOSTS * here)
-    carpet: Array = (failed > 0) & is_wide & ((own_share < _SMALL_SHARE) | (here >= FLOOD_SIZE))
+    carpet: Array = (failed > 0) & is_wide & ((own_share * FEW < 1) | (here >= FLOOD_SIZE))
     return carpet

@@ -61,7 +61,7 @@ class IncidentTable:
         self._follows_source = np.array(
             [bool(each and not each.groups_by_target) for each in self._by_verdict]
         )
-        self._watchlists = {
+        self.watchlists = {
             detector: watchlist
             for detector in publisher.classifier.detectors
             if (watchlist := detector.new_watchlist()) is not None
@@ -90,7 +90,7 @@ class IncidentTable:
         observations = self._selected(records, exchanges)
         watched = verdicts != 0
         if self.verdict_counts[1:].any():
-            for watchlist in self._watchlists.values():
+            for watchlist in self.watchlists.values():
                 watched |= watchlist.select(features)
         if not (self._open or observations or watched.any()):
             return Verdicts(snapshots, verdicts, confidence, np.zeros(len(subjects), np.uint64))
@@ -177,7 +177,7 @@ class IncidentTable:
         if exchanges is not None and len(exchanges):
             for counter in self._counters:
                 self._postpone(counter.count(exchanges, NEVER), counter)
-            for owner, watchlist in self._watchlists.items():
+            for owner, watchlist in self.watchlists.items():
                 found += [(seen, owner) for seen in watchlist.select_exchanges(exchanges)]
         return found
 
@@ -188,13 +188,13 @@ class IncidentTable:
     def _observe(self, seen: Observation, detector: Detector | None) -> None:
         self.pass_time(seen.clock)
         if len(seen.row):
-            overruled = [owner for owner, watchlist in self._watchlists.items() if watchlist.overrules(seen)]
+            overruled = [owner for owner, watchlist in self.watchlists.items() if watchlist.overrules(seen)]
             self._follow_up(seen, detector, overruled)
             if detector and detector not in overruled:
                 self._file(seen, detector)
         elif isinstance(detector, SnapshotDetector):
             clock, site = seen.clock, self._publisher.site
-            if news := self._watchlists[detector].hear(
+            if news := self.watchlists[detector].hear(
                 seen, site, lambda party: (detector, party) in self._open
             ):
                 if news.clock > clock:
@@ -236,7 +236,7 @@ class IncidentTable:
                 if key[0] is not detector:
                     activity.follow_up(seen)
                     self._note_growth(key, seen)
-        for owner, watchlist in self._watchlists.items():
+        for owner, watchlist in self.watchlists.items():
             # Grave news opens an incident whatever else is going on.
             if owner not in followers and (revived := watchlist.revive(seen)):
                 self._remembered.pop(key := (owner, Party(seen.src)), None)

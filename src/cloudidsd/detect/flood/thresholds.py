@@ -5,11 +5,8 @@ import numpy as np
 from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HANDSHAKES, FLOOD_HELD, FLOOD_RATE
 from cloudidsd.features.traits import ICMP_CLASS
 from cloudidsd.incidents.minimum import Raised
-from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_carpet, is_session
+from cloudidsd.incidents.rows import FEW, FLOOD_SIZE, columns, is_carpet, is_session
 from cloudidsd.jit import Array
-
-FEW = 10
-MOST_SYNS = 7  # as Linux repeats them
 
 
 def could_be_flood(features: Array, raised: Raised) -> Array:
@@ -52,7 +49,7 @@ def _takes_part(features: Array) -> Array:
     """A bystander's one packet says nothing about what a few others are sending."""
     sent, packets, sources = columns(features, "source_packets_2s", "target_packets_2s", "target_sources_2s")
     protocol, failed, tries = columns(features, "protocol_type", "failed", "tries")
-    keeps_sending = ((failed > 0) | (protocol == ICMP_CLASS)) & (tries > MOST_SYNS) & (sent > 1)
+    keeps_sending = ((failed > 0) | (protocol == ICMP_CLASS)) & (tries >= FEW) & (sent > 1)
     takes_part: Array = (sources >= FEW) | (sent * FEW >= packets) | keeps_sending
     return takes_part
 

@@ -6,12 +6,11 @@ from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect.flood import FLOOD_HELD
-from cloudidsd.detect.flood.thresholds import FEW
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.counts import Votes
 from cloudidsd.incidents.observation import Observation
-from cloudidsd.incidents.rows import FLOOD_SIZE
+from cloudidsd.incidents.rows import FEW, FLOOD_SIZE
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.units import SECOND
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.units import MINUTE
 
-LARGER_BY_BYTES, _LARGER_BY_FACTOR = 4000, 2
-LONG_SESSION, _LONGER_BY_FACTOR = MINUTE, 3
+LARGER_BY_BYTES, LONG_SESSION, _FACTOR = 4000, MINUTE, 2
 
 
 @dataclass(slots=True)
@@ -29,7 +28,7 @@ class Guesses:
         may_be_forged = self.is_proven and not seen.about("proven")
         if may_be_forged or not (self.count and seen.is_session):
             return False
-        is_large = seen.size >= max(self.largest + LARGER_BY_BYTES, self.largest * _LARGER_BY_FACTOR)
+        is_large = seen.size >= max(self.largest + LARGER_BY_BYTES, self.largest * _FACTOR)
         # A client that waits at the prompt until the server gives up is long, but no larger than a guess.
-        is_long = seen.about("duration") >= max(LONG_SESSION, self.longest * _LONGER_BY_FACTOR)
+        is_long = seen.about("duration") >= max(LONG_SESSION, self.longest * _FACTOR)
         return bool(is_large or (is_long and seen.size > self.largest))

@@ -31,7 +31,10 @@ class _Guesser:
 
 
 class Guessers:
+    name = "guessers"
+
     def __init__(self) -> None:
+        self.evicted = 0
         self._known: OrderedDict[tuple[int, ...], _Guesser] = OrderedDict()
         self._logins = Logins()
         self._web_servers: Recent[None] = Recent()
@@ -84,6 +87,10 @@ class Guessers:
         guesser.last_clock, self._known[_key(seen)] = seen.clock, guesser
         if len(self._known) > MAX_GUESSERS:
             self._known.popitem(last=False)
+            self.evicted += 1
+
+    def share_used(self) -> float:
+        return len(self._known) / MAX_GUESSERS
 
     def select(self, features: Array) -> Array:
         sent, received, age, short, login_port, web_port = columns(
