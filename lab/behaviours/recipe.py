@@ -17,6 +17,8 @@ from cloudidsd.training.selectors.alo import AntLionSelector
 from cloudidsd.training.train import train
 from lab.bundles.recipe import CUT_OFF, with_cut_off
 
+MORE, LESS, EITHER = 1, -1, 0
+
 
 @dataclass(frozen=True)
 class Example:
@@ -39,7 +41,7 @@ class Recipe:
     sources: tuple[str, ...] = ()
     credits: tuple[str, ...] = ()
     feature_price: float = 0.0
-    """The error that a feature must save to be kept."""
+    """The error that a feature must save to be kept. If negative, what it must cost to be dropped."""
 
 
 def make(name: str, recipe: Recipe) -> Bundle:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from cloudidsd.behaviour.examiner import Examiner
+from cloudidsd.behaviour.habits import Habits
 from cloudidsd.capture.frames import FRAME, Frames
 from cloudidsd.connections.records import RECORD
 from cloudidsd.connections.reports import REPORT
@@ -42,7 +44,9 @@ class Pipeline:
         *,
         max_connections: int = MAX_CONNECTIONS,
         keep_evidence: bool = False,
+        habits: Habits | None = None,
     ) -> None:
+        """Given `habits`, it goes on learning them, and hands them out to be stored."""
         site, readers = site or Site(), record_detectors()
         self._decoder = Decoder(site.tunnel_sources)
         self._tracker = Tracker(max_connections, every_end=True)
@@ -51,7 +55,8 @@ class Pipeline:
         self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
         self._publisher = Publisher(_classifier(bundle, site), site, KINDS)
-        self._incidents = IncidentTable(self._publisher, readers, self._recent)
+        self._examiner = Examiner(readers, self._publisher, habits)
+        self._incidents = IncidentTable(self._publisher, readers, self._recent, self._examiner)
         self._verdicts: list[Verdicts] = []
         self._records: list[Array] = []
 
@@ -61,6 +66,7 @@ class Pipeline:
         self.feed(Frames(NO_DATA, np.zeros(0, FRAME)))
         self._publisher.classifier.warm_up()
         home.warm_up()
+        self._examiner.warm_up()
         if self._recent:
             self._recent.warm_up()
 
@@ -69,6 +75,7 @@ class Pipeline:
         self._publisher.classifier, self._publisher.site = _classifier(bundle, site), site
         self._sampler.compute_only(bundle.features)
         self._incidents.end_dismissed(self._tracker.clock)
+        self._examiner.follow_marks()
         self._decoder.open_tunnels_from(site.tunnel_sources)
         self._protocols.trust(site.proxies)
 
@@ -116,6 +123,7 @@ class Pipeline:
         for reading in read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True):
             self._take(reading)
         self._incidents.finish(self._tracker.clock)
+        self._examiner.store_soon()
         return self._findings()
 
     def _readings(self, frames: Frames) -> Iterable[Reading]:
@@ -147,7 +155,8 @@ class Pipeline:
 
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []
-        return Findings(self._publisher.take_updates(), verdicts, records)
+        habits = self._examiner.habits_to_store(self._tracker.clock)
+        return Findings(self._publisher.take_updates(), verdicts, records, habits=habits)
 
     def statistics(self) -> Statistics:
         """Safe to call from another thread."""
@@ -170,6 +179,7 @@ class Pipeline:
             open_incidents=tally.open_now(),
             paging_until=tally.paging_until(),
             verdicts=dict(zip(verdict_names(), incidents.verdict_counts.tolist(), strict=True)),
+            hosts=self._examiner.habits.by_maturity(),
             skipped=decoder.skipped(),
             shed={
                 "connections": int(tracker.counters["evicted"]),

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cloudidsd.capture.frames import Frames
@@ -29,14 +29,17 @@ def replay_frames(
     batches: Iterable[Batch], bundle: Bundle, site: Site | None = None, state_dir: Path | None = None
 ) -> Replay:
     """With `state_dir`, everything is also stored there, as the daemon would."""
-    pipeline = Pipeline(bundle, site, keep_evidence=state_dir is not None)
     incidents: dict[str, Incident] = {}
     with contextlib.ExitStack() as stack:
         record: Callable[[Findings], None] | None = None
-        if state_dir is not None:
+        if state_dir is None:
+            pipeline = Pipeline(bundle, site)
+        else:
             from cloudidsd.recording.recorder import Recorder
 
-            record = stack.enter_context(Recorder(state_dir, live=False)).record
+            recorder = stack.enter_context(Recorder(state_dir, live=False))
+            record, site = recorder.record, replace(site or Site(), excused=recorder.upkeep.excused)
+            pipeline = Pipeline(bundle, site, keep_evidence=True, habits=recorder.habits)
 
         def take(findings: Findings) -> None:
             # A closed incident comes again when it joins a story.

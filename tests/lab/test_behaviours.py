@@ -2,8 +2,7 @@ import numpy as np
 
 from cloudidsd.features.catalog import Feature
 from cloudidsd.model.own import OwnModel
-from lab.behaviours.recipe import Example, Recipe, make, score
-from lab.bundles.recipe import EITHER, MORE
+from lab.behaviours.recipe import EITHER, MORE, Example, Recipe, make, score
 
 FEATURES = (Feature("noise", "its noise is {}"), Feature("misses", "it missed {} times"))
 

@@ -23,6 +23,7 @@ from tests.recording.state import sinks
 MONITORING = ROOT / "monitoring"
 STATISTICS = Statistics(
     packets=7, ip_packets=6, bytes=900, connections=3, incidents={("syn_flood", "high"): 1}, suppressed=0,
+    hosts={"young": 1, "mature": 0},
     open_incidents={"high": 1}, verdicts={"normal": 2}, skipped={"cut": 1}, shed={"connections": 0},
     table_use={"connections": 0.5}, escalations={("password_guessing", "high"): 2}, dismissals={"high": 1},
 )  # fmt: skip

@@ -187,18 +187,29 @@ def profile(
     state_dir: StateDir = None,
 ) -> None:
     """Show what hosts and services ordinarily do, from the behaviour base."""
+    from cloudidsd.decode.addresses import EVERYWHERE
     from cloudidsd.incidents.site import within
+    from cloudidsd.storage.habits import read_habits
     from cloudidsd.storage.profiles import read_profiles
     from cloudidsd.views.filters import parse_network
+    from cloudidsd.views.habits import print_habits
     from cloudidsd.views.terminal import print_profiles
 
-    network = parse_network(address)
-    found = [
-        each for each in read_profiles(find_state(state_dir)) if not network or within(each.host, (network,))
-    ]
+    networks, state = (
+        ((network,) if (network := parse_network(address)) else EVERYWHERE),
+        find_state(state_dir),
+    )
+    found = [each for each in read_profiles(state) if within(each.host, networks)]
+    hosts = [pair for pair in read_habits(state).hosts.items() if within(pair[0], networks)]
+    if hosts:
+        print_habits(
+            dict(sorted(hosts, key=lambda pair: -pair[1].watched)[: limit or None]), in_full=not limit
+        )
+        print()
     if not found:
         typer.echo(
-            "The behaviour base holds no ordinary traffic" + (f" of {network}." if network else " yet.")
+            "The behaviour base holds no sample of ordinary traffic"
+            + (f" of {network}." if network else " yet.")
         )
         return
     print_profiles(found[: limit or None])

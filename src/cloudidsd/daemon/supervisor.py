@@ -12,6 +12,7 @@ from contextlib import ExitStack
 
 import msgspec
 
+from cloudidsd.behaviour.habits import YOUNG_NOTICE
 from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
 from cloudidsd.capture.ring import compile_kernels
@@ -95,6 +96,7 @@ class _Daemon:
             site=self._site,
             max_connections=config.capture.max_connections,
             keep_evidence=True,
+            habits=self._recorder.habits,
         )
         with contextlib.suppress(StorageError), open_central_log(state) as central:  # the recorder reports it
             self._pipeline.recall(recollect(central, time.time_ns()))
@@ -116,6 +118,8 @@ class _Daemon:
         self._lists.start()
         try:
             log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))
+            if not self._pipeline.statistics().hosts["mature"]:
+                log.info("%s", YOUNG_NOTICE)
             notify("READY=1")
             asked_to_stop = self._supervise(signals)
         finally:
@@ -219,7 +223,12 @@ class _Daemon:
         closed, false_alarms = self._recorder.upkeep.dismissals
         minimums = msgspec.structs.asdict(config.detection)
         return dataclasses.replace(
-            site, closed=closed, false_alarms=false_alarms, lists=self._lists.lists, minimums=minimums
+            site,
+            closed=closed,
+            false_alarms=false_alarms,
+            excused=self._recorder.upkeep.excused,
+            minimums=minimums,
+            lists=self._lists.lists,
         )
 
     def _summary(self) -> str:

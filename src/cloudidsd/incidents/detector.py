@@ -1,7 +1,7 @@
 """The protocol of a detection: which input is evidence, and how it is grouped."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -46,6 +46,15 @@ class Watchlist(Protocol):
         """Whether what was heard of a snapshot's connection settles it, so that its sizes say nothing."""
 
 
+class Sieve(Protocol):
+    """Reads every record and exchange once, on behalf of several detectors."""
+
+    def notes(self, records: Array, exchanges: Array) -> Iterable[Observation]: ...
+
+    def examine(self, note: Observation) -> "tuple[Observation, Detector] | None":
+        """Asked in the order of the clock, so it may depend on the incidents until then."""
+
+
 class Detector(ABC):
     main_kind: str
     """Names the one incident for all attacks that begin too fast to get their own."""
@@ -69,6 +78,9 @@ class Detector(ABC):
     def is_told_by(self, incident: Incident, seen: Observation) -> bool:
         """Whether another detection's open incident about the same party is this very attack."""
         return False
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Load whatever the first row would otherwise wait for."""
 
     def new_watchlist(self) -> Watchlist | None:
         return None

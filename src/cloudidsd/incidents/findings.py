@@ -26,6 +26,8 @@ class Findings:
     updates: list[Update]
     verdicts: list[Verdicts]
     records: Sequence[Array] = ()
+    habits: bytes = b""
+    """All of them, whenever it is time to store them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,5 +55,7 @@ class Statistics:
     """What was evicted or left out for want of room, by table."""
     table_use: dict[str, float]
     """The share of each table that is in use."""
+    hosts: dict[str, int]
+    """Ours, by whether the behaviour base is young or mature for them."""
     paging_until: dict[str, int] = field(default_factory=dict)
     """By the incident that a story has paged with, or "" for all that are in no story."""

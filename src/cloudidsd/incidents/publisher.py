@@ -1,7 +1,7 @@
 """Activities to the updates that storage and sinks receive."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import msgspec
 
@@ -19,9 +19,10 @@ from cloudidsd.incidents.tally import Tally
 
 class Publisher:
     def __init__(self, classifier: SnapshotClassifier, site: Site, kinds: Mapping[str, Kind]) -> None:
-        self.classifier, self.site, self._kinds = classifier, site, kinds
+        self.classifier, self.site, self.kinds = classifier, site, kinds
         self.stories, self.tally = Teller(kinds.__getitem__), Tally(kinds)
         self.suppressed = 0
+        self.listener: Callable[[Incident, Kind], None] = lambda incident, kind: None
         self._updates: list[Update] = []
 
     def take_updates(self) -> list[Update]:
@@ -73,6 +74,7 @@ class Publisher:
     def _pass_on(self, change: Change, incident: Incident, activity: Activity) -> None:
         for update in self.stories.tell(Update(change, incident, activity.evidence.news())):
             self.tally.add(update)
+            self.listener(update.incident, self.kinds[update.incident.kind])
             self._updates.append(update)
 
     def is_suppressed(self, activity: Activity, incident: Incident) -> bool:
@@ -93,7 +95,7 @@ class Publisher:
             activity.target,
         )
         direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
-        kind = self._kinds[summary.kind]
+        kind = self.kinds[summary.kind]
         priority = summary.priority or priority_of(kind, attacker, direction, via_proxy=via_proxy)
         if summary.may_be_a_mishap and (direction.is_from_home or within(attacker, PRIVATE)):
             priority = Priority.LOW

@@ -1,6 +1,6 @@
 """What the operator tells the detector about the site."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
@@ -42,6 +42,16 @@ def parse_networks(entries: Iterable[str]) -> tuple[Network, ...]:
 def within(address: str, networks: tuple[Network, ...]) -> bool:
     parsed = ip_address(address)
     return any(parsed in network for network in networks)
+
+
+Excuses = Mapping[tuple[str, str], Incident]
+
+
+def excuse_for(incident: Incident) -> tuple[str, str]:
+    """What marking a compromise false declares to be ordinary work."""
+    details = incident.details
+    habit = details.get("habit") or f"{incident.attacker} with {details.get('domain') or incident.target}"
+    return incident.kind, str(habit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,11 +100,14 @@ class Site:
     """The ids of open incidents that the operator has closed."""
     false_alarms: frozenset[str] = frozenset()
     """The ids of open incidents that the operator has marked false."""
+    excused: Excuses = field(default_factory=dict, hash=False)
+    """The stored compromises and break-ins that the operator has marked false."""
     minimums: Raised = field(default_factory=dict, hash=False)
     lists: "tuple[ThreatList, ...]" = ()
 
     def suppresses(self, incident: Incident) -> bool:
-        return any(suppression.covers(incident) for suppression in self.suppressions)
+        is_excused = bool(self.excused) and excuse_for(incident) in self.excused
+        return is_excused or any(suppression.covers(incident) for suppression in self.suppressions)
 
     def direction(self, attacker: str, target: str) -> Direction:
         for home in (self.home_networks, self.neighbours):

@@ -20,6 +20,7 @@ from cloudidsd.incidents.detector import (
     Detector,
     ExchangeDetector,
     RecordDetector,
+    Sieve,
     SnapshotDetector,
 )
 from cloudidsd.incidents.evidence import RecentHeaders
@@ -55,8 +56,9 @@ class IncidentTable:
         publisher: Publisher,
         readers: Sequence[Detector] = (),
         recent: RecentHeaders | None = None,
+        sieve: Sieve | None = None,
     ) -> None:
-        self._publisher, self._readers, self._recent = publisher, readers, recent
+        self._publisher, self._readers, self._recent, self._sieve = publisher, readers, recent, sieve
         self._by_verdict = (None, *publisher.classifier.detectors)
         self._follows_source = np.array(
             [bool(each and not each.groups_by_target) for each in self._by_verdict]
@@ -179,6 +181,9 @@ class IncidentTable:
                 self._postpone(counter.count(exchanges, NEVER), counter)
             for owner, watchlist in self.watchlists.items():
                 found += [(seen, owner) for seen in watchlist.select_exchanges(exchanges)]
+        if self._sieve and records is not None:
+            notes = self._sieve.notes(records, NO_EXCHANGES if exchanges is None else exchanges)
+            found += [(note, None) for note in notes]
         return found
 
     def _observe_in_order(self, observations: list[_Sighting]) -> None:
@@ -203,6 +208,8 @@ class IncidentTable:
                     self._file(news, detector)
         elif detector:
             self._file(seen, detector)
+        elif self._sieve and (sign := self._sieve.examine(seen)):
+            self._file(*sign)
 
     def _file(self, seen: Observation, detector: Detector) -> None:
         key = (detector, seen.party or detector.party_of(seen, lambda party: (detector, party) in self._open))

@@ -125,6 +125,7 @@ def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
     yield counter(
         "incidents_suppressed", "Incidents that a suppression or silence covered.", totals.suppressed
     )
+    yield gauge("hosts", "Our hosts, by the state of their habits.", totals.hosts, "habits")
     yield gauge("open_incidents", "Incidents that are going on now.", totals.open_incidents, "priority")
     now = time.time_ns()
     paging = {OUTSIDE_STORIES: 0} | {page: 1 for page, until in totals.paging_until.items() if until > now}

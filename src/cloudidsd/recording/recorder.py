@@ -26,6 +26,7 @@ from cloudidsd.recording.writer import BATCH_UPDATES, Writer
 from cloudidsd.sinks.notice import Notice
 from cloudidsd.sinks.settings import AlertSettings
 from cloudidsd.sinks.worker import DeliveryWorker, stop_workers
+from cloudidsd.storage.habits import take_over_habits
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.outbox import MAX_MESSAGES
 from cloudidsd.storage.sampler import BehaviourSampler
@@ -74,6 +75,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._workers: list[DeliveryWorker] = []
         self._new_settings: tuple[StorageSettings, int, list[DeliveryWorker]] | None = None
         self._posted = deque[tuple[str, Notice]](maxlen=MAX_MESSAGES)
+        self._unsaved_habits = deque[bytes](maxlen=1)
         self._arrivals: dict[str, float] = {}
         self._next_sample = self.turned_at + SAMPLE_SECONDS
         self._next_overload_check = 0.0
@@ -85,6 +87,8 @@ class Recorder(AbstractContextManager["Recorder"]):
         self.reconfigure(storage, alerts)
         with ExitStack() as stack:
             stack.enter_context(self.state.locked())
+            self.habits = take_over_habits(self.state)
+            """As they were stored. The pipeline takes them over."""
             stack.callback(self.writer.central_log.close)
             stack.callback(self.upkeep.behaviour.close)
             stack.callback(lambda: stop_workers(self.writer.workers, flush=False))
@@ -107,6 +111,8 @@ class Recorder(AbstractContextManager["Recorder"]):
     def record(self, findings: Findings) -> None:
         for verdicts in findings.verdicts:
             self._sampler.offer(verdicts)
+        if findings.habits:
+            self._unsaved_habits.append(findings.habits)
         if not findings.updates:
             return
         with self._changed:
@@ -175,6 +181,8 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._time_alerts(updates)
         false_alarms = self.upkeep.dismissals.false_alarms
         self.upkeep.run()
+        if self._unsaved_habits:
+            self.upkeep.store_habits(self._unsaved_habits.pop())
         self.turned_at = now = time.monotonic()
         # `learn` may follow a mark at once, and needs the incident's rows.
         if self._live and (now >= self._next_sample or self.upkeep.dismissals.false_alarms - false_alarms):

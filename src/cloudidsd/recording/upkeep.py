@@ -3,15 +3,16 @@
 import math
 import time
 
-from cloudidsd.incidents.site import Suppression
+from cloudidsd.incidents.site import Excuses, Suppression
 from cloudidsd.recording.faults import Faults
 from cloudidsd.recording.writer import Writer
 from cloudidsd.storage.behaviour import BEHAVIOUR_BASE, BehaviourBase
 from cloudidsd.storage.calendar import Calendar
 from cloudidsd.storage.dismissals import Dismissals, take_dismissals
 from cloudidsd.storage.experience import forget
+from cloudidsd.storage.habits import read_excuses
 from cloudidsd.storage.incidents import CentralLog, Entry
-from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.storage.layout import StateDirectory, replace_file
 from cloudidsd.storage.retention import Retention
 from cloudidsd.storage.sampler import Sample
 from cloudidsd.storage.silences import active_silences
@@ -25,6 +26,8 @@ class Upkeep:
     def __init__(self, state: StateDirectory, writer: Writer, faults: Faults, patience: float) -> None:
         self.silences: tuple[Suppression, ...] = ()
         self.dismissals = Dismissals()
+        self.excused: Excuses = {}
+        self._marks_as_of: object = None
         self.behaviour_rows = (0, 0)
         self.digest_hour = 0
         self.behaviour = KeptOpen(state.behaviour, BEHAVIOUR_BASE, patience)
@@ -44,6 +47,10 @@ class Upkeep:
         if again and self.behaviour.files_set_aside > set_aside:
             self.add_sample(sample, again=False)
 
+    def store_habits(self, habits: bytes) -> None:
+        with self._faults.watching("behaviour"):
+            replace_file(self._state.habits, habits)
+
     def do_everything_soon(self) -> None:
         self._next_digest_check = self._next_expiry = -math.inf
 
@@ -55,6 +62,8 @@ class Upkeep:
             silences = tuple(silence.rule for silence in active_silences(database))
             if silences != self.silences:
                 self.silences = silences
+            if (changes := database.outside_changes()) != self._marks_as_of:
+                self.excused, self._marks_as_of = read_excuses(CentralLog(database)), changes
             self.dismissals = take_dismissals(self._state, CentralLog(database))
             self.retention.keep_size(database, self._writer.settings)
             now = time.monotonic()

@@ -129,6 +129,12 @@ class CentralLog:
         )
         return sorted(steps, key=lambda entry: beginning(entry.incident))
 
+    def marked_false(self, kinds: Sequence[str]) -> list[Entry]:
+        return self.entries(
+            f"worth IN (?, ?) AND mark = ? AND kind IN ({placeholders(kinds)})",
+            [_MARKED_WORTH, _OPEN_WORTH, int(Mark.FALSE), *kinds],
+        )
+
     def open_ids(self, mark: Mark | None = None) -> frozenset[str]:
         where, values = Search(mark=mark).where()
         rows = self.database.execute(

@@ -23,6 +23,7 @@ class StateDirectory:
         self.path = path
         self.central_log = path / "incidents.db"
         self.behaviour = path / "behaviour.db"
+        self.habits = path / "habits.json"
         self.eve = path / "eve.json"
         self.evidence = path / "evidence"
         self.models = path / "models"

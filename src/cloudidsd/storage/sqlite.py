@@ -36,7 +36,7 @@ class Sqlite:
         oldest_readable: int | None = None,
     ) -> None:
         self.path = path
-        self.name = str(path)
+        self.name, self._opened_at = str(path), time.monotonic_ns()
         with self._explained():
             if write and not path.exists():
                 # SQLite would make it world-readable. Its side files copy this file's mode.
@@ -121,6 +121,10 @@ class Sqlite:
 
     def used_bytes(self) -> int:
         return self._pragma("page_size") * (self._pragma("page_count") - self._pragma("freelist_count"))
+
+    def outside_changes(self) -> tuple[int, int]:
+        """It differs from before whenever another program may have written."""
+        return self._opened_at, self._pragma("data_version")
 
     def release_free_pages(self) -> None:
         with self._explained():

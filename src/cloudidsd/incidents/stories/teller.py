@@ -21,7 +21,7 @@ MAX_CLOSED_STEPS = 1024
 class Teller:
     def __init__(self, kind_of: KindOf) -> None:
         self._kind_of = kind_of
-        self._attackers = Attackers()
+        self.attackers = Attackers()
         self._lone: dict[str, Incident] = {}
         """The open incidents that are in no story."""
         self._steps: dict[str, Step] = {}
@@ -36,7 +36,7 @@ class Teller:
         step, sign = self._steps.get(incident.id), sign_of(incident, kind)
         before = step.own if step else self._lone.pop(incident.id, None)
         if is_attack := is_approach(incident, kind):
-            self._attackers.note(incident, before)
+            self.attackers.note(incident, before)
         if step or sign:
             step = self._place(incident, sign or (step.sign if step else None), before)
         elif incident.state is not State.CLOSED:
@@ -59,7 +59,7 @@ class Teller:
         for told in incidents:
             own, kind, link = unlinked(told), self._kind_of(told.kind), told.link
             if is_approach(own, kind):
-                self._attackers.note(own, None)
+                self.attackers.note(own, None)
             if not ((sign := sign_of(own, kind)) or link):
                 continue
             key = link.story if link else told.id
@@ -78,7 +78,7 @@ class Teller:
 
     def forget(self, incident: Incident) -> None:
         """It was no attack, so it links and raises nothing from now on."""
-        self._attackers.forget(incident)
+        self.attackers.forget(incident)
         if (step := self._steps.get(incident.id)) and not step.is_open:
             self._drop(incident.id)
 
@@ -116,7 +116,7 @@ class Teller:
     def _reason_to_raise(self, step: Step, now: int) -> str:
         sign = step.sign
         assert sign
-        attacks = filter(is_hostile, self._attackers.attacks_by(sign.far_end, now))
+        attacks = filter(is_hostile, self.attackers.attacks_by(sign.far_end, now))
         if attack := max(attacks, key=lambda each: each.got_in, default=None):
             return raised_by_attack(attack, self._kind_of)
         company = company_of(sign, (each.sign for each in self._signs_of(sign.host) if each.sign))
@@ -138,7 +138,7 @@ class Teller:
         sign = step.sign
         assert sign
         for source in (sign.far_end, sign.host)[: 1 + (step.priority is not Priority.LOW)]:
-            for attack in self._attackers.attacks_by(source, now):
+            for attack in self.attackers.attacks_by(source, now):
                 if attack.id not in self._steps and not attack.link:
                     adopted = self._place(attack, None, self._lone.pop(attack.id, attack), step.story)
                     if not adopted.is_open:
@@ -157,7 +157,7 @@ class Teller:
             while closed and (len(closed) > MAX_CLOSED_STEPS or next(iter(closed.values())) < now):
                 told = self._drop(next(iter(closed))).told
                 if told and is_approach(told, self._kind_of(told.kind)):
-                    self._attackers.note(told, None)  # with its link, so that no later story takes it away
+                    self.attackers.note(told, None)  # with its link, so that no later story takes it away
 
     def _drop(self, key: str) -> Step:
         self._unindex(step := self._steps.pop(key))

@@ -29,6 +29,7 @@ class AntLionSelector(Selector):
     It keeps at most `max_share` of the features and tries `evaluations` different subsets: by default
     thousands for naive Bayes, whose subsets cost almost nothing, and 160 for a classifier that must be
     fitted again for each. `search="random"` spends the same budget on random subsets, for comparison.
+    With a negative `feature_price` it begins with all features, and drops only those that do harm.
     `history_` has (subsets tried, least cost) after each iteration.
     """
 
@@ -69,7 +70,11 @@ class AntLionSelector(Selector):
             random=random,
             n_jobs=self.n_jobs,
         )
-        self.minimise(fitness, self.n_features_in_, budget, _BAYES_ANTS if cheap else _REFIT_ANTS, random)
+        ants, width = _BAYES_ANTS if cheap else _REFIT_ANTS, self.n_features_in_
+        start = None
+        if self.feature_price < 0:  # the first ant has every feature, and each of the others lacks a few more
+            start = random.uniform(np.linspace(_CUT, 0.8 * _CUT, ants)[:, None], 1, (ants, width))
+        self.minimise(fitness, width, budget, ants, random, start)
 
     def minimise(
         self, fitness: Fitness, width: int, budget: int, ants: int, random: Any, start: Array | None = None
