@@ -23,6 +23,11 @@ NOBODY = 65_534
 PAGES = {"index.html": 600, "api": 180, "small": 4_000, "medium": 40_000, "large": 600_000}
 """What nginx and vsftpd serve, with sizes in bytes. nginx also answers /health."""
 
+_COMBINED = (
+    '$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent '
+    '"$http_referer" "$http_user_agent"'
+)
+
 Server = subprocess.Popen[Any]
 
 
@@ -124,6 +129,7 @@ def nginx(
         f"daemon off; master_process off; pid {folder}/pid; worker_rlimit_nofile {2 * connections};",
         f"events {{ worker_connections {connections}; }}",
         "http { access_log off; sendfile on;",
+        f"log_format forwarded '{_COMBINED} \"$http_x_forwarded_for\"';",
         *(f"{use}_temp_path {folder}/{use};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")),
         pool,
         f"server {{ {listen}; root {folder}; location = /health {{ return 200 ok; }} {settings} }} }}",

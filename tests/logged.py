@@ -59,6 +59,18 @@ class Exchanges:
     def enter(self, at, **more):
         return self.login(at, x.SUCCEEDED, **more)
 
+    def request(self, at, path, status=200, client=ATTACKER, server=SERVER, *, user="", password="", **more):
+        """With `user` it is by Basic authentication, unless `authentication` says otherwise."""
+        fields = {"method": "GET", "reply_bytes": 153 if status >= 300 else 1000 + digest(path) % 90_000}
+        if user:
+            fields |= {
+                "authentication": x.BASIC,
+                "account": user * (status < 400),
+                "account_digest": digest(user),
+            }
+            fields["credential"] = digest(password and f"{user}:{password}")
+        return self.add(at, client, server, x.HTTP, kind=x.REQUEST, path=path, status=status, **fields | more)
+
     def rows(self):
         rows = np.zeros(len(self._rows), x.EXCHANGE)
         for name in {name for fields in self._rows for name in fields}:

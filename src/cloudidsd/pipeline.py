@@ -36,6 +36,11 @@ def _classifier(bundle: Bundle, site: Site) -> SnapshotClassifier:
     return SnapshotClassifier(bundle, snapshot_detectors(), site.minimums)
 
 
+def _during(rows: Array, times: Array) -> Array:
+    is_within = (rows["time"] >= times[0]) & (rows["time"] <= times[-1])
+    return rows if is_within.all() else rows[is_within]
+
+
 class Pipeline:
     def __init__(
         self,
@@ -65,6 +70,7 @@ class Pipeline:
         self._take(Reading(np.zeros(0, REPORT), _NO_RECORDS, _NO_EXCHANGES))
         self.feed(Frames(NO_DATA, np.zeros(0, FRAME)))
         self._publisher.classifier.warm_up()
+        self._incidents.warm_up()
         home.warm_up()
         self._examiner.warm_up()
         if self._recent:
@@ -104,16 +110,13 @@ class Pipeline:
         Beside live capture `moves_clock` must be off, so that no log's idea of time can end connections.
         """
         if not moves_clock:
-            self._take_logged(records.copy(), exchanges.copy(), self._tracker.clock)
+            self._take_logged(records.copy(), exchanges, self._tracker.clock)
             return self._findings()
         times = np.sort(np.concatenate([records["time"], exchanges["time"]]))
         # The clock shortens long gaps, so each run of rows has its own offset from it.
         for run in filter(len, np.split(times, np.flatnonzero(np.diff(times) > HOUR) + 1)):
             self._pass_time(int(run[0]))
-            parts = (
-                rows[(rows["time"] >= run[0]) & (rows["time"] <= run[-1])] for rows in (records, exchanges)
-            )
-            self._take_logged(next(parts), next(parts), None)
+            self._take_logged(_during(records, run).copy(), _during(exchanges, run), None)
             for time in (*range(run[0] + HOUR, run[-1], HOUR), int(run[-1])):
                 self._pass_time(time)
         return self._findings()

@@ -22,9 +22,10 @@ def exposure(report):
     return float(re.search(r"Overall exposure level.*: ([\d.]+)", report)[1])
 
 
-def test_the_unit_is_hardened(needs):
+@pytest.mark.parametrize("name", ["cloudidsd", "cloudidsd-logs"])
+def test_the_unit_is_hardened(needs, name):
     needs("systemd-analyze")
-    unit = ROOT / "systemd/cloudidsd.service"
+    unit = ROOT / f"systemd/{name}.service"
     assert exposure(run("systemd-analyze", "security", "--offline=true", unit)) <= 2.0
 
 
@@ -57,6 +58,7 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     assert exposure(machine.sh("systemd-analyze security cloudidsd --no-pager", status=None)) <= 2.0
     assert "FAIL" not in machine.sh("cloudidsd doctor")
 
+    wait_until(lambda: total(scrape(sensor), "log_reader_up"), "the reader of the logs")
     nmap(peer, sensor)
     wait_until(lambda: peer.ipv4 in machine.journal(), "the incident in the journal")
     assert "port_scan" in incidents() and total(scrape(sensor), "incidents_total") == 1

@@ -8,7 +8,8 @@ from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import SECOND
 from cloudidsd.views.eve import eve_record, severity
 from tests.logged import Exchanges
-from tests.traffic import ATTACKER, CLIENT, SERVER, START
+from tests.protocols import samples
+from tests.traffic import ATTACKER, CLIENT, SERVER, START, Traffic
 
 HOME = Site(parse_networks([SERVER]))
 APP = "10.0.0.7"
@@ -67,9 +68,12 @@ HARMLESS = {
     "a person who mistypes it all day": lambda rows: [
         rows.fail(2, at=n * 60, each=2).enter(n * 60 + 9) for n in range(20)
     ],
-    "an agent with many keys": lambda rows: rows.fail(50, gap=0.01, each=5, by_key=True).enter(
-        1, by_key=True
-    ),
+    "an agent with many keys, on many connections at once": lambda rows: [
+        rows.login(
+            n / 100, x.FAILED if n < 80 else x.SUCCEEDED, connection=1 + n % 20, by_key=True, start=START
+        )
+        for n in range(100)
+    ],
     "a fleet that shares a stale password": lambda rows: [
         rows.fail(9, client=f"10.0.0.{n}", service=x.REDIS, password="old") for n in range(1, 40)
     ],
@@ -91,6 +95,31 @@ def test_a_hidden_stale_password_from_before_the_start_wakes_nobody_when_it_is_m
     rows = Exchanges().fail(30, gap=gap, client=APP, service=service).enter(2000, client=APP, service=service)
     (incident,) = rows.incidents(Site(parse_networks([SERVER, "10.0.0.0/8"])))
     assert (incident.priority, incident.got_in) == ("low", False)
+
+
+def ssh(traffic, *sizes, gap=0.3):
+    for each in sizes:
+        traffic.talk(*samples.ssh(each), client=ATTACKER, port=22, at=traffic.now + gap)
+    return traffic
+
+
+OPENING = ">44 <44 >68 <52"
+PASSWORD, KEY = f"{OPENING} >148 <28 >112 <628 <44", f"{OPENING} >500 <332 >900 <28 >112 <628"
+
+
+@pytest.mark.parametrize("pause", ["+2", ""], ids=["refused after a pause", "refused at once, as a key is"])
+def test_one_short_command_after_guessing_over_ssh(pause):
+    (incident,) = ssh(Traffic(), *[f"{OPENING} >148 {pause} <52"] * 12, PASSWORD).replay(HOME).incidents
+    assert (incident.priority, incident.details["failed_logins"], incident.proven) == ("high", 12, True)
+
+
+def test_keyscans_and_then_a_large_session_are_silent():
+    assert ssh(Traffic(), *[""] * 30, KEY + " >1400 <44" * 100, gap=0.05).replay(HOME).incidents == []
+
+
+def test_a_stale_key_that_is_mended_is_no_break_in():
+    incidents = ssh(Traffic(), *[f"{OPENING} >500 <52"] * 12, KEY + " >1400 <44" * 100).replay(HOME).incidents
+    assert not any(incident.got_in for incident in incidents)
 
 
 def test_a_known_client_that_guesses_is_still_found():

@@ -20,6 +20,7 @@ from cloudidsd.cli import (
     evaluate,
     extract,
     learn,
+    logs,
     model,
     replay,
     report,
@@ -33,7 +34,15 @@ from cloudidsd.errors import InputError
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 _SECTIONS: dict[str, tuple[Any, ...]] = {
-    "Watching": (run.run, service.app, config.app, doctor.doctor, collect.collect, collect.sensors),
+    "Watching": (
+        run.run,
+        logs.logs,
+        service.app,
+        config.app,
+        doctor.doctor,
+        collect.collect,
+        collect.sensors,
+    ),
     "Investigating": (alerts.app, report.report, replay.replay, extract.extract, blocks.trust, blocks.app),
     "Models": (learn.learn, model.app, train.train, evaluate.evaluate),
     "Research": (reproduce.reproduce,),

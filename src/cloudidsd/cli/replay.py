@@ -14,7 +14,11 @@ _COUNTERS = ("packets", "ip_packets", "bytes", "connections", "verdicts", "skipp
 
 
 def replay(
-    captures: Traffic,
+    captures: Traffic = [],  # noqa: B006
+    logs: Annotated[
+        list[Path] | None,
+        typer.Option("--log", metavar="FILE", help="A web server's or sshd's log; may be repeated."),
+    ] = None,
     model: Annotated[str, typer.Option(metavar="NAME|PATH", help="The bundle to detect with.")] = "default",
     home_net: Annotated[
         list[str] | None, typer.Option(metavar="CIDR", help="Our own side; may be repeated.")
@@ -43,11 +47,16 @@ def replay(
     import msgspec
 
     from cloudidsd.decode.addresses import EVERYWHERE
+    from cloudidsd.host.logs.merging import with_logs
+    from cloudidsd.host.logs.parser import LogParser
+    from cloudidsd.host.logs.reading import read_logs
     from cloudidsd.incidents.site import Site, parse_networks
     from cloudidsd.lists.reading import read_list
     from cloudidsd.model.learned import load_to_run
     from cloudidsd.replaying import replay_frames
 
+    if not (captures or logs):
+        raise InputError("name a capture, or a log with --log")
     site = Site(
         parse_networks(home_net or ()),
         parse_networks(proxy or ()),
@@ -55,9 +64,11 @@ def replay(
         lists=tuple(map(read_list, lists or ())),
     )
     if stats:
-        _check_stats(stats, captures, lists or [])
+        _check_stats(stats, captures, [*(lists or ()), *(logs or ())])
+    parser = LogParser()
     with traffic_with_progress(captures) as batches:
-        found = replay_frames(batches, load_to_run(model), site, state_dir)
+        merged = with_logs(batches, read_logs(logs, site, parser)) if logs else batches
+        found = replay_frames(merged, load_to_run(model), site, state_dir)
 
     counters = found.statistics
     if as_json:
@@ -76,7 +87,10 @@ def replay(
             print()
         incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"
         amount, connections = amount_read(batches, counters)
-        print(f"{incidents} in {amount} ({connections}).")
+        inputs = [f"{amount} ({connections})"] * bool(captures) + [counted(parser.lines, "log line")] * bool(
+            logs
+        )
+        print(f"{incidents} in {' and '.join(inputs)}.")
     if stats:
         summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": len(found.incidents)}
         if not isinstance(batches, Iterator):

@@ -14,10 +14,13 @@ from cloudidsd.daemon.bundles import choose_bundle, tried_bundle
 from cloudidsd.daemon.config import load_config
 from cloudidsd.daemon.lists import path_of
 from cloudidsd.daemon.reloads import last_answer
-from cloudidsd.daemon.service import NAME, UNIT
+from cloudidsd.daemon.service import LOGS_UNIT, NAME, UNIT
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
+from cloudidsd.host.logs.following import describe_logs
+from cloudidsd.host.logs.parser import LogParser
+from cloudidsd.host.logs.receiver import connect
 from cloudidsd.lists.reading import read_list
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.sinks.factory import check_sinks
@@ -54,6 +57,8 @@ def examine(read_config: Callable[[], Config], state: StateDirectory) -> Iterato
         yield _check("response", lambda: _response(config))
     if UNIT.exists() and shutil.which("systemctl"):
         yield _check("service", _service)
+        if config.logs.journal or config.logs.files:
+            yield _check("logs", lambda: _logs(config))
     if (answer := last_answer(state)) and answer.refusal is not None:
         advice = "it goes on with its old configuration until you mend that and reload"
         yield Result("reload", False, f"the daemon refused its last reload: {answer.refusal}; {advice}")
@@ -76,6 +81,7 @@ def rehearse() -> None:
     config = check_config(None)
     present_coverage(config.capture.interfaces)
     Pipeline(choose_bundle(config.model, StateDirectory(SERVICE_STATE)).bundle, keep_evidence=True).warm_up()
+    LogParser().warm_up()
     compile_kernels()
 
 
@@ -147,3 +153,11 @@ def _service() -> str:
     if subprocess.run(["systemctl", "is-active", NAME], capture_output=True).returncode:
         raise InputError(f"not running; see `journalctl -u {NAME}`, then `systemctl restart {NAME}`")
     return "running"
+
+
+def _logs(config: Config) -> str:
+    try:
+        connect(config.logs.socket).close()
+    except InputError as error:
+        raise InputError(f"{error}; see `journalctl -u {LOGS_UNIT.stem}`") from error
+    return f"follows {describe_logs(config.logs)}"

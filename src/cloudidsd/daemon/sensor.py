@@ -4,12 +4,13 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 
 from cloudidsd.capture.live import LiveCapture
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Findings
+from cloudidsd.jit import Array
 from cloudidsd.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -23,8 +24,16 @@ _Change = tuple[Callable[[], None], Future[None]]
 
 
 class Sensor:
-    def __init__(self, capture: LiveCapture, pipeline: Pipeline, consumers: Sequence[Consumer]) -> None:
+    def __init__(
+        self,
+        capture: LiveCapture,
+        pipeline: Pipeline,
+        consumers: Sequence[Consumer],
+        logged: Callable[[], Iterable[Array]] = tuple,
+    ) -> None:
+        """`logged` gives the exchanges that the host's logs have told of since it was last called."""
         self._capture, self._pipeline, self._consumers = capture, pipeline, consumers
+        self._logged = logged
         self._changes: queue.SimpleQueue[_Change] = queue.SimpleQueue()
         self._came_round = time.monotonic()
         self._finished = False
@@ -62,6 +71,8 @@ class Sensor:
         try:
             for frames in self._capture:
                 self._hand_out(self._pipeline.feed(frames))
+                for exchanges in self._logged():
+                    self._hand_out(self._pipeline.feed_logged(exchanges=exchanges, moves_clock=False))
                 self._came_round = time.monotonic()
                 while not self._changes.empty():
                     _do(*self._changes.get())

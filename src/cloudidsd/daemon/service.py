@@ -8,9 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cloudidsd.daemon.config import DEFAULT_CONFIG, drop_in_folder
+from cloudidsd.daemon.config import DEFAULT_CONFIG, drop_in_folder, load_config
 from cloudidsd.daemon.shipped import shipped_text
 from cloudidsd.errors import InputError
+from cloudidsd.host.logs.following import describe_logs
 from cloudidsd.storage.layout import SERVICE_STATE
 
 log = logging.getLogger(__name__)
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 NAME = "cloudidsd"
 UNIT = Path("/etc/systemd/system/cloudidsd.service")
 COLLECTOR_UNIT = UNIT.with_name("cloudidsd-collect.service")
+LOGS_UNIT = UNIT.with_name("cloudidsd-logs.service")
 COMMAND = Path("/usr/local/bin/cloudidsd")
 CACHE = Path("/var/cache/cloudidsd")
 CACHE_VARIABLES = ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")  # as in the unit
@@ -46,6 +48,7 @@ def install() -> None:
             raise InputError("the service does not start; its log is above") from error
         _start(old_program, old_unit)
         raise InputError("the new version does not start, so the old one runs again; see above") from error
+    _start_reader_of_logs()
     if COLLECTOR_UNIT.exists():
         _run("systemctl", "try-restart", COLLECTOR_UNIT.name)
     if old_program not in (None, program):
@@ -56,9 +59,9 @@ def install() -> None:
 
 def uninstall(*, purge: bool) -> None:
     _require_systemd()
-    if UNIT.exists():
-        _run("systemctl", "disable", "--now", UNIT.name)
-        UNIT.unlink()
+    for unit in filter(Path.exists, (LOGS_UNIT, UNIT)):
+        _run("systemctl", "disable", "--now", unit.name)
+        unit.unlink()
         _run("systemctl", "daemon-reload")
     _remove(CACHE)
     if not purge:
@@ -69,7 +72,8 @@ def uninstall(*, purge: bool) -> None:
     log.info("removing the service with its configuration, incidents and releases")
     if COMMAND.is_symlink():
         COMMAND.unlink()
-    for folder in (SERVICE_STATE, DEFAULT_CONFIG.parent, UNIT.with_name(UNIT.name + ".d"), RELEASES):
+    overrides = (unit.with_name(f"{unit.name}.d") for unit in (UNIT, LOGS_UNIT))
+    for folder in (SERVICE_STATE, DEFAULT_CONFIG.parent, *overrides, RELEASES):
         _remove(folder)
 
 
@@ -130,11 +134,22 @@ def _start(program: Path, unit: str) -> None:
         link.unlink(missing_ok=True)
         link.symlink_to(program)
         link.replace(COMMAND)
-    UNIT.write_text(unit)
-    UNIT.chmod(0o644)
+    _start_unit(UNIT, unit)
+
+
+def _start_reader_of_logs() -> None:
+    if LOGS_UNIT.is_symlink():  # the operator has masked it
+        return
+    _start_unit(LOGS_UNIT, shipped_text(LOGS_UNIT.name))
+    log.info("following %s; [logs] in %s names others", describe_logs(load_config().logs), DEFAULT_CONFIG)
+
+
+def _start_unit(path: Path, text: str) -> None:
+    path.write_text(text)
+    path.chmod(0o644)
     _run("systemctl", "daemon-reload")
-    _run("systemctl", "enable", UNIT.name)
-    _run("systemctl", "restart", UNIT.name)
+    _run("systemctl", "enable", path.name)
+    _run("systemctl", "restart", path.name)
 
 
 def _remove(folder: Path) -> None:

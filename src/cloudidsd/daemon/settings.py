@@ -11,6 +11,7 @@ from cloudidsd.decode.addresses import Network
 from cloudidsd.detect.registry import KINDS, MINIMUMS
 from cloudidsd.errors import InputError
 from cloudidsd.fleet.settings import CollectSettings
+from cloudidsd.host.logs.settings import LogSettings
 from cloudidsd.incidents.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
 from cloudidsd.metrics.endpoint import parse_address
 from cloudidsd.response.settings import ResponseSettings
@@ -133,6 +134,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     capture: CaptureSettings = CaptureSettings()
     site: SiteSettings = SiteSettings()
     detection: DetectionSettings = DetectionSettings()  # type: ignore[valid-type]
+    logs: LogSettings = LogSettings()
     suppress: tuple[SuppressSettings, ...] = ()
     lists: dict[Name, ListSettings] = {}
     metrics: MetricsSettings = MetricsSettings()

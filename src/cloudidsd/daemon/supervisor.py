@@ -27,6 +27,7 @@ from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
 from cloudidsd.daemon.settings import METRICS_OFF, Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import machine_of
+from cloudidsd.host.logs.receiver import Receiver
 from cloudidsd.incidents.site import Site
 from cloudidsd.metrics.endpoint import Endpoint
 from cloudidsd.metrics.sensor import SensorCollector, SensorStatus
@@ -86,6 +87,7 @@ class _Daemon:
         self._choice = self._choose(config)
         self._lists = cleanup.enter_context(contextlib.closing(ListKeeper(config.lists, state)))
         self._site = self._present_site(config)
+        self._logs = cleanup.enter_context(contextlib.closing(Receiver(config.logs)))
         self._extras = Extras(self._recorder, lambda: self._site, self._status)
         cleanup.callback(self._extras.close)
         if config.response.mode != "block":
@@ -105,7 +107,9 @@ class _Daemon:
         self._overload = OverloadLog()
         self._reload_failed = self._stalled = False
         self._obstacle = ""
-        self._sensor = Sensor(self._capture, self._pipeline, (self._recorder.record, self._extras.record))
+        self._logs.parser.warm_up()
+        consumers = self._recorder.record, self._extras.record
+        self._sensor = Sensor(self._capture, self._pipeline, consumers, lambda: self._logs.take(self._site))
 
     def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
         gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
@@ -116,6 +120,7 @@ class _Daemon:
             cleanup.callback(Endpoint(address, [metrics, self._extras], metrics.health).close)
         self._sensor.start()
         self._lists.start()
+        self._logs.start()
         try:
             log.info("%s; state in %s", self._summary(), printable(str(self._state.path)))
             if not self._pipeline.statistics().hosts["mature"]:
@@ -195,6 +200,7 @@ class _Daemon:
             undo.pop_all()
         self._config, self._watch = config, watch
         self._lists.reconfigure(config.lists)
+        self._logs.reconfigure(config.logs)
         for table, key in FIXED_AT_START:
             if getattr(getattr(config, table), key) != getattr(getattr(self._first_config, table), key):
                 log.warning("%s.%s takes effect at the next restart", table, key)
@@ -247,4 +253,7 @@ class _Daemon:
             reload_failed=self._reload_failed,
             list_entries={each.name: len(each) for each in self._lists.lists},
             list_problems=self._lists.problems,
+            reads_logs=self._logs.is_connected,
+            log_lines=self._logs.parser.lines,
+            unreadable_log_lines=self._logs.parser.unreadable,
         )

@@ -76,7 +76,7 @@ class Detector(ABC):
         return map(Observation, as_dicts(rows[chosen]))
 
     def is_told_by(self, incident: Incident, seen: Observation) -> bool:
-        """Whether another detection's open incident about the same party is this very attack."""
+        """Whether another detection's open incident about its party or source is this very attack."""
         return False
 
     def warm_up(self) -> None:  # noqa: B027
@@ -110,7 +110,11 @@ class CountingDetector(Detector):
 
     @abstractmethod
     def count(self, exchanges: Array, until: int) -> list[Observation]:
-        """Take these, and judge all that falls due among them, or before `until`."""
+        """Take these and judge what falls due among them. Given none, judge what is due before `until`."""
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Load its bundle and its kernels."""
 
 
 class SnapshotDetector(Detector):

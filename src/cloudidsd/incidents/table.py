@@ -80,6 +80,10 @@ class IncidentTable:
         self._admissions: defaultdict[Detector, Admission] = defaultdict(Admission)
         self._ids: tuple[Array, Array] | None = None
 
+    def warm_up(self) -> None:
+        for counter in self._counters:
+            counter.warm_up()
+
     def share_used(self) -> float:
         return len(self._open) / MAX_OPEN
 
@@ -232,7 +236,8 @@ class IncidentTable:
         detector, party = key
         return party is not None and any(
             other is not detector and activity.incident and detector.is_told_by(activity.incident, seen)
-            for (other, _), activity in self._involving(party.address)
+            for address in {party.address, seen.src}
+            for (other, _), activity in self._involving(address)
         )
 
     def _follow_up(self, seen: Observation, detector: Detector | None, overruled: Sequence[Detector]) -> None:

@@ -50,6 +50,7 @@ class Run(Count):
     is_stranger: bool = False
     """It has failed where it never logged in."""
     is_proven: bool = True
+    only_keys: bool = True
     is_logged: bool = False
     got_in: bool = False
 

@@ -29,7 +29,8 @@ _POOLED = (*DATABASES, x.REDIS)  # their clients try again at once
 _GAP_OF_A_CLIENT, _GAP_OF_A_JOB = 0.2, 5.0  # seconds
 _LONGEST_LOGIN = 10 * MINUTE
 _WAIT_FOR_LOG = SECOND
-_ACCOUNTS_OF_A_CLIENT = 16
+_SLOWEST_ROUND_TRIP = 2 * SECOND
+_ACCOUNTS_OF_A_CLIENT, _DOUBTFUL = 16, 32
 
 _Value = TypeVar("_Value")
 
@@ -64,7 +65,7 @@ class Connection:
     """None until its packets are seen."""
     sent_failures: int = 0
     logged_failures: int = 0
-    refused_key: bool = False
+    key_refused_at: int = 0
     success_origin: int | None = None
     break_in: Attempt | None = None
 
@@ -87,6 +88,7 @@ class Logins:
         self._connections: Recent[Connection] = Recent()
         self._suspects: Recent[Run] = Recent()
         self._guessers: Recent[Run] = Recent()  # apart, so that no number of suspects pushes one out
+        self._doubtful: Recent[list[Connection]] = Recent()
         self._groups: Recent[Group] = Recent()
         self._clients: Recent[tuple[int, ...]] = Recent()  # the accounts that each has logged in to
 
@@ -97,6 +99,9 @@ class Logins:
             return None
         return known if known.id is None or (known.target, known.port) == (seen.dst, seen.port) else None
 
+    def has_logged_in(self, seen: Observation, service: int) -> bool:
+        return (seen.src, seen.dst, service) in self._clients
+
     def is_guessing(self, seen: Observation, service: int) -> bool:
         run = self._guessers.get((seen.src, service))
         return bool(run and seen.clock - run.last_clock <= MEMORY and not run.may_be_stale)
@@ -105,12 +110,36 @@ class Logins:
         self, seen: Attempt, site: Site, has_incident: Callable[[Party], bool], unread_sessions: int
     ) -> Attempt | None:
         """The attempt, if it is evidence. `unread_sessions` are those that made its source a guesser."""
-        connection = self._connection(seen)
-        if seen.about("outcome") == x.FAILED:
-            return self._fail(seen, connection, site, has_incident)
-        if seen.about("outcome") == x.SUCCEEDED:
+        connection, outcome = self._connection(seen), seen.about("outcome")
+        is_sent, by_key = seen.about("origin") == x.PACKETS, seen.about("by_key")
+        is_guess = [self._count(seen, each, site, by_key=True) for each in self._given_up(seen, connection)]
+        if outcome == x.SUCCEEDED:
             return self._succeed(seen, connection, site, has_incident, unread_sessions)
-        return None
+        if outcome == x.FAILED and by_key and is_sent:
+            self._doubt(seen, connection)
+        elif outcome == x.FAILED and not (by_key and connection.failures):  # a log tells who gave up
+            is_guess.append(self._count(seen, connection, site, by_key=by_key))
+        return self._evidence(seen, any(is_guess), site, has_incident) if is_guess else None
+
+    def _doubt(self, seen: Attempt, connection: Connection) -> None:
+        """An agent offers several keys in one good login, and a password refused at once looks the same."""
+        if not connection.key_refused_at:
+            self._doubtful.keep(seen.src, [*self._doubtful.get(seen.src, ()), connection][-_DOUBTFUL:])
+        connection.key_refused_at = seen.time
+
+    def _given_up(self, seen: Attempt, current: Connection) -> list[Connection]:
+        """The source's connections that got no further than a refused key, in the time that this one took."""
+        if seen.about("origin") != x.PACKETS or not (doubtful := self._doubtful.pop(seen.src, None)):
+            return []
+        given_up: list[Connection] = []
+        waiting: list[Connection] = []
+        for each in doubtful:
+            since = seen.about("start") - (0 if each.target == seen.dst else _SLOWEST_ROUND_TRIP)
+            if not each.failures and each.success_origin is None and seen.time - each.time <= MEMORY:
+                (given_up if each is not current and each.key_refused_at < since else waiting).append(each)
+        if waiting:
+            self._doubtful.keep(seen.src, waiting)
+        return given_up
 
     def _connection(self, seen: Attempt) -> Connection:
         key, is_sent = (seen.src, seen.about("src_port")), seen.about("origin") == x.PACKETS
@@ -148,33 +177,36 @@ class Logins:
             group.last_clock = seen.clock
         return group
 
-    def _is_client(self, seen: Attempt) -> bool:
+    def _is_client(self, seen: Attempt, target: Address) -> bool:
         """Whether the source has logged in here before, and to this account as far as can be told."""
-        accounts = self._clients.get((seen.src, seen.dst, seen.service))
+        accounts = self._clients.get((seen.src, target, seen.service))
         return accounts is not None and (not seen.account or seen.account in accounts)
 
-    def _fail(
-        self, seen: Attempt, connection: Connection, site: Site, has_incident: Callable[[Party], bool]
-    ) -> Attempt | None:
+    def _count(self, seen: Attempt, connection: Connection, site: Site, *, by_key: bool) -> bool:
+        """Takes a failure of the attempt's source. Returns whether it is a stranger's new guess."""
         before, is_sent = connection.failures, seen.about("origin") == x.PACKETS
-        if seen.about("by_key") and (is_sent or before):
-            # An agent offers several keys in one good login. A log tells only of those who gave up.
-            connection.refused_key = True
-            return None
         connection.sent_failures += is_sent
         connection.logged_failures += not is_sent
-        run = self._run(seen) or Run(seen.about("asked_at") or seen.time)
-        run.last_clock, run.latest_time = seen.clock, seen.about("asked_at") or seen.time
+        time = connection.key_refused_at if by_key and is_sent else seen.about("asked_at") or seen.time
+        run = self._run(seen) or Run(time)
+        run.last_clock, run.latest_time = seen.clock, time
         run.note_account(seen.account)
         run.is_logged |= not is_sent
-        run.is_stranger |= (is_stranger := not self._is_client(seen))
-        is_new, is_guess = connection.failures > before, False
-        if is_new:
+        run.only_keys &= by_key
+        run.is_stranger |= (is_stranger := not self._is_client(seen, connection.target))
+        is_guess = False
+        if connection.failures > before:
             is_first = not before or seen.protocol != TCP
-            is_guess = run.add(seen.dst, seen.about("credential"), is_first_of_connection=is_first)
+            is_guess = run.add(connection.target, seen.about("credential"), is_first_of_connection=is_first)
             run.is_proven &= seen.about("proven")
         self._judge(run, seen, site)
+        return is_guess and is_stranger
 
+    def _evidence(
+        self, seen: Attempt, is_strangers_guess: bool, site: Site, has_incident: Callable[[Party], bool]
+    ) -> Attempt | None:
+        run = self._run(seen)
+        assert run
         source, network = source_party(seen), Party(network_of(seen.src), scope=NETWORK)
         if run.is_guessing and (has_incident(source) or not has_incident(network)):
             for group in (self._group(seen, each, create=False) for each in (network.address, None)):
@@ -182,7 +214,7 @@ class Logins:
                     group.failing.pop(seen.src, None)
             seen.accounts, seen.is_proven = len(run.accounts), run.is_proven
             return _as_evidence(seen, source, run)
-        if not (is_guess and is_stranger):
+        if not is_strangers_guess:
             return None
         for key, party, addresses in (
             (network.address, network, SUBNET_ADDRESSES),
@@ -218,7 +250,7 @@ class Logins:
         has_incident: Callable[[Party], bool],
         unread_sessions: int,
     ) -> Attempt | None:
-        is_client, run = self._is_client(seen), self._run(seen)
+        is_client, run = self._is_client(seen, seen.dst), self._run(seen)
         accounts = self._clients.get(key := (seen.src, seen.dst, seen.service), ())
         self._clients.keep(key, accounts if is_client else (*accounts, seen.account)[-_ACCOUNTS_OF_A_CLIENT:])
         if connection.success_origin not in (None, seen.about("origin")):
@@ -248,6 +280,10 @@ class Logins:
             seen.unread_sessions, seen.is_proven = unread_sessions, seen.about("proven")
         elif network and network.is_guessing and not (is_client or seen.about("by_key")):
             count, party, seen.sources = network, wider, network.sources
+        if (
+            run and run.only_keys and seen.about("by_key") and len(run.accounts) <= 1
+        ):  # a stale key, now mended
+            run.may_be_stale = True
         if count and not (is_routine or count.may_be_stale or site.is_shared(address_text(*seen.src))):
             seen.is_grave, connection.break_in = True, _as_evidence(seen, party, count)
             if run:
@@ -277,6 +313,8 @@ def _as_evidence(seen: Attempt, party: Party, count: Count) -> Attempt:
 def _may_be_stale(run: Run, seen: Attempt, site: Site) -> bool:
     if not run.could_be_one_password(0 if seen.service in _POOLED else _GAP_OF_A_JOB):
         return False
+    if run.only_keys:
+        return True
     inside = site.home_networks + PRIVATE
     is_ours = within(address_text(*seen.src), inside)
     return is_ours and (seen.service in _POOLED or within(address_text(*seen.dst), inside))

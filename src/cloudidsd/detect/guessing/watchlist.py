@@ -44,6 +44,7 @@ class Guessers:
         is_web = (
             (kinds == x.REQUEST) & (exchanges["status"] > 0) & (IS_WEB_PORT[ports] + LOGIN_SORT[ports] == 0)
         )
+        is_web &= ports != 0  # a log that does not tell it
         if is_web.any():
             ends = (exchanges[name][is_web].tolist() for name in ("dst_high", "dst_low", "dst_port"))
             for server in dict.fromkeys(zip(*ends, strict=True)):
@@ -67,7 +68,7 @@ class Guessers:
         if read.success_origin is not None:
             return True
         if not read.failures:
-            return not read.refused_key
+            return not read.key_refused_at or self._logins.has_logged_in(seen, read.service)
         # The sizes of a guesser's failures are still wanted, for the day that its login cannot be read.
         guesser = self._known.get(_key(seen))
         is_same_incident = is_at_database(seen) == (read.service in DATABASES)
