@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,18 +18,20 @@ from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.rows import columns
 from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import source_digest
+from cloudidsd.model.bundle import Bundle, load_bundle
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training.captures import Sort, roles, sample_of, snapshots_of, sorts_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
 from lab.bundles.twins import looks_harmless
 from lab.bundles.variations import with_variations
-from lab.busy.clips import Clip, clips
+from lab.busy.clips import Clip, clips, shift
 from lab.busy.protocols import CLOSE_NOTIFY
 from lab.score import site_of
 
 CACHE = Path.home() / ".cache/cloudidsd/snapshots"
-_ROWS_OF_A_SORT, _TWIN_WEIGHT = 1000, 0.5
+_ROWS_OF_A_SORT, _SUSPECT_ROWS, _TWIN_WEIGHT = 600, 100, 0.5
+_RESTLESS = ("internet_host", "peer_node", "web_server", "control_host")
 _DATABASE = LOGIN_SORTS.index("database")
 
 
@@ -80,9 +82,10 @@ def load(manifest: Path) -> list[Example]:
     return [_recorded(capture) for capture in read_manifest(manifest)]
 
 
-def simulated(seeds: Iterable[int]) -> list[Example]:
+def simulated(seeds: Sequence[int]) -> list[Example]:
     """Each keeps only a sample of its snapshots, so it serves for training alone."""
-    return [_simulated(clip) for clip in clips(seeds)]
+    shifts = (shift(name, seed) for seed in seeds for name in _RESTLESS)
+    return [_simulated(clip) for clip in (*clips(seeds), *shifts)]
 
 
 def folds(examples: Sequence[Example], count: int) -> list[tuple[list[Example], list[Example]]]:
@@ -126,7 +129,18 @@ def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
         rows = np.flatnonzero(members & usable)
         if len(rows):
             kept[rows[(np.linspace(0, 1, _ROWS_OF_A_SORT) ** 2 * (len(rows) - 1)).astype(int)]] = True
+    # An even sample lacks the few rows that would raise a false alarm.
+    shipped, is_other = _shipped(), usable & ~np.any([np.zeros_like(usable), *of_attacks], axis=0)
+    for category, members in zip(with_thresholds(), loud, strict=True):
+        rows = np.flatnonzero(members & is_other)
+        suspicion = shipped.bind().score(features[rows])[:, shipped.classes.index(category)]
+        kept[rows[np.argsort(-suspicion)[:_SUSPECT_ROWS]]] = True
     return Snapshots(snapshots.subjects[kept], features[kept])
+
+
+@functools.cache
+def _shipped() -> Bundle:
+    return load_bundle("default")
 
 
 def _cached(name: str, make: Callable[[], Snapshots]) -> Snapshots:

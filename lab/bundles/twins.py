@@ -28,7 +28,7 @@ def looks_harmless(features: Array) -> Array:
     is_link_test = (protocol != TCP_CLASS) & (failed == 0) & (sources < _CROWD) & (packets < _FASTEST_PING)
     lately, pace = columns(features, "target_failed_2s", "target_failed_pace")
     is_outage = is_plain_syn(features) & (lately < _OUTAGE) & (pace < _OUTAGE_PACE)
-    twins: Array = is_outage | is_link_test | _are_visitors(features) | _is_stream(features)
+    twins: Array = is_outage | is_link_test | _are_visitors(features) | is_stream(features)
     return twins | _are_few_sessions(features) | _is_noise_at_a_range(features)
 
 
@@ -55,7 +55,7 @@ def _are_visitors(features: Array) -> Array:
     return visitors
 
 
-def _is_stream(features: Array) -> Array:
+def is_stream(features: Array) -> Array:
     """Logs, metrics and media are never answered either, but come from few sockets."""
     protocol, failed, stray, fragments = columns(features, "protocol_type", "failed", "stray", "fragments")
     flows, packets, pace = columns(features, "target_failed_2m", "target_packets_2s", "target_packet_pace")

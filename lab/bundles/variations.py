@@ -15,7 +15,7 @@ from cloudidsd.features.traits import UDP_CLASS
 from cloudidsd.incidents.rows import FLOOD_SIZE, columns, is_session
 from cloudidsd.training.captures import stack
 from cloudidsd.training.dataset import Dataset
-from lab.bundles.twins import is_plain_handshake, is_plain_syn, looks_harmless
+from lab.bundles.twins import is_plain_handshake, is_plain_syn, is_stream, looks_harmless
 
 _could_be_flood, _could_be_guessing = (with_thresholds()[name].has_enough_evidence for name in ("dos", "r2l"))
 _BUSIER, _FAR_BUSIER, _GENTLER = 3, 10, (0.5, 0.2)
@@ -25,6 +25,7 @@ _BOTS, _DILUTION, _EMPTY_PING = 10, 0.05, 28
 _OPENING_ROWS, _OPENING_WEIGHT = 5, 1.5
 _NETWORK_SIZES, _CROWD_SIZES, _STRAY_PROBES = (12, 60, 250), (20, 40, 100, 500), 30
 _LEFT_WAITING, _WAITS = 5, (2.1, 3, 5, 12)
+_FAST_STREAM = 600  # packets a second
 _SYN_SIZES = (60, 44, 52, 64, 80)
 _LARGE_OUTAGE = 1000  # failed connections in 2 s
 
@@ -60,7 +61,7 @@ def with_variations(rows: Dataset) -> Dataset:
         twins = stack([_scaled(rows.take(is_twin), factor) for factor in (_BUSIER, _FAR_BUSIER)])
         busier = _scaled(loud, _BUSIER), twins.take(looks_harmless(twins.X) & _could_be_flood(twins.X))
         others = _on_another_port(rows), *busier, *_logins_apart(rows), _at_every_host(rows)
-        return _from_any_stack(stack([rows, *others]))
+        return _from_any_stack(stack([rows, *others, _at_a_closed_port(rows)]))
     rows = _stressing_the_start(rows)
     floods = rows.take(rows.labels == "dos")
     half_open = floods.take(floods.X[:, COLUMN["half_open"]] > 0)
@@ -192,6 +193,18 @@ def _on_a_silent_link(floods: Dataset) -> Dataset:
     rows = _half(floods.take((X[:, COLUMN["one_way"]] > 0) & ~is_dns))
     rows.X[:, COLUMN["link_one_way"]] = 1
     return rows
+
+
+def _at_a_closed_port(harmless: Dataset) -> Dataset:
+    """The same fast stream is a flood if its target keeps refusing it."""
+    X = harmless.X
+    is_fast = is_stream(X) & (X[:, COLUMN["target_packet_pace"]] >= _FAST_STREAM)
+    rows = _half(harmless.take(is_fast))
+    rows.X[:, _named("target_refused")] = np.maximum(rows.X[:, _named("target_refused")], 1)
+    rows.X[::2, _named("target_refused_2s")] = 0  # errors are rate-limited
+    return dataclasses.replace(
+        rows, labels=np.full(len(rows), "dos"), fine_labels=np.full(len(rows), "udp_flood")
+    )
 
 
 def _left_waiting(floods: Dataset) -> Dataset:

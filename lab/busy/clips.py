@@ -24,6 +24,7 @@ from lab.busy.load import Span
 from lab.busy.packets import Activity, Packets, merge
 
 CLIP_PACKETS = 150_000
+_FIRST_SHIFT = 100  # a seed of its own, still below those for measuring
 QUIET = "quiet"
 """In place of a background: none."""
 
@@ -87,6 +88,12 @@ def harmless(background: str, seed: int, seconds: float | None = None, packets: 
         BACKGROUNDS[background](scene)
 
     return Clip(background, background, seed, stage)
+
+
+def shift(background: str, seed: int) -> Clip:
+    """Hours of a background, in which rare coincidences have time to happen."""
+    hours = 1 if background == "internet_host" else 8
+    return harmless(background, _FIRST_SHIFT + seed, 3600 * hours, 4 * CLIP_PACKETS)
 
 
 def failing(failure: str, seed: int) -> Clip:

@@ -10,7 +10,7 @@ LOGIN = f"{HANDSHAKE}, < PA 40, > PA 900, < PA 1200, {GOODBYE}"
 
 
 def last(traffic, *names, dst=None):
-    rows = [row for row in traffic.rows("csv") if dst in (None, row["dst_ip"])]
+    rows = [row for row in traffic.rows("csv") if dst in (None, row["dest_ip"])]
     row = max(rows, key=lambda row: float(row["start"]))
     return [float(row[name]) for name in names]
 

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import ClassVar
 
+from cloudidsd.connections.reports import IDLE_TIME
 from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HANDSHAKES
 from cloudidsd.detect.flood.thresholds import could_be_flood
 from cloudidsd.detect.flood.vectors import Malformed, Packets, Sessions, Vector, kind_of
@@ -20,6 +21,7 @@ from cloudidsd.units import MINUTE
 # Which vector names the flood. Reflected datagrams come in fragments, some of which collide, so those say
 # less. A server that is exhausted leaves SYNs unanswered, so sessions say more.
 _WEIGHTS = {"fragments": 0.1, "malformed": 0.01, "sessions": 20}
+_LEAST_DOUBT = 0.0005
 _STANDS_APART, _LUCK = 4, 60  # by chance, some forged addresses come up far more often than the rest
 
 
@@ -73,10 +75,14 @@ class Flood(Activity):
 
     def restart(self) -> None:
         super().restart()
+        self._doubt = 1.0
         for vector in self._vectors.values():
             vector.restart()
 
     def add(self, seen: Observation) -> None:
+        # A flood is flagged tick after tick. Hours of harmless traffic are flagged once or twice, and barely.
+        is_run = seen.clock - self.active_at <= IDLE_TIME
+        self._doubt = (self._doubt if is_run else 1) * min(1 - seen.confidence, 0.5)
         super().add(seen)
         self._main = self._ranked()[0]
 
@@ -94,7 +100,7 @@ class Flood(Activity):
 
     @property
     def is_enough(self) -> bool:
-        return any(vector.is_enough for vector in self._ranked())
+        return self._doubt <= _LEAST_DOUBT and any(vector.is_enough for vector in self._ranked())
 
     def _count(self, seen: Observation) -> int:
         name, new_vector = _vector_of(seen)

@@ -15,6 +15,7 @@ from cloudidsd.incidents.activity import Activity, Claim, Summary
 from cloudidsd.incidents.counts import Votes
 from cloudidsd.incidents.incident import ExampleConnection, Priority
 from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.rows import FEW
 from cloudidsd.units import HOUR
 
 _MEASURES = {
@@ -166,7 +167,7 @@ class Guessing(Activity):
         else:
             guessing = self._sessions_sentence(who, where, size)
             # A program whose password was changed sends the very same login again and again.
-            may_be_stale = hosts == 1 and is_at_database(self.latest) and self._keeps_its_size
+            may_be_stale = hosts < FEW and is_at_database(self.latest) and self._keeps_its_size
         user = refusals.break_in.user if refusals.break_in else ""
         return Summary(
             kind="brute_force",
