@@ -21,7 +21,7 @@ from cloudidsd.units import MINUTE
 # Which vector names the flood. Reflected datagrams come in fragments, some of which collide, so those say
 # less. A server that is exhausted leaves SYNs unanswered, so sessions say more.
 _WEIGHTS = {"fragments": 0.1, "malformed": 0.01, "sessions": 20}
-_LEAST_DOUBT = 0.03
+_LEAST_DOUBT = 0.05
 _STANDS_APART, _LUCK = 4, 60  # by chance, some forged addresses come up far more often than the rest
 
 
