@@ -9,6 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from cloudidsd.capture.files import STANDARD_INPUT, CapturePath
 from cloudidsd.capture.streams import Stream
 from cloudidsd.errors import InputError
@@ -74,7 +76,7 @@ def _as_log(path: Path) -> LogFile | None:
 def _pieces(path: Path, size: int, on_progress: Callable[[int], None]) -> Generator[bytes, None, None]:
     try:
         with io.FileIO(path) as file:
-            stream, space = Stream(file, on_progress), memoryview(bytearray(size))
+            stream, space = Stream(file, on_progress), np.empty(size, np.uint8).data
             while count := stream.fill(space):
                 yield bytes(space[:count])
     except OSError as error:

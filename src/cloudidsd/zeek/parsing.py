@@ -47,7 +47,7 @@ COLUMNS = {name: _REQUIRED | {"uid": _TEXT} | own for name, own in _OWN.items()}
 _LISTS = ("answers", "resp_mime_types")
 _LATEST = 7e9  # seconds since 1970 that still fit, with room to add to them
 _HEADER = re.compile(rb"#.*\n?")
-_SAMPLED_LINES = 32
+_GLANCE, _SAMPLED_LINES = 2048, 32
 
 Table = tuple[str, pa.Table]
 """A log's name and some of its rows. `ts` is in nanoseconds, and `time` is when a row's event was over."""
@@ -65,7 +65,8 @@ def tables(file: LogFile, on_progress: Callable[[int], None]) -> Iterator[Table]
 
 def glance(file: LogFile) -> dict[str, int]:
     """The logs of its first rows, each with its earliest time."""
-    heads = _parser(file).tables(file.head[: file.head.rfind(b"\n") + 1])
+    end = file.head.find(b"\n", _GLANCE) + 1 or file.head.rfind(b"\n") + 1
+    heads = _parser(file).tables(file.head[:end])
     return {name: pc.min(table["time"]).as_py() for name, table in reversed(list(heads)) if len(table)}
 
 
@@ -164,7 +165,7 @@ class _Tsv(_Parser):
 
     def _read(self, name: str, fields: list[str], rows: bytes) -> pa.Table:
         # Labelled data sets add columns, not always with the separator, and not always to the header.
-        lines = filter(bytes.strip, rows[: 1 << 16].splitlines()[:_SAMPLED_LINES])
+        lines = filter(bytes.strip, rows[: 1 << 16].split(b"\n", _SAMPLED_LINES)[:_SAMPLED_LINES])
         widths = Counter(line.count(self._separator.encode()) + 1 for line in lines)
         width = max(widths, key=lambda each: (widths[each], each), default=0)
         width = width if rows.endswith(b"\n") and width >= len(_REQUIRED) else len(fields)

@@ -1,0 +1,1 @@
+"""For detections that count exchanges in a table, and ask a bundle of their own about its rows."""
