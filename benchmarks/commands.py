@@ -12,7 +12,7 @@ from benchmarks.measure import CLOUDIDSD, Bench, Cost, measure, say
 from benchmarks.page import against, megabytes, table
 
 _ROWS_A_SECOND = 500_000
-_DEMO = Path(__file__).parent.parent / "pcaps" / "demo.pcap.gz"
+_SAMPLE = Path(__file__).parent.parent / "pcaps" / "mixed.pcap.gz"
 _KDD_FILES = {"KDDTest+.txt.gz": "NSL-KDD, 22,544 rows", "KDDTrain+.txt.gz": "NSL-KDD, 125,973 rows"}
 
 _Job = tuple[str, str, Callable[[], Cost]]
@@ -48,7 +48,7 @@ def time_commands(bench: Bench) -> str:
 
 def _on_captures(bench: Bench) -> list[_Job]:
     large, jobs = bench.library.capture(WEB), []
-    for given, path in ((_DEMO.name, _DEMO), (f"web, {large.packets:,} packets", large.path)):
+    for given, path in ((_SAMPLE.name, _SAMPLE), (f"web, {large.packets:,} packets", large.path)):
         page = bench.scratch / "report.html"
         jobs.append(("replay", given, partial(measure, CLOUDIDSD, "replay", path)))
         jobs.append(("report CAPTURE", given, partial(measure, CLOUDIDSD, "report", path, "-o", page)))

@@ -41,16 +41,16 @@ def busy_day():
     return traffic.scan(range(2000, 2300), at=900).whole()
 
 
-def demo():
+def mixed():
     parts = [
-        (frames.data.copy(), frames.index.copy()) for frames in read_captures([ROOT / "pcaps/demo.pcap.gz"])
+        (frames.data.copy(), frames.index.copy()) for frames in read_captures([ROOT / "pcaps/mixed.pcap.gz"])
     ]
     for (_, index), before in zip(parts, np.cumsum([0, *(len(data) for data, _ in parts)]), strict=False):
         index["offset"] += before
     return Frames(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-INPUTS = {"busy day": busy_day, "demo": demo, "mutated": lambda: next(mutated(8192, seed=7))}
+INPUTS = {"busy day": busy_day, "mixed": mixed, "mutated": lambda: next(mutated(8192, seed=7))}
 
 
 def everything(stream):

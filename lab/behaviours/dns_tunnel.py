@@ -138,11 +138,11 @@ def _customers(chance: Chance) -> Maker:
 
 def _search_path(chance: Chance) -> Maker:
     """Every name that a program asks for is first tried under the local domains."""
-    ids, places = chance.choice((0, 0.2, 1)), (f"{chance.word()}.svc", "svc")[: chance.randint(1, 2)]
+    ids, places = chance.choice((0, 0.2, 1, 1)), (f"{chance.word()}.svc", "svc")[: chance.randint(1, 2)]
+    token, suffix = _token(chance), chance.choice(("com", "net"))
 
     def name() -> str:
-        host = chance.choice((chance.text(BASE36, 14), chance.uuid(), chance.text(HEX, 32)))
-        outer = f"{host}.{chance.word()}.{chance.choice(('com', 'net'))}"
+        outer = f"{token()}.{suffix}"
         return (
             outer
             if chance.random() < ids
@@ -184,7 +184,7 @@ def _few_tokens(chance: Chance) -> Array:
     make = chance.choice(
         (_served(chance, name), _listed(chance, name), lambda: Lookup(name(), n.TXT, data=400))
     )
-    pace = chance.spread(0.002, 0.2 if make().query_type == n.TXT else 3)
+    pace = chance.spread(0.002, 0.2 if make().query_type == n.TXT else 100)
     return _traffic(chance, make, chance.randint(8, 70), pace, chance.uniform(0, 0.5))
 
 
@@ -271,6 +271,7 @@ ORDINARY = {
     "more machines' names": _machines,
     "customers' names": _customers,
     "search path": _search_path,
+    "a longer search path": _search_path,
     "enumeration": _enumeration,
     "service discovery": _services,
     "a CDN's tokens": _aliased_tokens,
@@ -281,7 +282,7 @@ def examples(held_out: bool) -> Iterator[Example]:
     normal = {name: partial(_ordinary, maker) for name, maker in ORDINARY.items()}
     normal |= {"a few tokens": _few_tokens, "a few more tokens": _few_tokens}
     attack = {"session": _session, "upload": _upload, "slow leak": _leak}
-    return n.examples_of(TunnelDetector(), held_out, 20 if held_out else 50, normal=normal, attack=attack)
+    return n.examples_of(TunnelDetector(), held_out, 20 if held_out else 45, normal=normal, attack=attack)
 
 
 EVIDENCE = {

@@ -16,6 +16,7 @@ import typer
 
 from cloudidsd.behaviour.habits import A_WEEK, Habits, Host, Sort
 from lab.hosts.scenes import SCENES, Scene, Scenery
+from lab.hosts.tunnels import TUNNELS
 from lab.network import Network, wait_until
 
 _COLD_START, _LAST_RECORDS = 1800, 7
@@ -62,8 +63,8 @@ def main(
     """Say after which of its steps each scene was reported. Exits with 1 if one has the wrong result."""
     print("| Scene | Expected | Reported |\n|---|---|---|")
     is_right = True
-    for name in names or SCENES:
-        scene = SCENES[name]
+    for name in names or SCENES | TUNNELS:
+        scene = (SCENES | TUNNELS)[name]
         steps, alerts = play(scene, seed)
         texts = []
         for kind, priority, at in alerts:

@@ -19,16 +19,33 @@ PCAPS = ROOT / "pcaps"
         ("syn-flood", ["syn_flood"]),
         ("port-scan", ["port_scan"]),
         ("ssh-guessing", ["brute_force"]),
-        ("demo", ["brute_force", "port_scan", "syn_flood"]),
+        ("mixed", ["brute_force", "port_scan", "syn_flood"]),
     ],
 )
 def test_the_samples(name, kinds):
     assert sorted(incident.kind for incident in api.replay(PCAPS / f"{name}.pcap.gz")) == kinds
 
 
+def test_the_demo_is_one_story_with_its_steps_in_order(cloudidsd):
+    incidents = api.replay(PCAPS / "demo.pcap.gz", home_networks="198.18.0.1")
+    noise, *steps = incidents
+    assert [each.kind for each in steps] == [
+        "port_scan",
+        "brute_force",
+        "reverse_shell",
+        "dns_tunnel",
+        "mining",
+    ]
+    assert (noise.link, {each.link.story for each in steps}) == (None, {steps[1].id})
+    shown = cloudidsd("replay", PCAPS / "demo.pcap.gz", "--home-net", "198.18.0.1").stdout
+    assert f"Story {steps[1].id[:10]}: 5 steps" in shown
+
+
 def test_json_is_one_eve_line_for_each_incident_and_nothing_else(cloudidsd, tmp_path):
     stats = tmp_path / "stats.json"
-    done = cloudidsd("replay", "--json", "--stats", stats, "--home-net", "198.18.0.1", PCAPS / "demo.pcap.gz")
+    done = cloudidsd(
+        "replay", "--json", "--stats", stats, "--home-net", "198.18.0.1", PCAPS / "mixed.pcap.gz"
+    )
     alerts = [json.loads(line)["alert"]["metadata"] for line in done.stdout.splitlines()]
     assert done.returncode == 0
     assert [(alert["state"], alert["direction"]) for alert in alerts] == [(["closed"], ["inbound"])] * 3
@@ -54,10 +71,10 @@ def test_a_quiet_capture_says_so_and_stores_nothing(cloudidsd, tmp_path):
     [
         (["missing.pcap"], "missing.pcap"),
         ([ROOT / "README.md"], "README.md"),
-        (["--model", "nonesuch", PCAPS / "demo.pcap.gz"], "nonesuch"),
-        (["--home-net", "10.0.0.0/99", PCAPS / "demo.pcap.gz"], "10.0.0.0/99"),
-        (["--stats", "no/such/folder/stats.json", PCAPS / "demo.pcap.gz"], "stats.json"),
-        (["--nonesuch", PCAPS / "demo.pcap.gz"], "--nonesuch"),
+        (["--model", "nonesuch", PCAPS / "mixed.pcap.gz"], "nonesuch"),
+        (["--home-net", "10.0.0.0/99", PCAPS / "mixed.pcap.gz"], "10.0.0.0/99"),
+        (["--stats", "no/such/folder/stats.json", PCAPS / "mixed.pcap.gz"], "stats.json"),
+        (["--nonesuch", PCAPS / "mixed.pcap.gz"], "--nonesuch"),
     ],
 )
 def test_bad_input_gets_one_line(cloudidsd, arguments, cause):

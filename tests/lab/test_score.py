@@ -13,7 +13,7 @@ from lab.score import Alert
 
 ROOT = Path(__file__).parents[2]
 ROWS = manifest.rows_of(read_manifest(ROOT / "pcaps/manifest.tsv"))
-SCAN, GUESSING, FLOOD = (row for row in ROWS if row.group == "demo")
+SCAN, GUESSING, FLOOD = (row for row in ROWS if row.group == "mixed")
 
 
 @pytest.fixture

@@ -133,7 +133,7 @@ def test_memory_does_not_grow_with_the_incidents_that_have_passed(tmp_path):
 
 def test_a_replay_of_a_real_capture_is_stored_once_and_can_be_shown(tmp_path, cloudidsd):
     for _ in range(2):
-        found = cloudidsd("replay", "--json", "--state-dir", tmp_path, ROOT / "pcaps/demo.pcap.gz").stdout
+        found = cloudidsd("replay", "--json", "--state-dir", tmp_path, ROOT / "pcaps/mixed.pcap.gz").stdout
         listed = cloudidsd("alerts", "list", "--json", "--state-dir", tmp_path).stdout
         assert found and sorted(found.splitlines()) == sorted(listed.splitlines())
         assert [state for _, state in announced(tmp_path)].count("closed") == found.count("\n")
