@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cloudidsd.decode.addresses import IPV4_MAPPED
-from cloudidsd.detect.web.detector import Counting
+from cloudidsd.incidents.counting.detector import Counting
 from cloudidsd.jit import Array
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import DAY, FOREVER, SECOND

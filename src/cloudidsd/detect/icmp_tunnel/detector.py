@@ -8,11 +8,13 @@ from cloudidsd.incidents.activity import Summary
 from cloudidsd.incidents.compromise import CompromiseDetector
 from cloudidsd.incidents.counting.detector import CountedActivity, JudgingDetector
 from cloudidsd.jit import Array
+from cloudidsd.protocols.exchanges import ECHO
 from cloudidsd.units import SECOND
 
 
 class EchoDetector(CompromiseDetector, JudgingDetector):
     counting, main_kind = COUNTING, "icmp_tunnel"
+    exchange_kind = ECHO
 
     def context(self) -> tuple[Array, ...]:
         return (home.zones_of(self.site),)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from cloudidsd.detect.web import FLOOD_REQUESTS, paths
-from cloudidsd.detect.web import tables as t
-from cloudidsd.detect.web.detector import Counting
+from cloudidsd.detect.web import FLOOD_REQUESTS, paths, views
 from cloudidsd.features.catalog import Feature
+from cloudidsd.incidents.counting import tables as t
+from cloudidsd.incidents.counting.detector import Counting
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols import text
@@ -67,10 +67,12 @@ def _count(exchanges: Array, until: int, least: int, table: t.Table, out: Array)
         if request.kind != x.REQUEST:
             continue
         count = t.hand_out(table, request.clock, out, count)
-        slot, is_new = claim(table.cache, mix(table.state[0].seed, t.site_of(request), 0), request.clock, DAY)
+        slot, is_new = claim(
+            table.cache, mix(table.state[0].seed, views.site_of(request), 0), request.clock, DAY
+        )
         row, second = table.rows[slot], request.asked_at // SECOND
         if is_new or second < row.second - HOUR // SECOND:
-            t.begin_run(table.rows, slot, request)
+            views.begin_run(table.rows, slot, request)
             row.known_since = row.second = second
         if second > row.second:
             _end_second(row, second, least)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cloudidsd.detect.web import WEB_GUESSES, paths
-from cloudidsd.detect.web import tables as t
-from cloudidsd.detect.web.detector import Counting
+from cloudidsd.detect.web import WEB_GUESSES, paths, views
 from cloudidsd.features.catalog import Feature
+from cloudidsd.incidents.counting import tables as t
+from cloudidsd.incidents.counting.detector import Counting
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols import text
@@ -80,7 +80,7 @@ def _count(exchanges: Array, until: int, least: int, table: t.Table, out: Array)
         is_try = (
             is_refused or way == x.PASSWORD_FIELD or (is_post and traits & (paths.LOGIN | paths.SESSION) != 0)
         )
-        client = t.client_of(request, table.state[0].seed)
+        client = views.client_of(request, table.state[0].seed)
         if not (is_try or way == x.BASIC or find(table.cache.lookup, table.cache.keys, client) != ABSENT):
             continue
         slot = _slot(table, request, is_try)
@@ -91,7 +91,7 @@ def _count(exchanges: Array, until: int, least: int, table: t.Table, out: Array)
         if may_be_let_in and is_served and 400 <= row.status < 500:
             if row.counts[GUESSES] < least:  # a mistake, now mended
                 admitted = row.admitted
-                t.begin_run(table.rows, slot, request)
+                views.begin_run(table.rows, slot, request)
                 row.last_asked, row.admitted = request.asked_at, admitted
             is_news = _enter(row, request)
         elif is_try:
@@ -108,7 +108,7 @@ def _count(exchanges: Array, until: int, least: int, table: t.Table, out: Array)
 @helper
 def _slot(table: t.Table, request: Record, is_try: bool) -> int:
     """The run begins with its first try."""
-    slot = t.slot_of_client(table, request)
+    slot = views.slot_of_client(table, request)
     if is_try and not table.rows[slot].tries:
         table.rows[slot].first_asked = request.asked_at
     return slot

@@ -4,12 +4,13 @@ import msgspec
 
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.detect.web import paths
-from cloudidsd.detect.web.detector import Flagged, WebActivity, WebDetector
+from cloudidsd.detect.web.detector import WebActivity, WebDetector
 from cloudidsd.detect.web.guess_counts import COUNTING, PASSWORDS, TRIES
-from cloudidsd.detect.web.tables import DELAY
 from cloudidsd.features.services import LOGIN_SERVICES
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Claim, Summary
+from cloudidsd.incidents.counting.detector import Flagged
+from cloudidsd.incidents.counting.tables import DELAY
 from cloudidsd.incidents.incident import Incident, Priority
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.units import HOUR, SECOND

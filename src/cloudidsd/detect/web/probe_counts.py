@@ -1,9 +1,9 @@
 """For each client of a site, the paths that it asked for in vain. A path counts once."""
 
-from cloudidsd.detect.web import PROBED_PATHS, paths
-from cloudidsd.detect.web import tables as t
-from cloudidsd.detect.web.detector import Counting
+from cloudidsd.detect.web import PROBED_PATHS, paths, views
 from cloudidsd.features.catalog import Feature
+from cloudidsd.incidents.counting import tables as t
+from cloudidsd.incidents.counting.detector import Counting
 from cloudidsd.jit import Array, Record, helper, kernel
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols import text
@@ -70,7 +70,7 @@ def _count(exchanges: Array, until: int, least: int, table: t.Table, out: Array)
         if request.kind != x.REQUEST or request.status < 200 or not request.path[0]:
             continue
         count = t.hand_out(table, request.clock, out, count)
-        slot = t.slot_of_client(table, request)
+        slot = views.slot_of_client(table, request)
         row = table.rows[slot]
         if t.mark_as_new(table.marks, row.run, paths.digest_of(request.path[:])) and _note(
             row, request, table.marks
@@ -130,9 +130,9 @@ def _is_stock_reply(row: Record, request: Record, traits: int, marks: Array) -> 
     )
     row.last_size, row.last_length = size, length
     if length == 1:
-        t.mark_as_new(marks, t.site_of(request), size)
+        t.mark_as_new(marks, views.site_of(request), size)
         return False
-    return is_stock or t.is_marked(marks, t.site_of(request), size)
+    return is_stock or t.is_marked(marks, views.site_of(request), size)
 
 
 @helper

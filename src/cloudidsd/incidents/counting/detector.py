@@ -64,6 +64,7 @@ class Flagged(Observation):
 
 class JudgingDetector(CountingDetector):
     counting: Counting
+    exchange_kind: int
 
     def __init__(self) -> None:
         self._table: Table | None = None  # commands that only list the detectors need none
@@ -74,14 +75,16 @@ class JudgingDetector(CountingDetector):
         return ()
 
     def count(self, exchanges: Array, until: int) -> list[Observation]:
+        if len(exchanges) and not (exchanges["kind"] == self.exchange_kind).any():
+            return []
         counting, self._table = self.counting, self._table or self.counting.new_table()
-        model = own_model(counting.bundle, counting.features)
         rows = counting.due_rows(
             self._table, exchanges, until, counting.minimum.of(self.site.minimums), *self.context()
         )
         self.due = self._table.next_due
         if not len(rows):
             return []
+        model = own_model(counting.bundle, counting.features)
         matrix, flagged, chosen = counting.matrix(rows), self._flagged, []
         verdicts, confidence = model.judge(matrix)
         # A verdict holds for the rest of its run, so that an attacker cannot talk itself out of one.

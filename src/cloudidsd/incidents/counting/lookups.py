@@ -11,6 +11,8 @@ _ON_THE_LINK = (5353, 5355)  # mDNS and LLMNR, which no resolver passes on
 
 
 class LookupDetector(CompromiseDetector, JudgingDetector):
+    exchange_kind = LOOKUP
+
     def context(self) -> tuple[Array, ...]:
         return home.zones_of(self.site), public_suffixes()
 
