@@ -1,4 +1,4 @@
-"""python -m benchmarks.lists_and_zeek: the CPU time for made-up Zeek logs and threat lists, without start-up."""
+"""python -m benchmarks.lists_and_zeek: CPU time for made-up Zeek logs and threat lists, without start-up."""
 
 import json
 import logging

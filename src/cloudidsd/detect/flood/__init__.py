@@ -27,7 +27,7 @@ KINDS = {
     "ip_flood": _BLIND("IP flood", "T1498.001", 1_900_006),
     "amplification": _BLIND("Reflected flood", "T1498.002", 1_900_007),
     "tcp_flood": _HELD("TCP connection flood", "T1499.002", 1_900_008),
-    "http_flood": _HELD("HTTP flood", "T1499.002", 1_900_009),
+    "http_flood": _HELD("HTTP flood", "T1499.002", 1_900_009, zeek_logs=("http",)),
     "slow_http": _HELD("Slow HTTP attack", "T1499.002", 1_900_010),
     "malformed": _HARMLESS("Malformed packets", "T1499.004", 1_900_011),
 }
