@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from cloudidsd.features.catalog import CONNECTION_FEATURES, KDD_FEATURES, WINDOWED, Feature
+from cloudidsd.features.catalog import CONNECTION_FEATURES, CONTENT_FEATURES, KDD_FEATURES, WINDOWED, Feature
 
 PAGE = Path(__file__).parent.parent / "docs/features.md"
 _START = "<!-- The rest is written by `python -m lab.feature_reference`. -->\n"
@@ -24,6 +24,7 @@ def current_page() -> str:
     )
     tables = (
         _table("KDD's header features", KDD_FEATURES),
+        _table("KDD's content features", CONTENT_FEATURES),
         _table("The connection", CONNECTION_FEATURES),
         _table("Source, channel and target", windowed),
     )

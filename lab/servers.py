@@ -152,19 +152,36 @@ SSH_OPTIONS = (
 """For ssh and scp, so that they neither read nor write this machine's SSH files."""
 
 
-def sshd(host: Host, port: int = 22, *, tries: int = 6, failure_delay: bool = False) -> Server:
-    """Lets USER in with PASSWORD or `ssh_key(host)`, and hangs up after `tries` failures."""
+def sshd(
+    host: Host, port: int = 22, *, tries: int = 6, failure_delay: bool = False, build: Path | None = None
+) -> Server:
+    """Lets USER in with PASSWORD or `ssh_key(host)`, and hangs up after `tries` failures.
+
+    `build` is the folder of another OpenSSH's programs. That runs with its own defaults, and so without PAM.
+    """
     folder = workplace(host, "sshd")
     host.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key")
     ssh_key(host).with_suffix(".pub").chmod(0o644)
     configuration = _configure(
         folder,
         *(f"Port {port}", f"HostKey {folder}/key", "PidFile none", "UseDNS no", "StrictModes no"),
-        *(f"AuthorizedKeysFile {ssh_key(host)}.pub", "UsePAM yes", "KbdInteractiveAuthentication no"),
+        f"AuthorizedKeysFile {ssh_key(host)}.pub",
+        *(() if build else ("UsePAM yes", "KbdInteractiveAuthentication no")),
         *(f"MaxAuthTries {tries}", "MaxStartups 200", "Subsystem sftp internal-sftp"),
     )
     program = shutil.which("sshd") or "/usr/sbin/sshd"  # It insists on an absolute path.
-    return start(host, port, *with_accounts(host, failure_delay), program, "-De", "-f", configuration)
+    jail = 'mount -t tmpfs -o mode=755 none /var; mkdir /var/empty; exec "$@"'
+    command = ["sh", "-ec", jail, "sh", build.resolve() / "sshd"] if build else [program]
+    return start(host, port, *with_accounts(host, failure_delay), *command, "-De", "-f", configuration)
+
+
+def dropbear(host: Host, port: int = 22) -> Server:
+    """Lets USER in with PASSWORD or `ssh_key(host)`."""
+    key = workplace(host, "dropbear") / "key"
+    host.run("dropbearkey", "-t", "ed25519", "-f", key)
+    (home(host) / ".ssh").mkdir(exist_ok=True)
+    shutil.copy(ssh_key(host).with_suffix(".pub"), home(host) / ".ssh/authorized_keys")
+    return start(host, port, *with_accounts(host), "dropbear", "-FE", "-r", key, "-p", port)
 
 
 def vsftpd(host: Host, port: int = 21, *, tries: int = 3, failure_delay: bool = False) -> Server:

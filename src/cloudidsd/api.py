@@ -75,7 +75,7 @@ def train(
     from cloudidsd.training.train import train as train_bundle
 
     dataset = readers.read_datasets(map(Path, data), labelled=classifier != "kmeans-elm")
-    return train_bundle(readers.live_features(dataset), selector, classifier, seed=seed, binary=binary)
+    return train_bundle(dataset, selector, classifier, seed=seed, binary=binary)
 
 
 def evaluate(*data: CapturePath, model: Model = "default") -> "Evaluation":

@@ -54,8 +54,8 @@ class Pipeline:
         """Given `habits`, it goes on learning them, and hands them out to be stored."""
         site, readers = site or Site(), record_detectors()
         self._decoder = Decoder(site.tunnel_sources)
-        self._tracker = Tracker(max_connections, every_end=True)
-        self._protocols = ProtocolReader(site.proxies)
+        self._tracker = Tracker(max_connections, every_end=True, spare_floods=True)
+        self._protocols = ProtocolReader(self._decoder.heads, site.proxies)
         self._sampler = SnapshotSampler()
         self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
@@ -183,12 +183,13 @@ class Pipeline:
             paging_until=tally.paging_until(),
             verdicts=dict(zip(verdict_names(), incidents.verdict_counts.tolist(), strict=True)),
             hosts=self._examiner.habits.by_maturity(),
-            skipped=decoder.skipped(),
+            skipped={**decoder.skipped(), "reader_fault": self._protocols.faults},
             shed={
                 "connections": int(tracker.counters["evicted"]),
                 "snapshots": self._sampler.shed(),
                 "incidents": incidents.crowded_out,
                 **{each.name: each.evicted for each in incidents.watchlists.values()},
+                "records": int(tracker.counters["unrecorded"]),
                 **self._protocols.shed(),
                 **{name: cache.evicted() for name, cache in caches.items()},
             },

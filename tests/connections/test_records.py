@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from cloudidsd.connections.reports import REJ, S0
 from cloudidsd.features.extractor import connection_records
 from cloudidsd.features.snapshots import join
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.units import SECOND
-from tests.traffic import GOODBYE, HANDSHAKE, PAGE_LOAD, Traffic, default_bundle
+from tests.traffic import CLIENT, GOODBYE, HANDSHAKE, PAGE_LOAD, SERVER, Traffic, default_bundle
 
 
 def findings_of(traffic, batch_size=8192):
@@ -32,6 +33,13 @@ def test_every_connection_has_the_record_that_extract_writes(batch_size):
     records = records_of(traffic, batch_size)
     assert len(set(records["id"].tolist())) == len(records) == 8500
     assert records.tolist() == join(list(connection_records(traffic.frames()))).subjects.tolist()
+
+
+def test_a_flood_gets_few_records_and_takes_none_from_other_connections():
+    traffic = Traffic().syn_flood(40_000, rate=40_000).scan(range(1, 12_001), at=0, rate=12_000)
+    records = records_of(traffic.dialogue(PAGE_LOAD, at=0.9).dialogue("> S", SERVER, CLIENT, at=0.9))
+    refused, flood = records["state"] == REJ, (records["state"] == S0) & (records["src_low"] >> 29 & 7 == 1)
+    assert refused.sum() == 12_000 and 10_000 <= flood.sum() <= 11_000 and (~refused & ~flood).sum() == 2
 
 
 def test_a_long_connection_has_a_record_each_minute_under_one_id():

@@ -110,8 +110,9 @@ def forge(traffic, random):
 def test_blind_packets_of_any_sort_prove_nothing(name):
     assert HARMLESS[name]().replay(HOME).incidents == []
     for seed in range(12):
-        incidents = forge(HARMLESS[name](), np.random.default_rng(seed)).replay(HOME).incidents
-        assert [each.explanation for each in incidents if each.proven] == [], seed
+        replay = forge(HARMLESS[name](), np.random.default_rng(seed)).replay(HOME)
+        assert [each.explanation for each in replay.incidents if each.proven] == [], seed
+        assert not replay.statistics.skipped["reader_fault"], seed
 
 
 def test_a_blind_pass_of_shut_windows_stalls_no_connection():

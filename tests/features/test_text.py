@@ -86,7 +86,9 @@ def test_kdd_has_a_row_for_each_icmp_message_and_calls_datagrams_sf():
     ]
 
 
-@pytest.mark.parametrize(("layout", "columns"), [("csv", 6 + len(FEATURE_NAMES)), ("kdd", 28), ("zeek", 13)])
+@pytest.mark.parametrize(
+    ("layout", "columns"), [("csv", 6 + len(FEATURE_NAMES)), ("kdd", 28), ("kdd41", 41), ("zeek", 13)]
+)
 def test_the_command_writes_a_header_and_those_rows(cloudidsd, tmp_path, layout, columns):
     traffic = mixed_traffic()
     finished = cloudidsd("extract", traffic.write(tmp_path / "mixed.pcap"), "--format", layout)

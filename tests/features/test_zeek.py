@@ -6,8 +6,10 @@ import io
 from cloudidsd.capture.files import read_captures
 from cloudidsd.features.extractor import connection_records
 from cloudidsd.features.text import RecordText
+from cloudidsd.protocols.exchanges import SERVICES
 
 UNSUPPORTED = {"802.11", "gtp", "teredo", "ayiya"}
+NO_LOOKUPS = ("137", "5353")  # Zeek calls NetBIOS and multicast announcements DNS too
 DURATION_TOLERANCE = 10e-6
 
 
@@ -23,7 +25,12 @@ def our_rows(capture):
 
 def agrees(theirs, ours):
     for column, value in theirs.items():
-        if column == "service" or value in ("?", ours[column]):
+        if value in ("?", ours[column]):
+            continue
+        # What Zeek recognises depends on the scripts that a test loaded, and it knows more protocols.
+        if column == "service" and (ours[column] in value.split(",") or value.split(",")[0] not in SERVICES):
+            continue
+        if column == "service" and theirs["resp_p"] in NO_LOOKUPS:
             continue
         if column != "duration" or "-" in (value, ours[column]):
             return False

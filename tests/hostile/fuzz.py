@@ -3,7 +3,7 @@
     python -m tests.hostile.fuzz guided TARGET CORPUS [--seconds 300]      # needs `pip install atheris`
     python -m tests.hostile.fuzz mutated [--packets 10000000] [--seed 0] [--corpus CORPUS]
 
-`guided` explores the branches of the decoder or of a reader of files, and keeps its finds in CORPUS.
+`guided` explores the decoder or a reader of files or protocols, and keeps its finds in CORPUS.
 `mutated` feeds the whole compiled pipeline, with every index of every kernel checked. It can start from the
 decoder's corpus.
 """
@@ -17,6 +17,8 @@ import os
 import tempfile
 import time
 from pathlib import Path
+
+from tests.protocols.samples import CONVERSATIONS
 
 _HANG_SECONDS = 600  # for one batch, or for compiling
 _KERNEL_MODULES = ("cloudidsd.capture.records", "cloudidsd.model.kernels", "cloudidsd.features.text")
@@ -63,8 +65,21 @@ def _reader(name, instrumented, scratch):
     return READERS[name][0](scratch), lambda data: is_read(name, scratch, data)
 
 
-TARGETS = {"decoder": _decoder} | {
-    name: functools.partial(_reader, name) for name in ("capture", "bundle", "dataset", "manifest", "config")
+def _protocol(name, instrumented, scratch):
+    os.environ["NUMBA_DISABLE_JIT"] = "1"
+    with instrumented:
+        from tests.protocols.interpreted import read_strictly, seeds
+    return seeds(name), read_strictly
+
+
+PROTOCOLS = (*CONVERSATIONS, "echo")
+TARGETS = {
+    "decoder": _decoder,
+    **{
+        name: functools.partial(_reader, name)
+        for name in ("capture", "bundle", "dataset", "manifest", "config")
+    },
+    **{name: functools.partial(_protocol, name) for name in PROTOCOLS},
 }
 
 

@@ -22,22 +22,42 @@ _TRUSTED = [SimpleNamespace(**dict(zip(_RANGES.dtype.names, row, strict=True))) 
 
 
 def _stored(value, kind):
+    if kind.kind == "b":
+        return bool(value)
     half = 1 << (8 * kind.itemsize - 1) if kind.kind == "i" else 0
-    return (value + half) % (1 << 8 * kind.itemsize) - half
+    return (int(value) + half) % (1 << 8 * kind.itemsize) - half
 
 
 class Record:
     def __init__(self, kind):
         vars(self).update(dict.fromkeys(kind.names, 0), _kind=kind)
-        vars(self).update({name: Array(kind[name].base, *kind[name].shape) for name in _array_fields(kind)})
+        vars(self).update({name: _new(kind[name]) for name in _compound_fields(kind)})
 
     def __setattr__(self, name, value):
         vars(self)[name] = _stored(value, self._kind[name])
 
 
 @functools.cache
-def _array_fields(kind):
-    return [name for name in kind.names if kind[name].shape]
+def _compound_fields(kind):
+    return [name for name in kind.names if kind[name].shape or kind[name].names]
+
+
+def _new(kind):
+    if kind.shape:
+        return Array(np.dtype((kind.base, kind.shape[1:])), kind.shape[0])
+    return Record(kind) if kind.names else 0
+
+
+def _assign(target, source):
+    if isinstance(target, Array):
+        target._items.clear()
+        for at, value in source._items.items():
+            target[at] = value
+        return
+    parts = {name: vars(target)[name] for name in _compound_fields(target._kind)}
+    vars(target).update(vars(source), **parts)
+    for name, part in parts.items():
+        _assign(part, vars(source)[name])
 
 
 class Array:
@@ -48,27 +68,33 @@ class Array:
         return self._length
 
     def __getitem__(self, at):
+        if type(at) is tuple:
+            return self[at[0]][at[1]]
+        if at == slice(None):
+            return self
         if not 0 <= (at := int(at)) < self._length:
             raise IndexError(f"{at} is outside an array of {self._length}")
         if at not in self._items:
-            self._items[at] = Record(self._kind) if self._kind.names else 0
+            self._items[at] = _new(self._kind)
         return self._items[at]
 
     def __setitem__(self, at, value):
         present = self[at]
-        if self._kind.names:
-            vars(present).update(vars(value))
+        if type(at) is tuple:
+            self[at[0]][at[1]] = value
+        elif isinstance(present, Record | Array):
+            _assign(present, value)
         else:
             self._items[int(at)] = _stored(value, self._kind)
 
 
-def _blank(part):
-    return Array(part.dtype, len(part)) if isinstance(part, np.ndarray) else type(part)(*map(_blank, part))
+def blank(part):
+    return Array(part.dtype, len(part)) if isinstance(part, np.ndarray) else type(part)(*map(blank, part))
 
 
 def decode_strictly(frames):
     """Takes pairs of link type and frame. Returns how many packets they made."""
-    space, total = _blank(_SPACE)._replace(trusted=_TRUSTED), 0
+    space, total = blank(_SPACE)._replace(trusted=_TRUSTED), 0
     for link_type, data in frames:
         # An odd length stands for a frame that was longer on the wire.
         size = {"captured": len(data), "length": len(data) + len(data) % 2 * 1000}

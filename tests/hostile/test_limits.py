@@ -7,12 +7,13 @@ import struct
 
 import numpy as np
 
-from cloudidsd.connections.tracker import MAX_CONNECTIONS
+from cloudidsd.connections.tracker import FAILURE_RATE, MAX_CONNECTIONS
 from cloudidsd.decode import clock, fragments, links, tunnels
 from cloudidsd.decode.ip import MAX_EXTENSION_HEADERS
-from cloudidsd.detect import admission, detector
 from cloudidsd.features import channels, kdd, sampler, sources, targets
+from cloudidsd.incidents import admission, table
 from cloudidsd.model import archive
+from cloudidsd.protocols import dialogues, drafts, http, names, reader, streams
 from tests import traffic as t
 from tests.conftest import ROOT
 from tests.decode.test_layers import with_extensions
@@ -29,9 +30,17 @@ STATED = {
     "`channels`": channels.MAX_CHANNELS,
     "`targets`": targets.MAX_TARGETS,
     "`hosts`": kdd.MAX_HOSTS,
+    "`dialogues`": reader.MAX_DIALOGUES,
+    "`exchanges`": drafts.MAX_DRAFTS,
+    "`messages`": reader.FORGEABLE_RATE,
+    "`names`": names.MAX_ADDRESSES,
+    "`records`": FAILURE_RATE,
+    "A line, TLS hello": dialogues.LONGEST_MESSAGE,
+    "Messages in one segment": streams.MOST_MESSAGES,
+    "A form": http.FORM_BYTES,
     "`snapshots`": sampler.MAX_PER_TICK,
     "`incidents`": admission.BURST,
-    "Open incidents": detector.MAX_OPEN,
+    "Open incidents": table.MAX_OPEN,
     "Interfaces whose clocks": clock.MAX_TIME_LINES,
     "A bundle, decompressed": archive.MAX_BYTES >> 20,
 }

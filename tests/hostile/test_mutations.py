@@ -36,6 +36,7 @@ def test_the_pipeline_takes_mutated_packets():
     statistics = check_pipeline(mutated(300_000, seed=2), max_connections=4096)
     assert statistics.connections > 10_000 and sum(statistics.incidents.values()) > 0
     assert all(statistics.skipped[reason] for reason in ("not_ip", "cut_short", "bad_header"))
+    assert not statistics.skipped["reader_fault"]
 
 
 @pytest.mark.parametrize("layout", ["csv", "kdd", "zeek"])

@@ -235,3 +235,9 @@ CONVERSATIONS = {
     "stratum": [MINER],
 }
 """By service."""
+
+
+def traces_in(content):
+    """The forms of MARKER that it holds: in any case, in hex, or in Base64 at any of the three offsets."""
+    encoded = [base64.b64encode(MARKER[skip:][:6]) for skip in range(3)]
+    return [each for each in (MARKER, MARKER.hex().encode(), *encoded) if each.lower() in content.lower()]

@@ -5,9 +5,9 @@ import pytest
 
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.protocols import exchanges as x
-from tests.protocols.reading import columns, said
+from tests.protocols.reading import columns, read, said
 from tests.protocols.samples import BROWSING, basic, form, reply, request
-from tests.traffic import CLIENT
+from tests.traffic import CLIENT, Traffic
 
 SEEN = [
     (b"GET", b"shop.test", b"/a;jsessionid", 302, 10, x.ANONYMOUS),
@@ -43,6 +43,13 @@ def test_pipelined_requests_get_their_own_replies_and_bodies_are_not_read():
 def test_a_lost_reply_does_not_shift_the_later_ones():
     rows = said(request(b"/1"), "< PA 100 lost", request(b"/2"), reply(404), request(b"/3"), reply(200))[1]
     assert columns(rows, "path", "status") == [(b"/1", x.NO_REPLY), (b"/2", 404), (b"/3", 200)]
+
+
+def test_the_reply_to_a_malformed_request_has_no_path():
+    assert columns(said(b"> GET/HTTP/1.1\n\n", reply(400))[1], "path", "status", "was_cut") == [
+        (b"", 400, True)
+    ]
+    assert not len(read(Traffic().talk(reply(400), opening="", ending=""))[1])
 
 
 def test_a_cut_capture_gives_what_it_holds_and_says_so():

@@ -8,7 +8,7 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.protocols import exchanges as x
 from tests.protocols.reading import columns, datagrams, read, said
 from tests.protocols.samples import CONVERSATIONS, codes, dns, hello, vector
-from tests.traffic import ATTACKER, CLIENT, SERVER, Traffic
+from tests.traffic import ATTACKER, CLIENT, SERVER, Traffic, fragments, udp
 
 RESOLVER = "10.0.0.2"
 
@@ -41,6 +41,11 @@ def test_answers_find_their_queries_and_an_unanswered_one_is_given_out_in_time()
     assert [address_text(*each) for each in addresses] == ["192.0.2.1", "2001:db8::1"]
     assert 2e9 <= rows[2]["time"] - rows[2]["asked_at"] <= 2.1e9
     assert set(rows["id"]) == set(records[records["service"] == x.DNS]["id"])
+
+
+def test_fragments_hide_no_query():
+    pieces = fragments(CLIENT, RESOLVER, udp(999, 53, dns(b"in.pieces.test") + bytes(2000)), 16 * 20)
+    assert read(Traffic().add(*reversed(pieces)))[1]["name"].tolist() == [b"in.pieces.test"]
 
 
 def test_dns_is_read_over_tcp():
@@ -88,4 +93,4 @@ def test_ja4_agrees_with_hashlib_on_lists_of_every_length():
 
 def test_half_a_hello_has_no_fingerprint():
     record, _ = said(b"> " + hello(padding=1500), snap=256)
-    assert (record["service"], record["ja4"]) == (x.TLS, b"")
+    assert (record["service"], record["ja4"], record["was_cut"]) == (x.TLS, b"", True)

@@ -1,15 +1,22 @@
 """What holds for every reader, and the exchanges that need none."""
 
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
+from cloudidsd.connections.tracker import Tracker
+from cloudidsd.decode.decoder import Decoder
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols.drafts import MAX_DRAFTS
-from cloudidsd.protocols.reader import FORGEABLE_RATE, MAX_DIALOGUES
+from cloudidsd.protocols.reader import FORGEABLE_RATE, MAX_DIALOGUES, ProtocolReader
+from cloudidsd.protocols.traffic import read_packets
+from tests.conftest import ROOT
 from tests.protocols.reading import columns, datagrams, read, said
-from tests.protocols.samples import CONVERSATIONS, LOGINS, MARKER, MINER, dns, form, lines, reply, request
+from tests.protocols.samples import CONVERSATIONS, LOGINS, MINER, dns, form, lines, reply, request, traces_in
 from tests.traffic import ATTACKER, CLIENT, HANDSHAKE, SERVER, Traffic, icmp, ip, tcp, udp
 
 DIGESTS = ("query", "redirect", "account_digest", "credential")
@@ -25,7 +32,7 @@ def everything():
 def test_services_are_known_by_content_and_no_secret_is_kept():
     records, rows = read(everything())
     assert {x.SERVICES[each] for each in records["service"]} == set(x.SERVICES[1:])
-    assert len(rows) > 25 and MARKER.lower() not in (records.tobytes() + rows.tobytes()).lower()
+    assert len(rows) > 25 and not traces_in(records.tobytes() + rows.tobytes())
 
 
 @pytest.mark.parametrize("bursts", [False, True])
@@ -35,7 +42,30 @@ def test_batches_make_no_difference(bursts):
     assert len(whole) and all((whole[name] == single[name]).all() for name in names)
 
 
-def test_damaged_conversations_break_nothing():
+def test_the_readers_also_run_as_the_guided_fuzzer_runs_them():
+    code = "from tests.protocols.interpreted import *; print(*map(read_strictly, seeds('http')))"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=environment) == b"5 1\n"
+
+
+def test_a_readers_mistake_costs_only_its_connection(caplog):
+    frames = Traffic().talk(*LOGINS["ftp"]).talk(*LOGINS["imap"]).whole()
+    decoder, tracker = Decoder(()), Tracker(64, every_end=True)
+    reader, (packets,) = ProtocolReader(decoder.heads), decoder.decode(frames)
+    packets["header_at"][np.flatnonzero(packets["payload"])[3]] = len(frames.data)
+    (reading,) = read_packets(tracker, reader, frames.data, packets, is_last=True)
+    assert reading.exchanges["service"].tolist() == [x.IMAP] * 2 and len(reading.records) == 2
+    assert reader.faults == 1 and "reader failed" in caplog.text
+
+
+def test_segments_from_before_a_connections_first_byte_are_not_read(caplog):
+    traffic = Traffic().add(ip(CLIENT, SERVER, tcp(999, 80, "A", seq=100_000)))
+    for seq in (60_000, 100_000, 1, 100_003):
+        traffic.add(ip(CLIENT, SERVER, tcp(999, 80, "PA", b"GET", seq=seq)))
+    assert not len(read(traffic)[1]) and not caplog.text
+
+
+def test_damaged_conversations_break_nothing(caplog):
     chance, traffic = random.Random(0), Traffic()
     for steps in [steps for each in CONVERSATIONS.values() for steps in each] * 40:
         damaged = [bytearray(step) for step in steps if isinstance(step, bytes)]
@@ -45,6 +75,7 @@ def test_damaged_conversations_break_nothing():
         traffic.talk(*map(bytes, damaged))
     for snap in (60, 70, 96, 65_535):
         records, rows = read(traffic, snap=snap)
+        assert not caplog.text
         assert set(rows["id"]) <= set(records["id"]) and not any(rows[rows["outcome"] == x.FAILED]["account"])
 
 

@@ -54,13 +54,12 @@ def test_a_bundle_without_a_selector_is_ranked_by_its_explanations(folder):
     assert {path.stem for path in (folder / "plots").iterdir()} == {"roc", "confusion", "ranking"}
 
 
-def test_content_features_only_on_request(folder):
+def test_a_bundle_with_all_of_kdds_columns_runs_on_packets(folder):
     (folder / "kdd.txt").write_text(KDD)
-    for option, count, live in (("", 28, True), ("--features kdd", 41, False)):
-        run(f"train kdd.txt --classifier dt {option} -o mine")
-        shown = json.loads(run("model show mine --json"))
-        assert (len(shown["features"]), shown["live"]) == (count, live)
-    assert "packets do not yield: hot, " in " ".join(run("model show mine").split())
+    run("train kdd.txt --classifier dt -o mine")
+    shown = json.loads(run("model show mine --json"))
+    assert (len(shown["features"]), shown["live"]) == (41, True)
+    run(f"replay {Traffic().dialogue(PAGE_LOAD).write(folder / 'web.pcap')} --model mine")
 
 
 def test_our_own_extracts_and_manifests_train(folder):

@@ -10,7 +10,7 @@ import pytest
 from cloudidsd.errors import InputError
 from cloudidsd.training import kdd, tables
 from cloudidsd.training.manifest import read_manifest
-from cloudidsd.training.readers import live_features, read_datasets
+from cloudidsd.training.readers import kdd_features, read_datasets
 from tests.training.rows import NAMES, as_csv, cells, traffic
 
 DATA = traffic(40)
@@ -163,10 +163,8 @@ def test_files_are_joined_by_name(tmp_path, caplog):
     assert "not every file has them: land" in caplog.text
 
 
-def test_live_features_names_what_it_drops(read, caplog):
-    caplog.set_level(logging.INFO)
-    assert live_features(read(KDD)).features == NAMES
-    assert "hot, num_failed_logins" in caplog.text
+def test_kdds_features_can_be_picked_from_ours(read):
+    assert kdd_features(read("turns,hot,count,label\n1,2,3,dos\n")).features == ("hot", "count")
 
 
 @pytest.mark.parametrize("background", ["harmless", "Harmless.", "\uff48armless"])

@@ -11,8 +11,11 @@ from cloudidsd.cli.reading import Captures, captures_with_progress
 def extract(
     captures: Captures,
     layout: Annotated[
-        Literal["csv", "kdd", "zeek"],
-        typer.Option("--format", help="csv: every feature. kdd: KDD's 28 header features. zeek: conn.log."),
+        Literal["csv", "kdd", "kdd41", "zeek"],
+        typer.Option(
+            "--format",
+            help="csv: every feature. kdd, kdd41: KDD's 28 or 41 features. zeek: conn.log.",
+        ),
     ] = "csv",
 ) -> None:
     """Write one row for each connection to standard output."""

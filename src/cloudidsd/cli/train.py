@@ -42,7 +42,7 @@ def train(
     classifier: Annotated[str, typer.Option(help=CLASSIFIER_HELP)] = "forest",
     features: Annotated[
         Literal["live", "kdd"],
-        typer.Option(help="live: only those that packets yield. kdd: all 41, for `evaluate` alone."),
+        typer.Option(help="live: all that the data has. kdd: only KDD's 41."),
     ] = "live",
     binary: Annotated[
         bool, typer.Option("--binary", help="Tell attack from normal, without categories.")
@@ -56,7 +56,7 @@ def train(
 ) -> None:
     """Train a bundle on labelled rows."""
     from cloudidsd.training.methods import make_classifier, make_selector
-    from cloudidsd.training.readers import live_features, read_datasets
+    from cloudidsd.training.readers import kdd_features, read_datasets
     from cloudidsd.training.train import fit
     from cloudidsd.views.text import printable
 
@@ -67,7 +67,7 @@ def train(
         raise InputError("only --classifier kmeans-elm can train without labels")
     with showing_progress():
         dataset = read_datasets(data, labelled=classifier != "kmeans-elm")
-        dataset = live_features(dataset) if features == "live" else dataset
+        dataset = kdd_features(dataset) if features == "kdd" else dataset
         dataset = dataset if labels else dataset.unlabelled()
         trained = fit(
             dataset,

@@ -1,6 +1,7 @@
 """Connection records: one when a connection ends, and one a minute while a long one is in use.
 
-Unlike snapshots they are no sample. Their counts are totals since the connection's start.
+Unlike snapshots they are no sample, but for a flood's failed connections.
+Their counts are totals since the connection's start.
 """
 
 import numpy as np
@@ -42,7 +43,7 @@ RECORD = np.dtype(
         # The rest is what `protocols` read. Its constants are in protocols.exchanges.
         ("origin", "u1"),
         ("service", "u1"),
-        ("was_cut", "?"),  # the capture kept too little of its first payload to tell the service
+        ("was_cut", "?"),  # the capture kept too little to tell its service or its name
         ("login", "u1"),  # the outcome of the latest attempt, or else BEGUN or UNKNOWN
         ("login_failures", "u2"),  # without refusals of SSH keys
         ("was_looked_up", "?"),  # `name` is from a DNS answer to `src`, and not merely the client's word
@@ -91,7 +92,8 @@ def id_of(record: Record) -> int:
 @helper
 def has_record(report: Record, occasions: int) -> bool:
     """Fragments belong to the connection of their datagram, unless they are wrong."""
-    return bool(report.occasion & occasions and (report.wrong_fragments or not report.marks & PIECE))
+    is_own = report.wrong_fragments or not report.marks & PIECE
+    return bool(report.occasion & occasions and is_own and not report.marks & r.UNRECORDED)
 
 
 @helper

@@ -66,6 +66,7 @@ CHECKED = 1 << 24  # the client acknowledged the SYN-ACK with a reset, as a load
 SYNCHRONIZED = 1 << 25  # the handshake was exact, so packets that do not fit its numbers are forged
 RECORD_DUE = 1 << 26  # another minute has passed, so its next report is INTERIM
 EXPIRED = 1 << 27  # a router said that one of its packets ran out of hops
+UNRECORDED = 1 << 28  # it failed among too many others to get a record
 
 # What a side of a TCP connection has done
 SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))

@@ -11,6 +11,7 @@ import numpy as np
 
 from cloudidsd.connections import entry, queues
 from cloudidsd.connections import reports as r
+from cloudidsd.connections.budgets import new_budgets, spend
 from cloudidsd.connections.lifetime import deadline
 from cloudidsd.connections.reporting import (
     has_news,
@@ -22,7 +23,7 @@ from cloudidsd.connections.reporting import (
 )
 from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode import packets as p
-from cloudidsd.jit import Array, Record, helper, kernel
+from cloudidsd.jit import Array, Record, helper, kernel, widened
 from cloudidsd.tables import (
     ABSENT,
     expect,
@@ -34,9 +35,11 @@ from cloudidsd.tables import (
     prefetch,
     remove,
 )
-from cloudidsd.units import MINUTE
+from cloudidsd.units import MINUTE, SECOND
 
 MAX_CONNECTIONS = 262_144
+FAILURE_RATE, _FAILURE_SAVINGS = 1000, 10 * SECOND
+"""Failed connections a second to one target that get a record, where floods are spared theirs."""
 
 _BATCH, _SEGMENTS = 2048, 8192
 _PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
@@ -58,9 +61,11 @@ _STATE = np.dtype(
         ("fingerprints", "i8", (_PACKETS_AHEAD,)),
         ("connections", "i8"),
         ("evicted", "i8"),
+        ("unrecorded", "i8"),
         ("tick_has_reports", "?"),
         ("quote_matched", "?"),
         ("all_finals", "?"),
+        ("spares_floods", "?"),
         ("split_icmp", "?"),
         ("as_zeek", "?"),
     ],
@@ -76,11 +81,18 @@ class _Table(NamedTuple):
     free_slots: Array
     reports: Array
     segments: Array
+    budgets: Array
+    refusal_budgets: Array
 
 
 class Tracker:
     def __init__(
-        self, capacity: int = MAX_CONNECTIONS, *, every_end: bool = False, layout: str = "csv"
+        self,
+        capacity: int = MAX_CONNECTIONS,
+        *,
+        every_end: bool = False,
+        spare_floods: bool = False,
+        layout: str = "csv",
     ) -> None:
         """Connection records need a report of `every_end`, also of those without news.
 
@@ -94,11 +106,13 @@ class Tracker:
             np.zeros(capacity, np.int32),
             np.zeros(_BATCH + _MOST_FROM_ONE_STEP, r.REPORT),
             np.zeros(_SEGMENTS, r.SEGMENT),
+            new_budgets(),
+            new_budgets(),
         )
         self.counters: Record = self._table.state[0]
         self.counters["seed"] = new_seed()
-        self.counters["all_finals"] = every_end
-        self.counters["split_icmp"], self.counters["as_zeek"] = layout == "kdd", layout == "zeek"
+        self.counters["all_finals"], self.counters["spares_floods"] = every_end, spare_floods
+        self.counters["split_icmp"], self.counters["as_zeek"] = layout.startswith("kdd"), layout == "zeek"
 
     def track(self, packets: Array, *, is_last: bool = False) -> Iterator[Array]:
         """Yields arrays of REPORT, each valid until the next. `is_last` ends every connection afterwards."""
@@ -235,7 +249,8 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
     is_news = queue == queues.NEW or has_news(connection)
     if must_end or connection.marks & r.ENDED or state.clock >= deadline(connection):
         _end(table, slot)
-        if is_news or connection.holding != r.NOT_HELD or state.all_finals:
+        is_recorded = state.all_finals and not (state.spares_floods and _is_one_too_many(table, connection))
+        if is_news or connection.holding != r.NOT_HELD or is_recorded:
             _report(table, slot, r.FINAL)
         table.free_slots[state.free] = slot
         state.free += 1
@@ -247,6 +262,21 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
     if is_news or (connection.holding != r.NOT_HELD and visits & (visits - 1) == 0):
         _report(table, slot, r.NEWS)
     queues.push(state, table.rings, _next_queue(connection, state.clock), slot)
+
+
+@helper
+def _is_one_too_many(table: _Table, connection: Record) -> bool:
+    """Each closed port has its own budget, so that a scan's refusals all get their records."""
+    result = outcome(connection)
+    if result in (r.ANSWERED, r.RELATED):
+        return False
+    port, state = widened(connection.dst_port) if result == r.REFUSED else 0, table.state[0]
+    budgets = table.refusal_budgets if result == r.REFUSED else table.budgets
+    if spend(budgets, connection, port, state.clock, SECOND // FAILURE_RATE, _FAILURE_SAVINGS):
+        return False
+    connection.marks |= r.UNRECORDED
+    state.unrecorded += 1
+    return True
 
 
 @helper

@@ -29,7 +29,9 @@ _HISTORY_SIZES = {
     "groups": MAX_GROUPS,
     "names": MAX_ADDRESSES,
     "dialogues": MAX_DIALOGUES,
-    "messages": math.inf,  # to read only a sample of a busy DNS server's is no loss
+    # A sample of a flood's, or of a busy DNS server's, is all that any verdict needs.
+    "messages": math.inf,
+    "records": math.inf,
 }
 _SHORTEST_WINDOW = 2.0
 _LEAST_SPAN = 1.0  # of a rate, since entries are shed in batches

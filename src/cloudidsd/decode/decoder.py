@@ -47,6 +47,8 @@ class Decoder:
             np.zeros(_BATCH + MOST_FROM_ONE_FRAME + 1, PACKET),
         )
         self.fragment_cache = self._space.reassembly.cache
+        self.heads = self._space.reassembly.heads
+        """The first bytes of reassembled datagrams."""
         self.counters: Record = self._space.state[0]
         self.counters["seed"] = new_seed()
         self._named: set[int] = set()

@@ -87,6 +87,8 @@ def read_layers(
             packet.header_length = min(at - ip_at, end - ip_at, _LONGEST_HEADERS)
             if packet.header_length == at - ip_at:
                 packet.captured = min(end - at, packet.payload, _LONGEST_HEADERS)
+        elif packet.protocol == p.UDP:  # its head may soon be written over, which TCP could not afford
+            packet.header_at, packet.captured = at, min(end - at, packet.payload)
         if carriers:
             packets[count] = packet
             packet = packets[count]
@@ -128,7 +130,7 @@ def _reassemble(
     head, end = add_fragment(space.reassembly, space.state[0].seed, data, at, end, place, piece, whole)
     if head < 0:
         return head, head if head == p.TOO_MANY_FRAGMENTS else _READ, end
-    whole.header_length = 0
+    whole.header_length = whole.captured = 0
     if is_ipv4(whole.src_high, whole.src_low):
         return head, head, end
     at, place, _ = read_extensions(space.reassembly.heads, head, end, whole)

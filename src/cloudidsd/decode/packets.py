@@ -17,7 +17,7 @@ PACKET = np.dtype(
         ("src_port", "u2"),  # ICMP: the type
         ("dst_port", "u2"),  # ICMP: the code
         ("header_length", "i2"),  # IP and transport; 0 if they are not in the batch's data
-        ("captured", "u2"),  # how much of the payload follows them there
+        ("captured", "u2"),  # how much of the payload follows them, there or in the decoder's `heads`
         ("marks", "i2"),
         ("protocol", "u1"),
         ("tcp_flags", "u1"),  # RST also stands for SCTP's ABORT

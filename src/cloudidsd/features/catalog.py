@@ -87,6 +87,23 @@ KDD_FEATURES = (
     _rate("dst_host_srv_rerror_rate", "{%} of this service's part of that history was reset"),
 )
 
+CONTENT_FEATURES = (
+    Feature("hot", "{} commands or paths named a system folder, or built a program or ran a local one"),
+    Feature("num_failed_logins", "{} logins failed, not counting SSH keys"),
+    Feature("logged_in", "a login succeeded, or an HTTP request or an SMTP command was served"),
+    Feature("num_compromised", "telnet or FTP said {} times that a file or command was not there"),
+    Feature("root_shell", "telnet showed a prompt that ends in #"),
+    Feature("su_attempted", "su or sudo was typed in telnet"),
+    Feature("num_root", "{} commands were typed at a prompt that ends in #"),
+    Feature("num_file_creations", "{} commands in telnet or FTP made, copied, edited or fetched a file"),
+    Feature("num_shells", "{} commands in telnet started a shell"),
+    Feature("num_access_files", "{} commands or paths named a file of accounts or trust, such as passwd"),
+    Feature("num_outbound_cmds", "{} FTP commands asked the server to connect outwards"),
+    Feature("is_host_login", "root, admin, adm or administrator logged in"),
+    Feature("is_guest_login", "guest, anonymous, ftp or visitor logged in"),
+)
+"""In the order of a report's `content`."""
+
 CONNECTION_FEATURES = (
     Feature("failed", "the other side did not answer, or the TCP handshake was not completed"),
     Feature("fresh_miss", "it failed where its source had not failed in the last minute"),
@@ -288,6 +305,8 @@ WINDOWED = (
 )
 
 KDD_WINDOW_NAMES = frozenset(feature.name for feature in KDD_FEATURES[9:])
-FEATURES = (*KDD_FEATURES, *CONNECTION_FEATURES, *(each for one in WINDOWED for each in one.features()))
+KDD_COLUMNS = tuple(each.name for each in (*KDD_FEATURES[:9], *CONTENT_FEATURES, *KDD_FEATURES[9:]))
+_WINDOWS = (each for one in WINDOWED for each in one.features())
+FEATURES = (*KDD_FEATURES, *CONNECTION_FEATURES, *_WINDOWS, *CONTENT_FEATURES)
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 COLUMN = {name: position for position, name in enumerate(FEATURE_NAMES)}

@@ -7,7 +7,7 @@ is when a running detector would have judged it.
 import numpy as np
 
 from cloudidsd.connections import reports as r
-from cloudidsd.connections.records import has_record, records_of
+from cloudidsd.connections.records import has_record
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import kdd
 from cloudidsd.features.catalog import FEATURES, KDD_FEATURES
@@ -18,7 +18,7 @@ from cloudidsd.jit import Array, kernel
 from cloudidsd.tables import prefetch
 
 _KDD_COLUMNS = len(KDD_FEATURES)
-_COLUMNS_KEPT = {"csv": len(FEATURES), "kdd": _KDD_COLUMNS, "zeek": 0}
+_COLUMNS_KEPT = {"csv": len(FEATURES), "kdd": _KDD_COLUMNS, "kdd41": _KDD_COLUMNS, "zeek": 0}
 _ROWS_AHEAD, _COLUMNS_IN_A_CACHE_LINE = 4, 16
 
 
@@ -28,8 +28,8 @@ class ConnectionFeatures:
         self.views = new_views()
         self._kept = np.zeros((max_connections, _COLUMNS_KEPT[layout]), np.float32)
 
-    def take(self, reports: Array) -> Snapshots:
-        records = records_of(reports, interim=False)
+    def take(self, reports: Array, records: Array) -> Snapshots:
+        """`records` are the final ones of these reports."""
         features = np.zeros((len(records), len(FEATURES)), np.float32)
         if self._kept.shape[1]:
             _describe(self.views, self._kept, reports, np.zeros(1, SUBJECT), features)

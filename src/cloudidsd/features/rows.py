@@ -133,6 +133,8 @@ def write_connection(report: Record, row: Array) -> None:
     row[AT.dst_bytes] = report.dst_bytes + header * report.dst_packets
     row[AT.land], row[AT.wrong_fragment] = traits.is_land(report), report.wrong_fragments
     row[AT.urgent] = report.urgent
+    for count in range(r.CONTENT_COUNTS):
+        row[AT.hot + count] = report.content[count]
 
     row[AT.failed] = report.outcome not in (r.ANSWERED, r.RELATED)
     row[AT.refused], row[AT.half_open] = report.outcome == r.REFUSED, report.outcome == r.HALF_OPEN

@@ -5,9 +5,10 @@ import numpy as np
 from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import CARRIER, PIECE
 from cloudidsd.features import traits
-from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, FEATURES, KDD_FEATURES
+from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, FEATURES, KDD_COLUMNS, KDD_FEATURES
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.jit import Array, Record, helper, kernel, widened
+from cloudidsd.protocols.exchanges import SERVICES
 from cloudidsd.units import SECOND
 
 _IDENTITY = ("start", "src_ip", "src_port", "dest_ip", "dest_port", "proto")
@@ -15,15 +16,11 @@ _ZEEK = (
     "orig_h", "orig_p", "resp_h", "resp_p", "proto", "service", "duration", "orig_bytes", "resp_bytes",
     "conn_state", "orig_pkts", "resp_pkts", "tunnel_outer",
 )  # fmt: skip
-HEADERS = {
-    "csv": ",".join((*_IDENTITY, *FEATURE_NAMES)),
-    "kdd": ",".join(FEATURE_NAMES[: len(KDD_FEATURES)]),
-    "zeek": "\t".join(_ZEEK),
-}
-_CSV, _KDD, _ZEEK_FORMAT = range(len(HEADERS))
+_SHOWN = {"csv": FEATURE_NAMES, "zeek": (), "kdd": FEATURE_NAMES[: len(KDD_FEATURES)], "kdd41": KDD_COLUMNS}
+_CSV, _ZEEK_FORMAT = range(2)
 
-_WORDS = ["-", "tcp", "udp", "icmp", "unknown_transport", *r.STATES]
-_UNSET, _ZEEK_PROTOCOLS, _ZEEK_STATES = 0, 1, 5
+_WORDS = ["-", "tcp", "udp", "icmp", "unknown_transport", *r.STATES, "-", *SERVICES[1:]]
+_UNSET, _ZEEK_PROTOCOLS, _ZEEK_STATES, _ZEEK_SERVICES = 0, 1, 5, 5 + len(r.STATES)
 _NUMBER = -1
 _FIRST_WORD = np.full(len(FEATURES), _NUMBER)
 for _column, _feature in enumerate(FEATURES):
@@ -34,7 +31,6 @@ _LETTERS = np.array(_WORDS, "S").view(np.uint8).reshape(len(_WORDS), -1)
 _IS_FRACTION = np.array([feature.decimals > 0 for feature in FEATURES])
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _DIGIT_PAIRS = np.array([list(b"%02d" % number) for number in range(100)], np.uint8)
-_KDD_COLUMNS = len(KDD_FEATURES)
 _SRC_BYTES, _DST_BYTES = COLUMN["src_bytes"], COLUMN["dst_bytes"]
 _LONGEST_FIELD = 40
 _FIRST_INEXACT = 1 << 24  # in float32
@@ -43,8 +39,10 @@ _COMMA, _TAB, _NEWLINE, _DOT, _COLON, _ZERO = b",\t\n.:0"
 
 class RecordText:
     def __init__(self, layout: str) -> None:
-        self.header = (HEADERS[layout] + "\n").encode()
-        self._layout = list(HEADERS).index(layout)
+        names = (*_IDENTITY * (layout == "csv"), *_SHOWN[layout])
+        self.header = (("\t".join(_ZEEK) if layout == "zeek" else ",".join(names)) + "\n").encode()
+        self._layout = list(_SHOWN).index(layout)
+        self._columns = np.array([COLUMN[name] for name in _SHOWN[layout]], np.uint16)
         self._text = np.empty(0, np.uint8)
 
     def lines(self, records: Snapshots) -> memoryview:
@@ -52,11 +50,12 @@ class RecordText:
         room = len(records.subjects) * (len(FEATURES) + len(_IDENTITY)) * _LONGEST_FIELD
         if len(self._text) < room:
             self._text = np.empty(room, np.uint8)
-        return self._text[: _write_lines(records.subjects, records.features, self._layout, self._text)].data
+        size = _write_lines(records.subjects, records.features, self._layout, self._columns, self._text)
+        return self._text[:size].data
 
 
 @kernel
-def _write_lines(subjects: Array, features: Array, layout: int, text: Array) -> int:
+def _write_lines(subjects: Array, features: Array, layout: int, columns: Array, text: Array) -> int:
     at = 0
     for number in range(len(subjects)):
         subject = subjects[number]
@@ -70,17 +69,15 @@ def _write_lines(subjects: Array, features: Array, layout: int, text: Array) -> 
                 at = _endpoint(text, at, subject, True, _COMMA)
                 at = _endpoint(text, at, subject, False, _COMMA)
                 at = _put(text, _number(text, at, subject.protocol), _COMMA)
-            at = _feature_fields(
-                text, at, subject, features[number], features.shape[1] if layout == _CSV else _KDD_COLUMNS
-            )
+            at = _feature_fields(text, at, subject, features[number], columns)
         text[at - 1] = _NEWLINE
     return at
 
 
 @helper
-def _feature_fields(text: Array, at: int, subject: Record, row: Array, columns: int) -> int:
+def _feature_fields(text: Array, at: int, subject: Record, row: Array, columns: Array) -> int:
     is_icmp = traits.protocol_class(subject.protocol) == traits.ICMP_CLASS  # its column adds the headers
-    for column in range(columns):
+    for column in columns:
         value = row[column]
         if _FIRST_WORD[column] != _NUMBER:
             at = _word(text, at, _FIRST_WORD[column] + int(value))
@@ -109,7 +106,7 @@ def _zeek_fields(text: Array, at: int, subject: Record) -> int:
     at = _endpoint(text, at, subject, src_is_orig, _TAB)
     at = _endpoint(text, at, subject, not src_is_orig, _TAB)
     at = _put(text, _word(text, at, _ZEEK_PROTOCOLS + protocol), _TAB)
-    at = _put(text, _word(text, at, _UNSET), _TAB)
+    at = _put(text, _word(text, at, _ZEEK_SERVICES + subject.service), _TAB)
     at = _put(
         text, _seconds(text, at, subject.duration) if subject.duration else _word(text, at, _UNSET), _TAB
     )

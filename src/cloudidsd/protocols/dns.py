@@ -18,7 +18,6 @@ _A, _AAAA, _RECORD_HEAD = 1, 28, 10
 _CLASSES = (1, 3, 255)
 _NETBIOS_LABEL, _NETBIOS_TYPES = 32, (32, 33)
 _MOST_RECORDS = 64
-_STAND_IN = ord("?")
 
 
 @checked_helper
@@ -96,7 +95,7 @@ def read(dialogue: Record, draft: Record, data: Array, at: int, span: Record) ->
 def _copy_name(data: Array, at: int, end: int, name: Array) -> None:
     label = at + 1 + u8(data, at)
     for position in range(at + 1, end):
-        name[position - at - 1] = DOT if position == label else text.lower(data, position) or _STAND_IN
+        name[position - at - 1] = DOT if position == label else text.lower(data, position) or text.STAND_IN
         if position == label:
             label += 1 + u8(data, position)
 

@@ -32,7 +32,7 @@ _LENGTH, _ENCODING, _TYPE, _HOST, _AGENT, _COOKIE, _REFERRER, _AUTH, _FORWARDED,
 )
 _FORMS, _HTML = text.words(b"form", b"json", b"xml"), text.words(b"text/html")
 _BASIC, _CHUNKS = text.words(b"basic "), text.words(b"chunked")
-_QUESTION, _HASH, _SEMICOLON, _EQUALS, _AT, _BRACKET, _HYPHEN = b"?#;=@]-"
+_QUESTION, _HASH, _SEMICOLON, _EQUALS, _AT, _BRACKET, _HYPHEN, _UNDERSCORE = b"?#;=@]-_"
 
 
 @checked_routine
@@ -52,7 +52,7 @@ def is_reply(data: Array, at: int, end: int) -> bool:
 def _target_of(data: Array, at: int, end: int) -> int:
     position = at
     while position < min(end, at + _LONGEST_METHOD) and (
-        text.is_letter(data, position) or u8(data, position) == _HYPHEN
+        text.is_letter(data, position) or u8(data, position) in (_HYPHEN, _UNDERSCORE)
     ):
         position += 1
     return position + 1 if at < position < end and u8(data, position) == SPACE else NOWHERE
@@ -85,7 +85,8 @@ def read_request(dialogue: Record, draft: Record, data: Array, at: int, span: Re
 @checked_helper
 def _leave(dialogue: Record, draft: Record, at: int) -> int:
     """No more of this request will be seen."""
-    dialogue.stage[CLIENT], draft.is_open, draft.row.was_cut = _START, False, True
+    dialogue.stage[CLIENT], draft.is_open = _START, False
+    dialogue.was_cut = draft.row.was_cut = True
     return at
 
 
@@ -253,6 +254,8 @@ def read_reply(dialogue: Record, draft: Record, data: Array, at: int, span: Reco
             return at
         status = text.number(data, at + 9, at + 12, 10)[0]
         dialogue.stage[SERVER], dialogue.count[SERVER], dialogue.notes[0] = _HEADERS, _NO_LENGTH, status
+        if not row.kind and status >= 200 and span.is_proven:  # its request was malformed, or was missed
+            row.kind, row.was_cut = x.REQUEST, True
         if row.kind and (status >= 200 or status == 101):
             row.status, draft.due = status, span.clock + _BODY_PATIENCE
             row.outcome = x.SUCCEEDED if row.authentication == x.BASIC and status < 400 else x.UNKNOWN

@@ -1,11 +1,13 @@
 """The connection table's segments to exchanges, and what was read into its reports and records."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cloudidsd.connections import reports as r
+from cloudidsd.connections.budgets import new_budgets, spend
 from cloudidsd.connections.records import RECORD, has_record, write_record
 from cloudidsd.decode import packets as p
 from cloudidsd.decode.addresses import Network
@@ -18,41 +20,47 @@ from cloudidsd.protocols.dialogues import CLIENT, DIALOGUE, SERVER, with_plain_t
 from cloudidsd.tables import ABSENT, Cache, claim, find, mix, new_cache, release
 from cloudidsd.units import MINUTE, SECOND
 
+_log = logging.getLogger(__name__)
+
 MAX_DIALOGUES = 16_384
 FORGEABLE_RATE = 1000
 """Messages a second to one address that are read although anyone could have sent them."""
 
 _BATCH = 1024
 _MOST_FROM_ONE_STEP = 2 * (drafts.MAX_DRAFTS + streams.MOST_MESSAGES)
-_SESSION_WORTH, _BUDGETS = 10 * MINUTE, 1024
-_BUDGET_SEED = 0x2545F4914F6CDD1D  # fixed, so that the same traffic loses the same messages
+_ECHOES_DIALOGUE = MAX_DIALOGUES + 1
+_SESSION_WORTH = 10 * MINUTE
 _ECHOES, _ECHO_REPLIES = (8, 128), (0, 129)
 _PLAIN_RECORD = with_plain_text(RECORD)
 _OPAQUE = np.dtype(f"V{x.EXCHANGE.itemsize}")  # NumPy would copy rows one field at a time
-_STATE = np.dtype([(name, "i8") for name in ("segment", "report", "record", "unread")])
+_STATE = np.dtype([(name, "i8") for name in ("segment", "report", "record", "owner", "unread")])
 
 
 class _Space(NamedTuple):
     state: Array
     cache: Cache
     budgets: Array
+    heads: Array
     pool: drafts.Drafts
     streams: streams.Streams
 
 
 class ProtocolReader:
-    def __init__(self, proxies: Sequence[Network] = ()) -> None:
+    def __init__(self, heads: Array, proxies: Sequence[Network] = ()) -> None:
+        """`heads` are the decoder's."""
         # Two more: one that is copied to wipe the others, and one that stands for all of ICMP's.
         dialogues = np.zeros(MAX_DIALOGUES + 2, DIALOGUE)
         dialogues["burst"][MAX_DIALOGUES:] = ABSENT
         self._space = _Space(
             np.zeros(1, _STATE),
             new_cache(MAX_DIALOGUES),
-            np.zeros(_BUDGETS, np.int64),
+            new_budgets(),
+            heads,
             drafts.new_drafts(dialogues, _BATCH + _MOST_FROM_ONE_STEP),
             streams.new_streams(address_ranges(proxies)),
         )
         self._space.streams.span["seed"] = self._space.pool.state["seed"]
+        self._space.state["owner"], self.faults = ABSENT, 0
 
     def trust(self, proxies: Sequence[Network]) -> None:
         self._space = self._space._replace(
@@ -71,15 +79,29 @@ class ProtocolReader:
         interim: bool = True,
     ) -> Array:
         """Returns the exchanges that were over by `clock`. `records` are those of these reports."""
-        space, parts = self._space, []
+        space, parts, plain = self._space, [], records.view(_PLAIN_RECORD)
         space.state["segment"] = space.state["report"] = space.state["record"] = 0
         occasions, is_done = r.FINAL | r.INTERIM * interim, False
         while not is_done:
-            is_done = _read(
-                space, data, packets, segments, reports, records.view(_PLAIN_RECORD), occasions, clock
-            )
+            try:
+                is_done = _read(space, data, packets, segments, reports, plain, occasions, clock)
+            except IndexError:
+                if space.state[0]["owner"] == ABSENT:
+                    raise
+                self._abandon_dialogue()
             parts.append(space.pool.given.view(_OPAQUE)[: space.pool.state[0]["given"]].copy())
         return (np.concatenate(parts) if len(parts) > 1 else parts[0]).view(x.EXCHANGE)
+
+    def _abandon_dialogue(self) -> None:
+        """A bounds check has caught a reader's mistake. That costs the rest of one connection."""
+        pool, state = self._space.pool, self._space.state[0]
+        if not self.faults:
+            _log.error("a protocol reader failed; its connection is no longer read", exc_info=True)
+        dialogue = pool.dialogues[state["owner"]]
+        dialogue["reader"], dialogue["tries"] = x.UNRECOGNISED, streams.TRIES
+        pool.all[pool.order[pool.state[0]["held"]]] = pool.all[-1]
+        self._space.streams.span["claims_name"] = False
+        self.faults, state["owner"] = self.faults + 1, ABSENT
 
     def caches(self) -> dict[str, Cache]:
         return {"dialogues": self._space.cache, "names": self._space.pool.names.cache}
@@ -117,9 +139,10 @@ def _read(
         if pool.next_due <= clock:
             drafts.give_out_due(space.pool)
         elif is_segment:
-            segment = segments[state.segment]
-            _take_segment(space, data, packets[segment.packet], segment)
+            segment, state.owner = segments[state.segment], _ECHOES_DIALOGUE
             state.segment += 1
+            _take_segment(space, data, packets[segment.packet], segment)
+            state.owner = ABSENT
         elif is_report:
             _take_report(space, reports[state.report], records, occasions)
             state.report += 1
@@ -141,14 +164,9 @@ def _dialogue_of(space: _Space, connection: Record) -> int:
 
 @helper
 def _is_affordable(space: _Space, packet: Record, clock: int) -> bool:
-    """A flood uses up its own target's budget, and leaves what the target itself sends to be read."""
-    budget = mix(_BUDGET_SEED + packet.protocol, packet.dst_high, packet.dst_low) & _BUDGETS - 1
-    spent_until = max(space.budgets[budget], clock - SECOND) + SECOND // FORGEABLE_RATE
-    if spent_until > clock:
-        space.state[0].unread += 1
-        return False
-    space.budgets[budget] = spent_until
-    return True
+    is_affordable = spend(space.budgets, packet, 0, clock, SECOND // FORGEABLE_RATE, SECOND)
+    space.state[0].unread += not is_affordable
+    return is_affordable
 
 
 @checked_helper
@@ -158,6 +176,7 @@ def _take_segment(space: _Space, data: Array, packet: Record, segment: Record) -
     if packet.protocol == p.TCP:
         _take_tcp(space, data, packet, segment)
     elif packet.protocol == p.UDP:
+        data = data if packet.header_length else space.heads
         if dns.has_header(data, at, end):
             _take_datagram(space, data, packet, segment, x.DNS, dns.is_reply(data, at))
         elif sip.is_request(data, at, end) or sip.is_reply(data, at, end):
@@ -181,8 +200,8 @@ def _take_tcp(space: _Space, data: Array, packet: Record, segment: Record) -> No
         return
     if owner == ABSENT:
         owner = _begin(space, packet, segment, segment.side == 0)
-    dialogue = space.pool.dialogues[owner]
-    if is_wanted:
+    dialogue, space.state[0].owner = space.pool.dialogues[owner], owner
+    if is_wanted and segment.offset + packet.payload > 0:
         space.streams.span[0].is_datagram = False
         streams.follow(space.streams, space.pool, owner, data, packet, segment)
     dialogue.speaker = segment.side
@@ -224,7 +243,8 @@ def _read_datagram(
         if is_ipv4(packet.dst_high, packet.dst_low)
         else packet.dst_high >> 56 == -1
     )
-    if space.pool.dialogues[owner].service == service and not is_multicast:
+    space.state[0].owner = owner
+    if space.pool.dialogues[owner].reader == service and not is_multicast:
         streams.read_one(space.streams, space.pool, owner, data, at, packet, segment)
 
 
@@ -242,7 +262,7 @@ def _take_echo(space: _Space, data: Array, packet: Record, segment: Record, is_r
     draft, span = space.pool.all[number], _span_of(space, packet, segment, is_reply)
     echoes.read(draft, data, packet.header_at + packet.header_length, span, is_reply)
     drafts.describe(draft.row, packet, segment, not is_reply)
-    _give_out_at_once(space.pool, MAX_DIALOGUES + 1, segment.clock)
+    _give_out_at_once(space.pool, _ECHOES_DIALOGUE, segment.clock)
 
 
 @checked_routine
@@ -312,7 +332,7 @@ def _note_report(space: _Space, owner: int, report: Record) -> None:
 def _fill_record(dialogue: Record, record: Record) -> None:
     record.service, record.was_cut, record.was_looked_up = (
         dialogue.service,
-        dialogue.was_cut,
+        dialogue.was_cut and not dialogue.is_named,
         dialogue.was_looked_up,
     )
     record.login, record.login_failures = dialogue.login, dialogue.failures

@@ -34,7 +34,9 @@ from cloudidsd.protocols.recognition import TELLING_BYTES, recognise_opening, re
 
 MOST_MESSAGES = 256
 """In one segment."""
-_BUFFERS, _TRIES = 256, 8
+TRIES = 8
+"""At recognising a connection."""
+_BUFFERS = 256
 _LONGEST_REQUEST = 1 << 20
 
 
@@ -61,7 +63,7 @@ def wants(dialogue: Record, packet: Record, segment: Record) -> bool:
     if dialogue.service:
         return bool(dialogue.reader)
     is_turn = dialogue.speaker != segment.side or segment.offset == 0 or not dialogue.has_spoken[segment.side]
-    return bool(is_turn and dialogue.tries < _TRIES)
+    return bool(is_turn and dialogue.tries < TRIES)
 
 
 @checked_routine
@@ -94,7 +96,7 @@ def follow(
             return  # the opening may yet come, out of order
     if dialogue.service:
         at, is_waiting = _read_messages(streams, pool, owner, data, at, packet, segment)
-    if is_waiting and text.may_grow(at, span):
+    if is_waiting and at < span.end and text.may_grow(at, span):
         _carry(streams, dialogue, 2 * owner + side, data, at)
     dialogue.is_adrift[side] = at < span.stop and not dialogue.carried[side]
     dialogue.next[side] = segment.offset + packet.payload + max(at - span.stop, 0)

@@ -1,6 +1,11 @@
 """Lines, words and numbers in packet bytes. Ranges are `data[at:end]`, and words match in either case."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
 
 from cloudidsd.decode.fields import u8
 from cloudidsd.jit import Array, Record, checked_helper, checked_routine, widened
@@ -9,7 +14,7 @@ from cloudidsd.tables import mix
 
 NOWHERE = -1
 TAB, LF, CR, ESCAPE, SPACE, QUOTE, COMMA, DOT, SLASH, COLON, DELETE = b'\t\n\r\x1b ",./:\x7f'
-_STAND_IN = ord("?")
+STAND_IN = DELETE  # for NUL, which would end the field
 _LONGEST_NUMBER = 15
 _LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8).astype(np.int64)
 _DIGITS = np.array([b"0123456789abcdef".find(byte) % 256 for byte in _LOWER.tolist()])
@@ -56,13 +61,24 @@ def begins(data: Array, at: int, end: int, table: Array) -> bool:
     return match(data, at, end, table)[0] != NOWHERE
 
 
+@checked_helper
+def _initials(table: Array) -> int:
+    """A bit for the low five bits of each, which are the same in both cases."""
+    bits = 0
+    for word in range(len(table)):
+        bits |= 1 << (widened(table[word, 0]) & 31)
+    return bits
+
+
 @checked_routine
 def search(data: Array, at: int, end: int, table: Array) -> tuple[int, int]:
     """The first word in the range, or NOWHERE, and where that ends."""
+    initials = _initials(table)
     for start in range(at, end):
-        word, after = match(data, start, end, table)
-        if word != NOWHERE:
-            return word, after
+        if initials >> (u8(data, start) & 31) & 1:
+            word, after = match(data, start, end, table)
+            if word != NOWHERE:
+                return word, after
     return NOWHERE, end
 
 
@@ -74,19 +90,40 @@ def holds(data: Array, at: int, end: int, table: Array) -> bool:
 @checked_routine
 def ends_with(data: Array, at: int, end: int, table: Array) -> tuple[int, int]:
     """Which word the range ends with, or NOWHERE, and where that begins."""
+    initials = _initials(table)
     for start in range(max(at, end - table.shape[1] + 1), end):
-        word, after = match(data, start, end, table)
-        if word != NOWHERE and after == end:
-            return word, start
+        if initials >> (u8(data, start) & 31) & 1:
+            word, after = match(data, start, end, table)
+            if word != NOWHERE and after == end:
+                return word, start
     return NOWHERE, end
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def _distance_to(typing_context: Any, data: Any, at: Any, size: Any, byte: Any) -> Any:
+    """By the C library's memchr, which takes many bytes at a time. It is `size` if the byte is not there."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, pointer = ir.IntType(64), cgutils.voidptr_t
+        kind = ir.FunctionType(pointer, [pointer, ir.IntType(32), word])
+        start = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        memchr = cgutils.get_or_insert_function(builder.module, kind, "memchr")
+        found = builder.call(memchr, [start, arguments[3], arguments[2]])
+        distance = builder.sub(builder.ptrtoint(found, word), builder.ptrtoint(start, word))
+        return builder.select(cgutils.is_null(builder, found), arguments[2], distance)
+
+    is_plain = data.layout == "C" and data.dtype == types.uint8
+    return (types.int64(data, types.int64, types.int64, types.int32), generate) if is_plain else None
 
 
 @checked_routine
 def find(data: Array, at: int, end: int, byte: int) -> int:
     """Its first position, or `end`."""
-    while at < end and u8(data, at) != byte:
-        at += 1
-    return min(at, end)
+    if at >= end:
+        return end
+    if at < 0 or end > len(data):
+        raise IndexError
+    return at + int(_distance_to(data, at, end - at, byte))
 
 
 @checked_helper
@@ -130,7 +167,7 @@ def copy(data: Array, at: int, end: int, field: Array) -> None:
     """As much as fits. The rest of the field is cleared."""
     size = max(min(end - at, len(field)), 0)
     for position in range(size):
-        field[position] = u8(data, at + position) or _STAND_IN
+        field[position] = u8(data, at + position) or STAND_IN
     while size < len(field) and field[size]:
         field[size] = 0
         size += 1

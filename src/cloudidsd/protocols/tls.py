@@ -64,7 +64,7 @@ def read(dialogue: Record, draft: Record, data: Array, at: int, span: Record, sc
     version, signatures, alpn, has_name = _read_extensions(dialogue, draft, data, extensions + 2, end, span)
     if stop > span.end and text.may_grow(at, span):
         return at
-    dialogue.reader = UNRECOGNISED
+    dialogue.reader, dialogue.was_cut = UNRECOGNISED, stop > end
     if stop == end and extensions <= end and at + _VERSION + u16(data, at + 7) == stop:
         ja4 = dialogue.words[JA4]
         _write_head(ja4, version or u16(data, at + _VERSION), has_name, data, alpn)

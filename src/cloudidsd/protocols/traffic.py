@@ -47,11 +47,8 @@ def read_frames(
     batches: Iterable[Frames], tracker: Tracker | None = None, proxies: Sequence[Network] = ()
 ) -> Iterator[Reading]:
     """A whole capture, with one record for each connection."""
-    decoder, tracker, reader = (
-        Decoder(EVERYWHERE),
-        tracker or Tracker(every_end=True),
-        ProtocolReader(proxies),
-    )
+    decoder = Decoder(EVERYWHERE)
+    tracker, reader = tracker or Tracker(every_end=True), ProtocolReader(decoder.heads, proxies)
     for frames in batches:
         for packets in decoder.decode(frames):
             yield from read_packets(tracker, reader, frames.data, packets, interim=False)

@@ -1,16 +1,9 @@
 """Facts about the KDD Cup 1999 and NSL-KDD data sets."""
 
-from cloudidsd.features.catalog import KDD_FEATURES
+from cloudidsd.features.catalog import KDD_COLUMNS, KDD_FEATURES
 
-CONTENT_FEATURES = (
-    "hot", "num_failed_logins", "logged_in", "num_compromised", "root_shell", "su_attempted", "num_root",
-    "num_file_creations", "num_shells", "num_access_files", "num_outbound_cmds", "is_host_login",
-    "is_guest_login",
-)  # fmt: skip
-"""These describe what was said in plaintext sessions, so packet headers do not yield them."""
 HEADER_FEATURES = tuple(feature.name for feature in KDD_FEATURES)
-_FIRST_WINDOW = HEADER_FEATURES.index("count")
-COLUMNS = (*HEADER_FEATURES[:_FIRST_WINDOW], *CONTENT_FEATURES, *HEADER_FEATURES[_FIRST_WINDOW:])
+COLUMNS = KDD_COLUMNS
 
 # Authors differ on httptunnel (also r2l) and worm (also dos).
 _ATTACKS = {

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from cloudidsd.errors import InputError
-from cloudidsd.features.catalog import FEATURES, Feature
+from cloudidsd.features.catalog import FEATURES
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import ANOMALY, ATTACK, CLASSES, NORMAL
 from cloudidsd.training import cells, kdd
@@ -21,9 +21,7 @@ from cloudidsd.training.cells import CLASS_OF_LABEL, LABELS, BadCellError, Vocab
 from cloudidsd.training.dataset import UNLABELLED, Dataset, concatenate
 from cloudidsd.training.tables import Rows, open_table, quote
 
-KNOWN_FEATURES = {
-    feature.name: feature for feature in (*FEATURES, *(Feature(n, "") for n in kdd.CONTENT_FEATURES))
-}
+KNOWN_FEATURES = {feature.name: feature for feature in FEATURES}
 _LABEL_COLUMNS = (
     "label", "labels", "class", "attack", "attack_type", "attack_class", "attack_category", "category",
     "kind", "outcome", "target",
@@ -51,14 +49,10 @@ def read_datasets(paths: Iterable[str | Path], *, labelled: bool = True) -> Data
     return dataset
 
 
-def live_features(dataset: Dataset) -> Dataset:
-    """Without the features that packets do not yield, which are named in the log."""
-    live = {feature.name for feature in FEATURES}
-    if dropped := [name for name in dataset.features if name not in live]:
-        if len(dropped) == len(dataset.features):
-            raise InputError("packets yield none of the data's features; use --features kdd")
-        _log.info("left out, since packets do not yield them: %s", ", ".join(dropped))
-    return dataset.select([name for name in dataset.features if name in live])
+def kdd_features(dataset: Dataset) -> Dataset:
+    if not (names := [name for name in kdd.COLUMNS if name in dataset.features]):
+        raise InputError("the data has none of KDD's features")
+    return dataset.select(names)
 
 
 def _read(path: Path, labelled: bool) -> Dataset:

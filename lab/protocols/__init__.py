@@ -1,0 +1,1 @@
+"""Checks of the protocol readers that take too long for the tests."""
