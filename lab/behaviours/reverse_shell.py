@@ -6,4 +6,5 @@ RECIPE = recipe(ShellDetector(), {
     "commands_answered": EITHER, "commands_answered_share": MORE, "commands_share": MORE,
     "command_size": LESS, "command_variety": MORE, "command_text_share": MORE, "command_gap": EITHER,
     "command_gap_variation": EITHER, "answer_variety": MORE, "answer_range": MORE, "answer_ratio": MORE,
+    "command_largest": LESS,
 })  # fmt: skip

@@ -134,6 +134,18 @@ def gossip(play: Play) -> None:
     play.mixed(peer, *strands)
 
 
+def slow_handshake(play: Play) -> None:
+    """Over a slow link, each step of an encrypted protocol's opening comes after a pause. Chat follows."""
+    peer, steps = play.anybody(x.TLS, x.UNRECOGNISED, x.UNRECOGNISED), play.pick(3, 3, 4, 5)
+    gaps = np.append(0.31 + play.scale(0.05, 3, steps), play.scale(1, 40, 4))
+    received, sent = (np.round(play.scale(least, play.pick(150, 1500), len(gaps))) for least in (10, 3))
+    if peer.service == x.TLS:
+        received[0] = play.scale(1200, 6000)
+    sent *= play.random.random(len(gaps)) < np.where(np.arange(len(gaps)) < steps, 0.8, 0.3)
+    by_peer = (np.arange(len(gaps)) < steps) | (play.random.random(len(gaps)) < 0.5)
+    play.session(peer, np.cumsum(gaps), sent + 20 * ~by_peer, received, by_peer)
+
+
 def outgoing_terminal(play: Play) -> None:
     """Somebody on the host types, and the far end prints when it is ready."""
     peer = play.anybody(x.SSH, x.SSH, x.TELNET, x.TLS)
@@ -191,6 +203,7 @@ HARMLESS = (
         on_demand,
     ),
     *(varied_work, push_service, subscription, worker, slow_server, gossip, outgoing_terminal),
+    *(slow_handshake, slow_handshake, slow_handshake),
     *(standing_tunnel, standing_tunnel, two_way_feed, two_way_feed),
 )
 TWINS = (new_agent,)

@@ -80,6 +80,7 @@ def two_way(share_times):
         ),
         (0, commanded(BARE, (25, 29, 38), (76, 31, 1822)), [("reverse_shell", "medium")]),
         (0, commanded(PLAIN, (300, 90, 700), (4, 4, 4)), []),
+        (0, lambda host: host.session(BARE, [0.5, 0.9, 1.3], (122, 522, 431), (3547, 47, 96), True), []),
         (2, commanded(AGENT, (25, 29, 38), (76, 31, 1822)), []),
         (
             0,

@@ -43,6 +43,7 @@ class ShellDetector(SeriesDetector):
         Feature("commands_answered_share", "it answers {%} of them", decimals=2),
         Feature("commands_share", "the peer begins {%} of the exchanges", decimals=2),
         Feature("command_size", "a command has {} bytes"),
+        Feature("command_largest", "the longest command has {} bytes"),
         Feature("command_variety", "{%} of the commands differ in size from the commonest", decimals=2),
         Feature("command_text_share", "{%} of the commands are plain text", decimals=2),
         Feature("command_gap", "commands come every {} s", decimals=1),
@@ -63,7 +64,12 @@ class ShellDetector(SeriesDetector):
         between = gaps([command.at for command in commands])
         return [
             *(len(answered), len(answered) / len(commands), len(commands) / len(note.check_ins)),
-            *(median(sizes), variety(sizes), sum(are_text) / len(answered)),
+            *(
+                median(sizes),
+                max(command.size for command in commands),
+                variety(sizes),
+                sum(are_text) / len(answered),
+            ),
             *(median(between) / SECOND, variation(between, 0.9)),
             *(variety(answers), max(answers) - min(answers), sum(answers) / max(sum(sizes), 1)),
         ]
