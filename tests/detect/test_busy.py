@@ -13,6 +13,7 @@ from cloudidsd.replaying import replay_frames
 from lab.busy import clips
 from lab.busy.failures import FAILURES
 from lab.busy.measure import trial
+from tests.detect.test_twins import STACK_OPTIONS
 from tests.traffic import ATTACKER, PAGE_LOAD, SERVER, START, Traffic, default_bundle, ip, tcp, udp
 
 SEED = 900
@@ -72,6 +73,24 @@ def test_a_scan_takes_in_none_of_its_sources_other_work():
     assert (scan.kind, scan.target, scan.targets, scan.answered_ports) == ("port_scan", ATTACKER, 1, (22,))
     assert (scan.connections, scan.ports) == (400, 400)
     assert (scan.first_seen - START) / 1e9 == pytest.approx(20, abs=0.1)
+
+
+@pytest.mark.parametrize(("first_port", "priority"), [(20_000, "low"), (1, "high")])
+def test_a_programs_slow_tries_at_one_host_page_only_if_they_reach_known_ports(first_port, priority):
+    traffic = Traffic()
+    for number in range(300):
+        options = {"at": number / 20, "syn_options": STACK_OPTIONS}
+        traffic.dialogue("> S, < RA", SERVER, ATTACKER, first_port + number, **options)
+    assert [each.priority for each in traffic.replay(HOME).incidents] == [priority]
+
+
+@pytest.mark.parametrize(
+    ("ports", "rate", "priority"), [("random", 400, "low"), ("random", 4000, "high"), (80, 400, "high")]
+)
+def test_a_crowds_syns_at_any_port_page_only_at_a_harmful_rate(ports, rate, priority):
+    ports = {"dst_port": ports} if ports == "random" else {}
+    incidents = Traffic().syn_flood(10 * rate, rate=rate, **ports).replay(HOME).incidents
+    assert [each.priority for each in incidents] == [priority]
 
 
 def test_a_flood_over_a_range_names_the_range():

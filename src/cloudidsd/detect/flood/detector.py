@@ -14,14 +14,14 @@ from cloudidsd.incidents.incident import ExampleConnection
 from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import NETWORK, Party, network_of
-from cloudidsd.incidents.rows import CARPET_SIZE, FLOOD_SIZE, SPREAD, is_carpet
+from cloudidsd.incidents.rows import CARPET_SIZE, FEW, FLOOD_SIZE, SPREAD, is_carpet
 from cloudidsd.jit import Array
 from cloudidsd.units import MINUTE
 
 # Which vector names the flood. Reflected datagrams come in fragments, some of which collide, so those say
 # less. A server that is exhausted leaves SYNs unanswered, so sessions say more.
 _WEIGHTS = {"fragments": 0.1, "malformed": 0.01, "sessions": 20}
-_LEAST_DOUBT = 0.05
+_CLEAR = 0.95
 _STANDS_APART, _LUCK = 4, 60  # by chance, some forged addresses come up far more often than the rest
 
 
@@ -75,14 +75,17 @@ class Flood(Activity):
 
     def restart(self) -> None:
         super().restart()
-        self._doubt = 1.0
+        self._run = 0
         for vector in self._vectors.values():
             vector.restart()
 
     def add(self, seen: Observation) -> None:
-        # A flood is flagged tick after tick. Hours of harmless traffic are flagged once or twice, and barely.
+        # A flood is flagged tick after tick. Hours of harmless traffic are flagged now and then, barely.
         is_run = seen.clock - self.active_at <= IDLE_TIME
-        self._doubt = (self._doubt if is_run else 1) * min(1 - seen.confidence, 0.5)
+        weight = (
+            FEW if seen.confidence >= _CLEAR else FEW // 2 if seen.is_session else 1
+        )  # sessions give fewer
+        self._run = self._run * is_run + weight
         super().add(seen)
         self._main = self._ranked()[0]
 
@@ -100,7 +103,7 @@ class Flood(Activity):
 
     @property
     def is_enough(self) -> bool:
-        return self._doubt <= _LEAST_DOUBT and any(vector.is_enough for vector in self._ranked())
+        return self._run >= FEW and any(vector.is_enough for vector in self._ranked())
 
     def _count(self, seen: Observation) -> int:
         name, new_vector = _vector_of(seen)
@@ -153,6 +156,7 @@ class Flood(Activity):
         summary, rest = main.summary(), [vector.summary() for vector in others if vector.is_enough]
         return dataclasses.replace(
             summary,
+            priority=summary.priority if all(each.priority for each in rest) else None,
             explanation=" Also, ".join(each.explanation for each in (summary, *rest)),
             connections=sum(each.connections for each in (summary, *rest)),
             packets=sum(each.packets for each in (summary, *rest)),

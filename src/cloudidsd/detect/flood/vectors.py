@@ -9,6 +9,7 @@ from cloudidsd.detect.flood import FLOOD_HELD
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.counts import Votes
+from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.rows import FEW, FLOOD_SIZE
 from cloudidsd.incidents.wording import protocol_name
@@ -22,7 +23,7 @@ _CARPET_MEASURES = {
     "sources": "network_newcomers",
 }  # fmt: skip
 _REFLECTORS = 3
-_LARGEST_POOL = 2000
+_LARGEST_POOL, _HARMLESS_RATE = 2000, 1000
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
 _HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
@@ -163,8 +164,12 @@ class Packets(Vector):
         else:
             unanswered = seen["target_failed_packets_2s"] / max(seen["target_packets_2s"], 1)
             why = f"they average {size}, and {wording.share(unanswered)} were refused or unanswered"
+        # A wave of scanners looks just like this, and neither harms a host.
+        is_scattered = seen.protocol == TCP and 2 * seen["target_same_port_share_2m"] < 1 and not self.network
+        is_mild = is_scattered and self._is_anonymous and rate < _HARMLESS_RATE
         return Summary(
             kind=kind,
+            priority=Priority.LOW if is_mild else None,
             explanation=f"{wording.counted(packets, what)} from {self._from(sources)} reached "
             f"{self._where()} in {wording.span(self.duration)} ({rate:,.0f} a second); {why}.",
             connections=connections,

@@ -26,7 +26,7 @@ _AXIS_MEASURES = {
     for axis in ("vertical", "horizontal")
 }
 _SEVERAL, _CLEAR_MAJORITY = 3, 0.75
-_MOST_ANSWERED_PORTS = 256
+_MOST_ANSWERED_PORTS, _FIRST_HIGH_PORT = 256, 1024
 _DOUBTS_IN_A_ROW, _YOUTH = 4, 15  # in snapshots, of which there are ten a second
 
 
@@ -153,6 +153,16 @@ class Scan(Activity):
             self._answered.update(filter(None, seen.about("answered_ports").tolist()))
             self.has_grown |= len(self._answered) > known
 
+    @property
+    def _may_be_negotiated(self) -> bool:
+        """FTP, RPC and media agree on a new high port for each transfer, and a firewall may stop them all."""
+        latest = self.latest
+        is_a_program = (
+            not (latest["bare"] or latest["odd_flags"]) and latest["vertical_misses_2s"] < FLOOD_SIZE
+        )
+        are_high = all(port >= _FIRST_HIGH_PORT for _, port in self.services.weights)
+        return self._axis == "vertical" and is_a_program and are_high
+
     def summary(self) -> Summary:
         counts, latest, in_all = self._totals, self.latest, self.counts.totals
         # A host that is tried over two protocols is still one host.
@@ -192,5 +202,6 @@ class Scan(Activity):
             targets=hosts,
             ports=ports,
             answered_ports=answered,
+            may_be_a_mishap=self._may_be_negotiated,
             details=ScanDetails(counts["misses"], round(refused, 2)),
         )
