@@ -47,17 +47,22 @@ class Watched:
     def alerts(self, attacker: str) -> list[dict[str, Any]]:
         eve = self.state / "eve.json"
         lines = eve.read_text().split("\n")[:-1] if eve.exists() else []
-        return [alert for alert in map(json.loads, lines) if alert["src_ip"] == attacker]
+        return [alert for alert in map(json.loads, lines) if attacker in ("", alert["src_ip"])]
 
-    def time(self, title: str, attacker: Host, attack: Callable[[], float | None], **wanted: str) -> None:
-        """Until the alert is in eve.json: from the tool's start, or from the time that `attack` returns."""
+    def start(self, attacker: Host, *command: object) -> float:
+        """Returns when nginx has logged the tool's first request."""
+        attacker.spawn("timeout", _PATIENCE, *command, cwd=attacker.folder)
+        wait_until(lambda: attacker.ipv4 in self.log.read_text(), "a request")
+        return time.time()
+
+    def time(self, title: str, attacker: Host, attack: Callable[[], float], **wanted: str) -> None:
+        """Until the alert is in eve.json: from the time that `attack` returns."""
 
         def found() -> bool:
             metadata = (alert["alert"]["metadata"] for alert in self.alerts(attacker.ipv4))
             return any(all(each.get(key) == [value] for key, value in wanted.items()) for each in metadata)
 
-        began = time.time()
-        began = attack() or began
+        began = attack()
         try:
             wait_until(found, title, _PATIENCE)
             print(f"| {title} | {time.time() - began:.1f} s |", flush=True)
@@ -98,7 +103,7 @@ def main() -> None:
                 watched.time(
                     f"{name}, {way}",
                     client,
-                    lambda client=client, command=command: _start(client, *command),
+                    lambda client=client, command=command: watched.start(client, *command),
                     kind=kind,
                 )
         login = (
@@ -136,18 +141,13 @@ def main() -> None:
             priority="high",
         )
 
-        named = {
-            json.loads(line)["alert"]["metadata"]["incident_id"][0]: json.loads(line)["src_ip"]
-            for line in (watched.state / "eve.json").read_text().splitlines()
-        }
-        print(
-            f"\nAttackers: {', '.join(host.ipv4 for host in network.hosts[2:])}\n"
-            f"Incidents: {', '.join(named.values())}"
-        )
-
-
-def _start(host: Host, *command: object) -> None:
-    host.spawn("timeout", _PATIENCE, *command, cwd=host.folder)
+        print()
+        for attacker in network.hosts[2:]:
+            metadata = [alert["alert"]["metadata"] for alert in watched.alerts(attacker.ipv4)]
+            for each in {each["incident_id"][0]: each for each in metadata}.values():
+                print(*each["kind"], *each["priority"], *each["explanation"])
+        others = {alert["src_ip"] for alert in watched.alerts("")} - {each.ipv4 for each in network.hosts[2:]}
+        print(f"Others that were blamed: {', '.join(others) or 'none'}")
 
 
 def _end(host: Host, *command: object) -> float:

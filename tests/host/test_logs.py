@@ -177,6 +177,7 @@ def test_the_tail_of_an_overlong_line_is_no_line(read):
     "content",
     [
         "name,value\n1,2\n",
+        access(0, "/").replace("\n", "\r") * 3,
         access(0, "/").encode("utf-16"),
         f'2027/01/04 13:00:00 [error] open() "/a\n{access(0, "/")}',
     ],
@@ -189,6 +190,11 @@ def test_another_sort_of_file_is_refused(read, content):
 def test_lines_that_cannot_be_read_are_counted(read, caplog):
     assert len(read(access(0, "/") + "noise\n\n" + access(1, "/", client="a.example"))) == 1
     assert "2 lines could not be read" in caplog.text
+
+
+def test_other_programs_lines_are_no_fault_of_a_syslog_file(read, caplog):
+    assert len(read(syslog(0, "hello", "cron[1]") + "\nnoise\n" + syslog(1, FAILED))) == 1
+    assert "1 line could not be read" in caplog.text
 
 
 def test_damaged_lines_never_raise():

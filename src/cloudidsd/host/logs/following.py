@@ -20,17 +20,19 @@ MAX_FILES = 512
 _SURVEY_SECONDS, _RETRY_SECONDS = 0.5, 30.0
 _GRACE_SECONDS = 600.0  # a server writes to its renamed log until it is told to open the new one
 _HEAD = 256
-# Anybody may write to the journal under sshd's name. The user id is the kernel's word.
-JOURNALCTL = (
-    *(
-        "journalctl",
-        "--follow",
-        "--lines=0",
-        "--output=json",
-        "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,_UID,_EXE",
-    ),
-    *("_UID=0", *(f"SYSLOG_IDENTIFIER={name}" for name in ("sshd", "sshd-session", "sshd-auth"))),
-)
+_MACHINE_ID = Path("/etc/machine-id")
+
+
+def _journalctl() -> list[str]:
+    # Without --merge it keeps to one boot, and in a container the unit's /proc names the wrong one.
+    command = "journalctl -f --lines=0 --merge -o json --output-fields=MESSAGE,SYSLOG_IDENTIFIER,_UID,_EXE"
+    # Anybody may write to the journal under sshd's name. The user id is the kernel's word.
+    matches = ["_UID=0", f"_MACHINE_ID={_MACHINE_ID.read_text().strip()}"]
+    return [
+        *command.split(),
+        *matches,
+        *(f"SYSLOG_IDENTIFIER=sshd{end}" for end in ("", "-session", "-auth")),
+    ]
 
 
 def matching(patterns: Sequence[str]) -> list[str]:
@@ -175,7 +177,7 @@ class Journal:
     def _start(self) -> None:
         self._next_start, self._buffer = time.monotonic() + _RETRY_SECONDS, LineBuffer()
         try:
-            self._process = subprocess.Popen(JOURNALCTL, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+            self._process = subprocess.Popen(_journalctl(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         except OSError as error:
             self._complain(f"cannot run journalctl: {error.strerror}")
         else:

@@ -42,6 +42,8 @@ def format_of(head: bytes) -> Format | None:
     """By a file's first lines alone, so that no later line can pass for another log's. None if too few."""
     lines = head.removeprefix(codecs.BOM_UTF8).split(b"\n", _LINES_TO_TELL)[:-1]
     for line in lines:
+        if b"\r" in line.strip():  # no server ends its lines so
+            return Format.OTHER
         for found, pattern in _BEGINNINGS.items():
             if pattern.match(line.lstrip(b"\0 \t")):
                 return found

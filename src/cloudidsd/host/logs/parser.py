@@ -34,7 +34,7 @@ class LogParser:
         elif lines.format is Format.JOURNAL:
             rows, unreadable = sshd.from_journal(lines.text)
         else:
-            rows, unreadable = sshd.from_syslog(lines.text, written_by), 0
+            rows, unreadable = sshd.from_syslog(lines.text, written_by)
         self.lines += lines.text.count(b"\n")
         self.unreadable += unreadable
         is_ipv4 = (rows["src_high"] == 0) & (rows["src_low"] >> 32 == IPV4_MAPPED >> 32)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _FORMATS = (
     "the common or combined format of nginx and Apache, Caddy's JSON, sshd's lines in a syslog file, or "
-    "`journalctl -o json`, in ASCII or UTF-8"
+    "`journalctl -o json`, in UTF-8 and with LF or CRLF"
 )
 
 

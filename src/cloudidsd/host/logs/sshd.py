@@ -16,7 +16,7 @@ import numpy as np
 
 from cloudidsd.decode.addresses import address_halves
 from cloudidsd.decode.clock import END_OF_TIME
-from cloudidsd.host.logs.formats import SSHD_LINE
+from cloudidsd.host.logs.formats import SSHD_LINE, STAMP
 from cloudidsd.jit import Array
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import DAY, SECOND
@@ -39,6 +39,7 @@ _MESSAGES = [
         (_GONE + _PEER + rb" \[preauth\]", x.UNKNOWN),
     )
 ]
+_NOT_SYSLOG = re.compile(rb"^(?!" + STAMP + rb" \S+ \S+: |\s*$)", re.MULTILINE)
 _REPEATED = re.compile(rb"message repeated (\d{1,3}) times: \[ (.*)\]")
 _CUT_AT = 500  # sshd shortens a longer message, so a client could choose how it ends
 _PASSWORD_METHODS = (b"password", b"keyboard-interactive")
@@ -77,9 +78,9 @@ def from_journal(lines: bytes) -> tuple[Array, int]:
     return _rows(messages, is_vouched_for=True), unreadable
 
 
-def from_syslog(lines: bytes, written_by: int) -> Array:
+def from_syslog(lines: bytes, written_by: int) -> tuple[Array, int]:
     """Any local user can add a line to such a file, so it proves no address."""
-    return _rows(_syslog_messages(lines, written_by), is_vouched_for=False)
+    return _rows(_syslog_messages(lines, written_by), is_vouched_for=False), len(_NOT_SYSLOG.findall(lines))
 
 
 def _syslog_messages(lines: bytes, written_by: int) -> Iterator[_Message]:
