@@ -5,8 +5,8 @@ from dataclasses import replace
 import msgspec
 
 from cloudidsd.decode.addresses import address_text
+from cloudidsd.detect.guessing.attempt import Attempt
 from cloudidsd.detect.guessing.entry import Guesses
-from cloudidsd.detect.guessing.logins import Attempt
 from cloudidsd.detect.guessing.refusals import Refusals
 from cloudidsd.detect.guessing.thresholds import CROWD_ADDRESSES, GUESSES_AT_ONCE, SUBNET_ADDRESSES
 from cloudidsd.features.services import LOGIN_SERVICES, LOGIN_SORTS

@@ -1,103 +1,37 @@
 """Logins whose outcome can be seen, in packets or in a log: who is guessing, and who got in."""
 
 import copy
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable
 
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.decode.packets import TCP
 from cloudidsd.detect.guessing import GUESSES
+from cloudidsd.detect.guessing.attempt import Attempt
+from cloudidsd.detect.guessing.connections import Connection, Connections
 from cloudidsd.detect.guessing.failures import MEMORY, Count, Group, Run
+from cloudidsd.detect.guessing.recent import Recent
 from cloudidsd.detect.guessing.thresholds import CROWD_ADDRESSES, SUBNET_ADDRESSES
-from cloudidsd.incidents import wording
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
 from cloudidsd.incidents.site import PRIVATE, Site, within
 from cloudidsd.protocols import exchanges as x
-from cloudidsd.units import MINUTE, SECOND
+from cloudidsd.units import SECOND
 
-MAX_REMEMBERED = 32_768
-FIELDS = [
-    *("id", "clock", "time", "start", "last", "asked_at", "src_high", "src_low", "dst_high", "dst_low"),
-    *("src_port", "dst_port", "protocol", "proven", "state", "src_bytes", "dst_bytes", "src_packets"),
-    *("origin", "service", "outcome", "account", "account_digest", "credential", "by_key"),
-]
+MAX_GUESSERS = 32_768
 DATABASES = (x.MYSQL, x.POSTGRESQL)
 _POOLED = (*DATABASES, x.REDIS)  # their clients try again at once
 _GAP_OF_A_CLIENT, _GAP_OF_A_JOB = 0.2, 5.0  # seconds
-_LONGEST_LOGIN = 10 * MINUTE
 _WAIT_FOR_LOG = SECOND
-_SLOWEST_ROUND_TRIP = 2 * SECOND
-_ACCOUNTS_OF_A_CLIENT, _DOUBTFUL = 16, 32
-
-_Value = TypeVar("_Value")
-
-
-class Attempt(Observation):
-    """A row of a login. Once it is evidence, it also says what is known of its party."""
-
-    failures = 0
-    """Those that its party's incident has not been told of."""
-    all_failures = connections = accounts = first_time = 0
-    sources = 1
-    may_be_stale = is_proven = False
-    unread_sessions = 0
-    """The short sessions that a break-in follows, if their outcomes were hidden."""
-
-    def __init__(self, fields: dict[str, Any]) -> None:
-        super().__init__(fields)
-        self.service: int = fields["service"]
-        self.account: int = fields["account_digest"]
-        self.user: str = wording.quoted(fields["account"])
-
-
-@dataclass(slots=True)
-class Connection:
-    """Packets and a log may each tell of all its attempts."""
-
-    time: int
-    target: Address
-    port: int
-    service: int
-    id: int | None = None
-    """None until its packets are seen."""
-    sent_failures: int = 0
-    logged_failures: int = 0
-    key_refused_at: int = 0
-    success_origin: int | None = None
-    break_in: Attempt | None = None
-
-    @property
-    def failures(self) -> int:
-        return max(self.sent_failures, self.logged_failures)
-
-
-class Recent(OrderedDict[Hashable, _Value]):
-    def keep(self, key: Hashable, value: _Value) -> _Value:
-        self[key] = value
-        self.move_to_end(key)
-        if len(self) > MAX_REMEMBERED:
-            self.popitem(last=False)
-        return value
+_ACCOUNTS_OF_A_CLIENT = 16
 
 
 class Logins:
     def __init__(self) -> None:
-        self._connections: Recent[Connection] = Recent()
-        self._suspects: Recent[Run] = Recent()
-        self._guessers: Recent[Run] = Recent()  # apart, so that no number of suspects pushes one out
-        self._doubtful: Recent[list[Connection]] = Recent()
-        self._groups: Recent[Group] = Recent()
-        self._clients: Recent[tuple[int, ...]] = Recent()  # the accounts that each has logged in to
-
-    def connection_of(self, seen: Observation) -> Connection | None:
-        """What has been read of a snapshot's connection."""
-        known = self._connections.get((seen.src, seen.about("src_port")))
-        if not known or not -SECOND <= known.time - seen.about("start") <= _LONGEST_LOGIN:
-            return None
-        return known if known.id is None or (known.target, known.port) == (seen.dst, seen.port) else None
+        self.connections = Connections()
+        self._suspects: Recent[Run] = Recent(16_384)
+        self._guessers: Recent[Run] = Recent(MAX_GUESSERS)  # apart, so that suspects push none out
+        self._groups: Recent[Group] = Recent(4096)
+        self._clients: Recent[tuple[int, ...]] = Recent(32_768)  # the accounts that each has logged in to
 
     def has_logged_in(self, seen: Observation, service: int) -> bool:
         return (seen.src, seen.dst, service) in self._clients
@@ -110,52 +44,18 @@ class Logins:
         self, seen: Attempt, site: Site, has_incident: Callable[[Party], bool], unread_sessions: int
     ) -> Attempt | None:
         """The attempt, if it is evidence. `unread_sessions` are those that made its source a guesser."""
-        connection, outcome = self._connection(seen), seen.about("outcome")
+        connection, outcome = self.connections.join(seen), seen.about("outcome")
         is_sent, by_key = seen.about("origin") == x.PACKETS, seen.about("by_key")
-        is_guess = [self._count(seen, each, site, by_key=True) for each in self._given_up(seen, connection)]
+        is_guess = [
+            self._count(seen, each, site, by_key=True) for each in self.connections.given_up(seen, connection)
+        ]
         if outcome == x.SUCCEEDED:
             return self._succeed(seen, connection, site, has_incident, unread_sessions)
         if outcome == x.FAILED and by_key and is_sent:
-            self._doubt(seen, connection)
+            self.connections.doubt(seen, connection)
         elif outcome == x.FAILED and not (by_key and connection.failures):  # a log tells who gave up
             is_guess.append(self._count(seen, connection, site, by_key=by_key))
         return self._evidence(seen, any(is_guess), site, has_incident) if is_guess else None
-
-    def _doubt(self, seen: Attempt, connection: Connection) -> None:
-        """An agent offers several keys in one good login, and a password refused at once looks the same."""
-        if not connection.key_refused_at:
-            self._doubtful.keep(seen.src, [*self._doubtful.get(seen.src, ()), connection][-_DOUBTFUL:])
-        connection.key_refused_at = seen.time
-
-    def _given_up(self, seen: Attempt, current: Connection) -> list[Connection]:
-        """The source's connections that got no further than a refused key, in the time that this one took."""
-        if seen.about("origin") != x.PACKETS or not (doubtful := self._doubtful.pop(seen.src, None)):
-            return []
-        given_up: list[Connection] = []
-        waiting: list[Connection] = []
-        for each in doubtful:
-            since = seen.about("start") - (0 if each.target == seen.dst else _SLOWEST_ROUND_TRIP)
-            if not each.failures and each.success_origin is None and seen.time - each.time <= MEMORY:
-                (given_up if each is not current and each.key_refused_at < since else waiting).append(each)
-        if waiting:
-            self._doubtful.keep(seen.src, waiting)
-        return given_up
-
-    def _connection(self, seen: Attempt) -> Connection:
-        key, is_sent = (seen.src, seen.about("src_port")), seen.about("origin") == x.PACKETS
-        known = self._connections.get(key)
-        if is_sent and known and known.id is not None:
-            is_same = known.id == seen.about("id")
-        else:
-            is_same = bool(
-                known and known.service == seen.service and seen.time - known.time < _LONGEST_LOGIN
-            )
-        if not (known and is_same):
-            known = self._connections.keep(key, Connection(seen.time, seen.dst, seen.port, seen.service))
-        if is_sent:
-            known.id, known.target, known.port = seen.about("id"), seen.dst, seen.port
-        seen.dst, seen.port = known.target, known.port  # a log only guesses them
-        return known
 
     def _run(self, seen: Attempt) -> Run | None:
         run = self._guessers.get(key := (seen.src, seen.service)) or self._suspects.get(key)

@@ -1,6 +1,6 @@
 """What an incident knows of the logins that were seen."""
 
-from cloudidsd.detect.guessing.logins import Attempt
+from cloudidsd.detect.guessing.attempt import Attempt
 from cloudidsd.incidents import wording
 from cloudidsd.protocols.exchanges import SERVICES
 

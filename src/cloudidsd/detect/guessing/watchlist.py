@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cloudidsd.detect.guessing.activity import Guessing, is_at_database
+from cloudidsd.detect.guessing.attempt import FIELDS, Attempt
 from cloudidsd.detect.guessing.entry import LARGER_BY_BYTES, LONG_SESSION, Guesses
-from cloudidsd.detect.guessing.logins import DATABASES, FIELDS, Attempt, Logins, Recent
+from cloudidsd.detect.guessing.logins import DATABASES, MAX_GUESSERS, Logins
+from cloudidsd.detect.guessing.recent import Recent
 from cloudidsd.detect.guessing.thresholds import repeats_alone
 from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT
 from cloudidsd.incidents.observation import Observation, as_dicts
@@ -18,8 +20,6 @@ from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import SECOND
-
-MAX_GUESSERS = 32_768
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Guessers:
         self.evicted = 0
         self._known: OrderedDict[tuple[int, ...], _Guesser] = OrderedDict()
         self._logins = Logins()
-        self._web_servers: Recent[None] = Recent()
+        self._web_servers: Recent[None] = Recent(4096)
 
     def select_exchanges(self, exchanges: Array) -> list[Observation]:
         kinds, ports = exchanges["kind"], exchanges["dst_port"]
@@ -50,7 +50,7 @@ class Guessers:
             for server in dict.fromkeys(zip(*ends, strict=True)):
                 self._web_servers.keep(server, None)
         logins = np.flatnonzero(kinds == x.LOGIN)
-        return [Attempt(fields) for fields in as_dicts(exchanges[logins][FIELDS])] if len(logins) else []
+        return [Attempt(fields) for fields in as_dicts(exchanges.take(logins)[FIELDS])] if len(logins) else []
 
     def hear(self, seen: Observation, site: Site, has_incident: Callable[[Party], bool]) -> Attempt | None:
         assert isinstance(seen, Attempt)
@@ -63,7 +63,7 @@ class Guessers:
     def overrules(self, seen: Observation) -> bool:
         if (*seen.dst, seen.port) in self._web_servers:  # its requests tell more
             return True
-        if not (read := self._logins.connection_of(seen)):
+        if not (read := self._logins.connections.of(seen)):
             return False
         if read.success_origin is not None:
             return True
@@ -76,7 +76,7 @@ class Guessers:
         return not (is_same_incident and is_typical and self._logins.is_guessing(seen, read.service))
 
     def note(self, seen: Observation) -> None:
-        if (read := self._logins.connection_of(seen)) and not read.failures:  # a stale key is no guess
+        if (read := self._logins.connections.of(seen)) and not read.failures:  # a stale key is no guess
             return
         if not repeats_alone(seen.row):  # one mistyped password amid a botnet makes no guesser
             return
