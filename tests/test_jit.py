@@ -43,7 +43,7 @@ ASK = "from cloudidsd.outer import answer; print(answer(), len(answer.stats.cach
 def package(tmp_path):
     package = tmp_path / "cloudidsd"
     (package / "stage").mkdir(parents=True)
-    for name in ("jit.py", "shortcuts.py"):
+    for name in ("jit.py", "shortcuts.py", "bitcode.py"):
         shutil.copy(PACKAGE / name, package)
     for name, source in MODULES.items():
         (package / name).write_text(source)
@@ -77,6 +77,13 @@ def test_llvms_code_does_not_stay_resident(package, numba):
     mappings = b" ".join(run(package, f"{numba}{ASK}; print(open('/proc/self/smaps').read())"))
     (kilobytes,) = re.findall(rb"r-xp \S+ \S+ \S+ \S+/libllvmlite\.so .*? Rss: (\d+)", mappings)
     assert int(kilobytes) < 10_000
+
+
+def test_a_kernel_whose_bitcode_was_discarded_can_still_be_called_by_new_code(package):
+    discard = "from cloudidsd.bitcode import discard_bitcode_after_loading as discard; discard(); "
+    call = "; import numba; print(numba.njit(lambda: answer() + 1)())"
+    assert run(package, ASK) == [b"2", b"0"]
+    assert run(package, discard + ASK + call) == [b"2", b"1", b"3"]
 
 
 def test_an_edit_two_imports_away_is_compiled_anew_and_nothing_else_is(package):

@@ -49,6 +49,11 @@ def read_datasets(paths: Iterable[str | Path], *, labelled: bool = True) -> Data
     return dataset
 
 
+def live_features(dataset: Dataset) -> Dataset:
+    """Without the columns that packets do not yield. What `read_datasets` returns has none."""
+    return dataset.select([name for name in dataset.features if name in KNOWN_FEATURES])
+
+
 def kdd_features(dataset: Dataset) -> Dataset:
     if not (names := [name for name in kdd.COLUMNS if name in dataset.features]):
         raise InputError("the data has none of KDD's features")
