@@ -1,6 +1,7 @@
 """Tunnels and leaks in every common encoding, and the services that also make many new names."""
 
 import base64
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -161,6 +162,22 @@ def _services(chance: Chance) -> Maker:
     return lambda: Lookup(form.format(chance.word(), chance.label()), n.SRV, data=chance.randint(20, 200))
 
 
+def _load_test(chance: Chance) -> Maker:
+    """Random labels defeat a cache. They are short and ragged, where an encoder fills each one."""
+    longest, depth, alphabet = chance.randint(6, 14), chance.randint(3, 5), chance.choice(_ALPHABETS[2:7])
+    kinds = (n.NS, n.SOA, *chance.sample((n.A, n.AAAA, n.MX, n.TXT, n.CNAME, n.SRV), chance.randint(2, 6)))
+    answered, status = chance.random(), chance.choice((0, NO_SUCH_NAME, NO_REPLY))
+
+    def make() -> Lookup:
+        labels = (chance.text(alphabet, chance.randint(2, longest)) for _ in range(chance.randint(1, depth)))
+        name, kind = ".".join(labels), chance.choice(kinds)
+        if chance.random() > answered:
+            return Lookup(name, kind, status)
+        return Lookup(name, address=chance.address(1)) if kind == n.A else Lookup(name, kind, data=30)
+
+    return make
+
+
 def _token(chance: Chance) -> Callable[[], str]:
     size, alphabet, tail = (
         chance.choice((8, 12, 14, 16, 26, 32, 32, 40)),
@@ -262,6 +279,23 @@ def _leak(chance: Chance) -> Array:
     return _traffic(chance, make, min(round(3600 * pace), 2000), pace)
 
 
+def _trickle(chance: Chance, names: int = 1800) -> Array:
+    """A byte or two in each name, beside a counter or a nonce that keeps caches out of the way."""
+    size, alphabet, count = (
+        chance.randint(2, 5),
+        chance.choice((HEX, BASE32)),
+        itertools.count(chance.randrange(99)),
+    )
+    form = chance.choice(("{0}.{1}", "{1}.{0}", "{1}-{0}", "{1:04x}{0}", "{0}.{2}"))
+    address, status = chance.choice(((chance.address(), 0), (0, NO_SUCH_NAME), (0, 0)))
+
+    def make() -> Lookup:
+        name = form.format(chance.text(alphabet, size), next(count), chance.text(HEX, 4))
+        return Lookup(name, n.A, status, address)
+
+    return _traffic(chance, make, names, chance.spread(0.3, 20))
+
+
 ORDINARY = {
     "address blocklists": _blocklist,
     "domain blocklists": lambda chance: _listed(chance, chance.domain),
@@ -272,6 +306,8 @@ ORDINARY = {
     "customers' names": _customers,
     "search path": _search_path,
     "a longer search path": _search_path,
+    "load test": _load_test,
+    "another load test": _load_test,
     "enumeration": _enumeration,
     "service discovery": _services,
     "a CDN's tokens": _aliased_tokens,
@@ -281,16 +317,20 @@ ORDINARY = {
 def examples(held_out: bool) -> Iterator[Example]:
     normal = {name: partial(_ordinary, maker) for name, maker in ORDINARY.items()}
     normal |= {"a few tokens": _few_tokens, "a few more tokens": _few_tokens}
-    attack = {"session": _session, "upload": _upload, "slow leak": _leak}
-    return n.examples_of(TunnelDetector(), held_out, 20 if held_out else 45, normal=normal, attack=attack)
+    # Shards, previews and short links behind one address are named just so.
+    normal |= dict.fromkeys(
+        ("a few codes", "more codes"), lambda chance: _trickle(chance, chance.randint(8, 250))
+    )
+    attack = {"session": _session, "upload": _upload, "slow leak": _leak, "trickle": _trickle}
+    return n.examples_of(TunnelDetector(), held_out, 20 if held_out else 38, normal=normal, attack=attack)
 
 
 EVIDENCE = {
     **dict.fromkeys(("dns_names", "dns_bytes", "dns_name_bytes", "dns_label_bytes", "dns_pace"), MORE),
     **dict.fromkeys(("dns_odd_share", "dns_rare_type_share"), MORE),
     **dict.fromkeys(("dns_hyphens", "dns_repeat_share", "dns_spelled_share", "dns_nested_share"), LESS),
-    **dict.fromkeys(("dns_address_share", "dns_alias_share"), LESS),
-    **dict.fromkeys(("dns_digit_share", "dns_missing_share", "dns_answer_bytes"), EITHER),
+    **dict.fromkeys(("dns_address_share", "dns_alias_share", "dns_zone_share"), LESS),
+    **dict.fromkeys(("dns_digit_share", "dns_missing_share", "dns_answer_bytes", "dns_labels"), EITHER),
 }
 RECIPE = Recipe(
     FEATURES,

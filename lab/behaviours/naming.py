@@ -21,7 +21,7 @@ from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import FOREVER, SECOND
 from lab.behaviours.recipe import Example
 
-A, CNAME, NULL, PTR, MX, TXT, KEY, AAAA, SRV, HTTPS = 1, 5, 10, 12, 15, 16, 25, 28, 33, 65
+A, NS, CNAME, SOA, NULL, PTR, MX, TXT, KEY, AAAA, SRV, HTTPS = 1, 2, 5, 6, 10, 12, 15, 16, 25, 28, 33, 65
 NO_SUCH_NAME = 3
 LETTERS, DIGITS, HEX = string.ascii_lowercase, string.digits, "0123456789abcdef"
 BASE32, BASE36 = LETTERS + "234567", LETTERS + DIGITS

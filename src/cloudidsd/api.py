@@ -1,6 +1,7 @@
 """The jobs of the command line, for a notebook. `cloudidsd/__init__.py` offers them by name."""
 
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,12 +31,13 @@ def replay(
     *captures: CapturePath,
     model: Model = "default",
     home_networks: str | Iterable[str] = (),
-    lists: Iterable[CapturePath] = (),
+    lists: CapturePath | Iterable[CapturePath] = (),
     state_dir: CapturePath | None = None,
 ) -> list[Incident]:
     """The incidents in capture files or Zeek's logs, which are read as one stream."""
     home = parse_networks([home_networks] if isinstance(home_networks, str) else home_networks)
-    site = Site(home, lists=tuple(read_list(Path(each)) for each in lists))
+    files = [lists] if isinstance(lists, str | PathLike) else lists
+    site = Site(home, lists=tuple(read_list(Path(each)) for each in files))
     folder = None if state_dir is None else Path(state_dir)
     if logs := find_logs(captures):
         from cloudidsd.zeek.reading import ZeekReader

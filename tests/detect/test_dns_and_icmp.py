@@ -62,7 +62,7 @@ def test_a_tunnel_is_named_by_its_domain_within_seconds_however_it_is_batched(ch
     assert found(traffic, minimums={"dns_tunnel_names": 61}) == found(traffic, home=RESOLVER) == []
 
 
-@pytest.mark.parametrize("size", [4, 16, 35])
+@pytest.mark.parametrize("size", [1, 4, 35])
 @pytest.mark.parametrize("result", [0, NO_SUCH_NAME])
 def test_a_leak_of_one_byte_a_second_is_found_within_an_hour(chance, size, result):
     names = [f"{encoded(chance, size)}.{number}.example.com" for number in range(3600 // size)]

@@ -1,21 +1,22 @@
 """Arrow's columns into the fields of rows."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cloudidsd.decode.fields import u8
-from cloudidsd.decode.parsing import packed_address
 from cloudidsd.errors import InputError
-from cloudidsd.jit import Array, checked_kernel
+from cloudidsd.jit import Array, checked_kernel, widened
 from cloudidsd.protocols import text
+from cloudidsd.protocols.proxies import read_address
 
 _LARGEST = 1 << 56  # so that sums of counts cannot overflow
 _BACKSLASH, _X, _STAND_IN = b"\\x?"
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def numbers(column: Column, unset: int = 0) -> Array:
@@ -40,16 +41,12 @@ def by_value(column: Column, meaning: Callable[[str], int]) -> Array:
 
 def addresses(column: Column, *, is_required: bool = True) -> Array:
     """A row of high and low half for each. Unless one `is_required`, both are 0 for any other text."""
-    coded = _whole(column).dictionary_encode()
-    packed = b"".join([_packed(each, is_required) for each in coded.dictionary.to_pylist()])
-    halves: Array = np.frombuffer(packed, ">i8").astype(np.int64).reshape(-1, 2)[coded.indices.to_numpy()]
+    halves = np.zeros((len(column), 2), np.int64)
+    row = _read_addresses(*_buffers(column), halves)
+    if is_required and row != text.NOWHERE:
+        word = column[row].as_py()[:60].decode("latin-1")
+        raise InputError(f"a Zeek log has {word!r} in place of an address")
     return halves
-
-
-def _packed(word: bytes, is_required: bool) -> bytes:
-    if (packed := packed_address(word)) is None and is_required:
-        raise InputError(f"a Zeek log has {word[:60].decode('latin-1')!r} in place of an address")
-    return packed or bytes(16)
 
 
 def copy_text(column: Column, field: Array, *, is_name: bool = False) -> None:
@@ -78,9 +75,22 @@ def _buffers(column: Column) -> tuple[Array, Array]:
 
 
 @checked_kernel
+def _read_addresses(bounds: Array, data: Array, halves: Array) -> int:
+    """Returns a row that holds no address, or NOWHERE."""
+    fault = text.NOWHERE
+    for row in range(len(halves)):
+        is_address, high, low = read_address(data, widened(bounds[row]), widened(bounds[row + 1]))
+        if is_address:
+            halves[row, 0], halves[row, 1] = high, low
+        else:
+            fault = row
+    return fault
+
+
+@checked_kernel
 def _copy_text(bounds: Array, data: Array, fields: Array, is_name: bool) -> None:
     for row in range(len(bounds) - 1):
-        at, end, size = np.int64(bounds[row]), np.int64(bounds[row + 1]), 0
+        at, end, size = widened(bounds[row]), widened(bounds[row + 1]), 0
         while at < end and size < fields.shape[1]:
             byte, at = u8(data, at), at + 1
             if byte == _BACKSLASH and at < end:
@@ -101,4 +111,4 @@ def _copy_text(bounds: Array, data: Array, fields: Array, is_name: bool) -> None
 def _digest(bounds: Array, data: Array, seed: int, found: Array) -> None:
     for row in range(len(found)):
         if bounds[row] < bounds[row + 1]:
-            found[row] = text.digest(seed, data, np.int64(bounds[row]), np.int64(bounds[row + 1]))
+            found[row] = text.digest(seed, data, widened(bounds[row]), widened(bounds[row + 1]))

@@ -23,8 +23,8 @@ class Namer:
 
     def name(self, records: Array, exchanges: Array) -> None:
         """Both are in order of time."""
-        raw = (rows.view(with_plain_text(rows.dtype)) for rows in (records, exchanges))
-        _name(*raw, self._names, self._cache, self._claims, self._seed)
+        ended, heard = (rows.view(with_plain_text(rows.dtype)) for rows in (records, exchanges))
+        _name(ended, heard, self._names, self._cache, self._claims, self._seed)
 
 
 @checked_kernel

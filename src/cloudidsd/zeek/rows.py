@@ -110,8 +110,7 @@ def _fill_lookups(dns: pa.Table, rows: Array) -> None:
     copy_text(dns["query"], rows["name"], is_name=True)
     answers = pc.split_pattern(dns["answers"].combine_chunks(), ",")
     answer, owner = answers.flatten(), pc.list_parent_indices(answers).to_numpy()
-    may_be_address = mask(pc.match_substring_regex(answer, "^[0-9a-f.:]+$"))
-    found = addresses(pc.if_else(may_be_address, answer, b""), is_required=False)
+    found = addresses(answer, is_required=False)
     is_address = found.any(axis=1)
     sizes = np.where(is_address, np.where(found[:, 0], 16, 4), numbers(pc.binary_length(answer)))
     count, size = (

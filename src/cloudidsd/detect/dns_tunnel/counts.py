@@ -31,16 +31,19 @@ FEATURES = (
     Feature("dns_missing_share", "{%} of the names did not exist"),
     Feature("dns_address_share", "{%} of the names led to an address that no earlier one did"),
     Feature("dns_alias_share", "{%} of the names led to addresses through an alias"),
+    Feature("dns_labels", "a name had {} new labels on average"),
+    Feature("dns_zone_share", "{%} of the look-ups were for NS or SOA records"),
     Feature("dns_answer_bytes", "an answer held {} bytes on average"),
 )
 NEW, BYTES, LONGEST, ODD, DIGITS, JOINTS, REPEATS, SPELLED, NESTED, RARE, MISSING, ADDRESSES = range(12)
-ALIASES, ANSWER_BYTES, _COUNTS = range(12, 15)
+ALIASES, LABELS, ZONE, ANSWER_BYTES, _COUNTS = range(12, 17)
 ROW = t.row_type(_COUNTS, ("names", "i8"), ("characters", "i8"), ("answered", "i8"), ("domain", "S127"))
 
 HALF_LIFE, PAUSE = HOUR, 2 * HOUR
 _SHORTEST = 4  # before the domain; `www` carries nothing
 _LONGEST_SUFFIX = 16  # of a private network's names
 _ADDRESS_TYPES = (1, 12, 28, 64, 65)  # A, PTR, AAAA, SVCB, HTTPS
+_ZONE_TYPES = (2, 6)  # NS, SOA
 _NO_SUCH_NAME = 3
 _NIBBLES, _DASH, _UNDERSCORE = 24, ord("-"), ord("_")
 _GENERIC = text.words(b"com.", b"net.", b"org.", b"io.", b"co.")
@@ -60,7 +63,10 @@ def columns(rows: Array) -> list[Array]:
         *t.share(counts[[ODD, DIGITS]], counts[BYTES]),
         t.share(counts[JOINTS], counts[NEW]),
         t.share(counts[REPEATS], counts[REPEATS] + counts[NEW]),
-        *t.share(counts[[SPELLED, NESTED, RARE, MISSING, ADDRESSES, ALIASES, ANSWER_BYTES]], counts[NEW]),
+        *t.share(
+            counts[[SPELLED, NESTED, RARE, MISSING, ADDRESSES, ALIASES, LABELS, ZONE, ANSWER_BYTES]],
+            counts[NEW],
+        ),
     ]
 
 
@@ -115,6 +121,7 @@ def _note_name(row: Record, lookup: Record, end: int, marks: Array) -> bool:
         if is_new:
             digits, joints, odd = spelling.describe(name, start, stop)
             counts[BYTES] += stop - start
+            counts[LABELS] += 1
             counts[DIGITS] += digits
             counts[JOINTS] += joints
             counts[ODD] += odd
@@ -146,6 +153,7 @@ def _spells_an_address(name: Array, end: int) -> bool:
 def _note_answer(row: Record, lookup: Record, marks: Array) -> None:
     counts = row.counts
     counts[RARE] += lookup.query_type not in _ADDRESS_TYPES
+    counts[ZONE] += lookup.query_type in _ZONE_TYPES
     counts[MISSING] += lookup.status == _NO_SUCH_NAME
     counts[ANSWER_BYTES] += lookup.answer_bytes
     row.answered += lookup.status != x.NO_REPLY and lookup.answer_count > 0

@@ -86,11 +86,13 @@ class ListDetector(CompromiseDetector, RecordDetector, ExchangeDetector):
         is_record = "is_final" in (rows.dtype.names or ())
         kind = np.zeros(len(rows), np.uint8) if is_record else rows["kind"]
         is_inbound = ~self.from_us(rows) | (kind == x.LOGIN)
-        far = [np.where(is_inbound, rows[f"src_{half}"], rows[f"dst_{half}"]) for half in ("high", "low")]
+        high, low = (
+            np.where(is_inbound, rows[f"src_{half}"], rows[f"dst_{half}"]) for half in ("high", "low")
+        )
         for listing in self.site.lists:
             starts = listing.domain_starts(rows["name"])
             is_named = chosen & ~is_inbound & (starts >= 0)
-            is_listed = chosen & (kind != x.LOOKUP) & listing.holds(*far, rows["dst_port"] * ~is_inbound)
+            is_listed = chosen & (kind != x.LOOKUP) & listing.holds(high, low, rows["dst_port"] * ~is_inbound)
             contact = np.select(
                 [kind == x.LOGIN, is_inbound, kind == x.LOOKUP],
                 [Contact.LOGIN, Contact.VISIT, Contact.LOOKUP],
