@@ -124,7 +124,7 @@ SCENARIOS = {
 
 def examples(held_out: bool) -> Iterator[Example]:
     # Without referrers, an album that numbers its pictures in the query is a flood.
-    return r.examples(COUNTING, SCENARIOS, 30 if held_out else 60, held_out, (r.in_packets, r.in_a_log))
+    return r.examples(COUNTING, SCENARIOS, 30 if held_out else 120, held_out, (r.in_packets, r.in_a_log))
 
 
 RECIPE = Recipe(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cloudidsd.detect.guessing.watchlist import Guessers
 from cloudidsd.incidents.incident import Change
 from cloudidsd.incidents.site import Site, parse_networks
 from cloudidsd.protocols import exchanges as x
@@ -115,6 +116,15 @@ def test_one_short_command_after_guessing_over_ssh(pause):
 
 def test_keyscans_and_then_a_large_session_are_silent():
     assert ssh(Traffic(), *[""] * 30, KEY + " >1400 <44" * 100, gap=0.05).replay(HOME).incidents == []
+
+
+@pytest.mark.parametrize(("replies", "is_settled"), [(8, True), (0, False)])
+def test_a_connection_without_attempts_overrules_sizes_only_if_both_sides_were_heard(replies, is_settled):
+    guessers = Guessers()
+    rows = Exchanges().login(0, x.UNKNOWN, src_packets=9, dst_packets=replies).rows()
+    (seen,) = guessers.select_exchanges(rows)
+    guessers.hear(seen, HOME, lambda party: False)
+    assert guessers.overrules(seen) == is_settled
 
 
 def test_a_stale_key_that_is_mended_is_no_break_in():

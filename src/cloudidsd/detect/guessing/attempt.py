@@ -8,7 +8,17 @@ from cloudidsd.incidents.observation import Observation
 
 FIELDS = [
     *("id", "clock", "time", "start", "last", "asked_at", "src_high", "src_low", "dst_high", "dst_low"),
-    *("src_port", "dst_port", "protocol", "proven", "state", "src_bytes", "dst_bytes", "src_packets"),
+    *(
+        "src_port",
+        "dst_port",
+        "protocol",
+        "proven",
+        "state",
+        "src_bytes",
+        "dst_bytes",
+        "src_packets",
+        "dst_packets",
+    ),
     *("origin", "service", "outcome", "account", "account_digest", "credential", "by_key"),
 ]
 

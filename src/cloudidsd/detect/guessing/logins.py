@@ -44,8 +44,14 @@ class Logins:
         self, seen: Attempt, site: Site, has_incident: Callable[[Party], bool], unread_sessions: int
     ) -> Attempt | None:
         """The attempt, if it is evidence. `unread_sessions` are those that made its source a guesser."""
-        connection, outcome = self.connections.join(seen), seen.about("outcome")
-        is_sent, by_key = seen.about("origin") == x.PACKETS, seen.about("by_key")
+        outcome, is_sent, by_key = (
+            seen.about("outcome"),
+            seen.about("origin") == x.PACKETS,
+            seen.about("by_key"),
+        )
+        if outcome == x.UNKNOWN and is_sent and not (seen.about("src_packets") and seen.about("dst_packets")):
+            return None  # on a mirror of one direction, no attempt could have shown
+        connection = self.connections.join(seen)
         is_guess = [
             self._count(seen, each, site, by_key=True) for each in self.connections.given_up(seen, connection)
         ]

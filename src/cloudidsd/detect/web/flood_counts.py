@@ -37,7 +37,7 @@ ROW = t.row_type(
     *(("seconds", "i8"), ("surged_in", "i8"), ("requests", "i8"), ("clients", "i8")),  # of the surge
     *(("lead", "i8"), ("top_high", "i8"), ("top_low", "i8")),  # a majority vote for the busiest client
 )
-SURGE_FACTOR, _LEAST_SECONDS = 3, 3
+SURGE_FACTOR, _LEAST_SECONDS = 5, 3
 # In seconds. A site's first requests are usual. Then its peak follows a rise, but hardly a surge.
 _ACQUAINTANCE, _RISE, _RISE_IN_A_SURGE, _FALL = 20, 300, 3600, 6 * 3600
 _LULL, _LATE, _HALF_LIFE = 3, 10, 8
