@@ -25,6 +25,12 @@ def commanded(peer, commands=(3, 7, 16), answers=(54, 9, 1800), **options):
     return lambda host: host.session(peer, [4, 9, 11.5], answers, commands, True, opening=(0, 0), **options)
 
 
+def driving(host):
+    """Our host sends the commands, and the far end is slow to answer."""
+    sent, received = np.array([(9, 0, 200, 0, 31, 0, 640, 0), (0, 5, 0, 17, 0, 8, 0, 26)])
+    host.session(PLAIN, np.arange(8) * 2, sent, received, received > 0, True, (0, 0))
+
+
 def uploading(peer, size):
     return lambda host: host.calls(peer, [0], size, 5000, 60)
 
@@ -78,6 +84,7 @@ def two_way(share_times):
             lambda host: host.session(PLAIN, [4, 9], (9, 800), (7, 16), True, True, (54, 3)),
             [("reverse_shell", "high")],
         ),
+        (0, driving, []),
         (0, commanded(BARE, (25, 29, 38), (76, 31, 1822)), [("reverse_shell", "medium")]),
         (0, commanded(PLAIN, (300, 90, 700), (4, 4, 4)), []),
         (0, lambda host: host.session(BARE, [0.5, 0.9, 1.3], (122, 522, 431), (3547, 47, 96), True), []),
@@ -102,6 +109,7 @@ def two_way(share_times):
         (0, mailing(120), [("spam", "medium")]),
         (2, mailing(25), [("spam", "medium")]),
         (2, mailing(10), []),
+        (2, uploading(Peer(FAR, 25), 9000), []),
         (0, serving(PLAIN), []),
         (2, serving(PLAIN), [("new_listener", "low")]),
         (2, serving(replace(PLAIN, address="10.0.2.9"), PLAIN), []),
@@ -118,6 +126,12 @@ def two_way(share_times):
 )
 def test_what_is_found(days, doing, expected):
     assert after(days, doing) == expected
+
+
+def test_a_beacon_of_which_only_the_replies_are_seen_is_one_incident():
+    host = play()
+    host.calls(Peer(FAR, 80, x.UNRECOGNISED), host.clockwork(27, 3000, 0.12), 0, 137)["src_packets"] = 0
+    assert [each.kind for each in found(host)] == ["beacon"]
 
 
 def test_a_raised_minimum_takes_more_evidence():

@@ -8,12 +8,16 @@ import numpy as np
 
 from cloudidsd.behaviour import occasions
 from cloudidsd.behaviour.context import context_of
-from cloudidsd.behaviour.habits import Host
+from cloudidsd.behaviour.habits import Host, Sort
 from cloudidsd.behaviour.note import Note
 from cloudidsd.behaviour.signs import HabitDetector, Sign
 from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.own import own_model
+from cloudidsd.model.scorer import ATTACK
+
+_TO_GO_ON = 0.5
+"""Less confidence keeps an incident going than opens one, so that one near the cut-off does not flap."""
 
 
 class SeriesDetector(HabitDetector):
@@ -41,11 +45,14 @@ class SeriesDetector(HabitDetector):
             return None
         model = own_model(self.main_kind, self.features)
         (verdict,), (confidence,) = model.judge(row[None])
-        if not verdict:
+        if not verdict and confidence < _TO_GO_ON:
+            return None
+        sign = self.sign_of(note, host)
+        if not verdict and not (host.find(Sort.REPORTED, sign.habit) and host.find(Sort.SUSPECTS, note.peer)):
             return None
         return dataclasses.replace(
-            self.sign_of(note, host),
+            sign,
             confidence=float(confidence),
             bundle=model.name,
-            drivers=lambda: model.drivers(row, verdict),
+            drivers=lambda: model.drivers(row, model.classes.index(ATTACK)),
         )

@@ -25,13 +25,19 @@ class _Command(NamedTuple):
 
 
 def _commands(note: Note) -> list[_Command]:
-    """What our host says after a pause still answers a command that had no answer."""
+    """What either side says after a pause still answers a message that had no answer."""
     found: list[_Command] = []
+    we_wait = peer_waits = False
     for burst in note.check_ins:
-        if burst.marks & BY_PEER:
+        if not burst.marks & BY_PEER:
+            if peer_waits and not burst.received:
+                found[-1] = found[-1]._replace(answer=burst.sent)
+            we_wait, peer_waits = not (peer_waits or burst.received), False
+        elif we_wait and not burst.sent:
+            we_wait = False
+        else:
             found.append(_Command(burst.at, burst.received, burst.sent, bool(burst.marks & IS_TEXT)))
-        elif found and not (found[-1].answer or burst.received):
-            found[-1] = found[-1]._replace(answer=burst.sent)
+            we_wait, peer_waits = False, not burst.sent
     return found
 
 

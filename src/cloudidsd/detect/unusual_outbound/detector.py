@@ -4,7 +4,7 @@ from cloudidsd.behaviour import occasions
 from cloudidsd.behaviour.habits import A_WEEK, SURGE, VARIETY, Host, Sort
 from cloudidsd.behaviour.lessons import resolver_of
 from cloudidsd.behaviour.note import Note
-from cloudidsd.behaviour.notetaker import DNS_OVER_TLS_PORT
+from cloudidsd.behaviour.notetaker import DNS_OVER_TLS_PORT, SMTP_PORT
 from cloudidsd.behaviour.signs import HabitDetector, Sign
 from cloudidsd.connections.direction import DNS_PORT
 from cloudidsd.decode.packets import UDP
@@ -15,6 +15,7 @@ from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.site import within
 
 _FIRST_CLIENT_PORT = 32_768
+_WATCHED_APART = (DNS_PORT, DNS_OVER_TLS_PORT, SMTP_PORT)  # one event must not count as two signs
 # No outsider can register a name under these, and the clouds' own names for the service are among them.
 _PRIVATE_DOMAINS = (".internal", ".local", ".localdomain", ".arpa", ".metadata.goog")
 
@@ -63,7 +64,7 @@ def _port(note: Note, host: Host) -> Sign | None:
         return None
     if note.name and host.age < A_WEEK:  # it may be a weekly job
         return None
-    is_plain = note.port in (DNS_PORT, DNS_OVER_TLS_PORT) or (IS_WEB_PORT[note.port] and note.name)
+    is_plain = note.port in _WATCHED_APART or (IS_WEB_PORT[note.port] and note.name)
     # After a pause, a server's datagram to its client looks like a call.
     may_be_a_reply = note.protocol == UDP and note.port >= min(_FIRST_CLIENT_PORT, note.about("src_port"))
     is_told = host.find(Sort.SUSPECTS, note.peer) and not host.find(Sort.REPORTED, habit)
