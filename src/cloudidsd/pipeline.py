@@ -100,7 +100,7 @@ class Pipeline:
         """For files, where one batch can span minutes and so bring reports on every open connection."""
         for reading in self._readings(frames):
             self._take(reading)
-            if len(self._verdicts) == _BATCHES_IN_A_PART:
+            if max(len(self._verdicts), len(self._records)) == _BATCHES_IN_A_PART:
                 yield self._findings()
         yield self._findings()
 
@@ -144,7 +144,9 @@ class Pipeline:
             self._records.append(records)
         elif not len(snapshots.subjects) and not len(reading.exchanges):
             return
-        self._verdicts.append(self._incidents.take(snapshots, records, reading.exchanges))
+        verdicts = self._incidents.take(snapshots, records, reading.exchanges)
+        if len(snapshots.subjects):
+            self._verdicts.append(verdicts)
 
     def _take_logged(self, records: Array, exchanges: Array, latest: int | None) -> None:
         for rows in (records, exchanges):
