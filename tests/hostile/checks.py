@@ -38,6 +38,9 @@ def check_pipeline(batches, **options):
             assert np.isfinite(verdicts.snapshots.features).all() and verdicts.snapshots.features.min() >= 0
         for update in findings.updates:
             incident = update.incident
+            if update.change == Change.GREW and incident.state == "closed":  # it has joined a story
+                assert incident.id not in still_open, update
+                continue
             assert (incident.id in still_open) == (update.change != Change.OPENED), update
             (still_open.remove if update.change == Change.CLOSED else still_open.add)(incident.id)
             assert 0 <= incident.first_seen <= incident.last_seen, update
