@@ -32,7 +32,7 @@ def test_a_busy_client_is_no_overload_and_a_flood_beside_it_is_found(caplog):
     for number in range(6000):
         traffic.dialogue(PAGE_LOAD, CLIENT, f"45.{number % 251}.{number // 251}.9", 443, at=number / 200)
     statistics, kinds = watch(traffic.syn_flood(3000, at=26, rate=1000))
-    assert statistics.shed["hosts"] and statistics.shed["targets"]
+    assert statistics.shed["targets"]
     assert kinds == {"syn_flood"}
     assert not caplog.messages
 

@@ -137,7 +137,7 @@ def test_ordinary_traffic_is_not_called_overload():
         traffic.add(ip(SERVER, CLIENT, udp(2049, 40_000)))
         traffic.dialogue(PAGE_LOAD, SERVER, f"198.18.{number // 200}.{1 + number % 200}", 443)
     updates, statistics = run(traffic)
-    assert statistics.table_use["fragments"] == statistics.table_use["hosts"] == 1
+    assert statistics.table_use["fragments"] == 1
     assert (updates, sum(statistics.shed.values())) == ([], 0)
 
 

@@ -98,7 +98,7 @@ class SuppressSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
 DetectionSettings = msgspec.defstruct(
     "DetectionSettings",
     [
-        (each.key, Annotated[int, msgspec.Meta(ge=each.default, le=1_000_000_000)], each.default)  # type: ignore[misc]
+        (each.key, Annotated[int, msgspec.Meta(ge=each.default, le=1_000_000_000)], each.default)
         for each in dict.fromkeys(MINIMUMS)
     ],
     frozen=True,

@@ -200,7 +200,11 @@ class Sessions(Vector):
     def _count(self, seen: Observation) -> int:
         if habit := _habit(seen):
             self._typical = seen
-            return self.counts.add(seen, habit, {"sessions": f"target_{habit}"}, FLOOD_SIZE)
+            # It takes hundreds to tell such a flood, so count from its start if it stands out that far back.
+            in_all, own = seen[f"target_{habit}_2m"], seen["channel_sessions_2m"]
+            stands_out = 2 * seen[f"target_{habit}_share_2m"] > 1 or 2 * own > in_all
+            least = int(in_all) if stands_out else FLOOD_SIZE
+            return self.counts.add(seen, habit, {"sessions": f"target_{habit}"}, least)
         if (held := self._held(seen)) >= self._most_held:
             self._typical, self._most_held = seen, held
         return int(seen.about("start"))
