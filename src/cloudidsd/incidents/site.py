@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.incident import Direction, Incident
 from cloudidsd.incidents.minimum import Raised
-
-if TYPE_CHECKING:
-    from cloudidsd.lists.threats import ThreatList
 
 
 def _networks(*texts: str) -> tuple[Network, ...]:
@@ -84,6 +81,17 @@ class Machine:
     resolvers: tuple[Network, ...] = ()
 
 
+class Listing(Protocol):
+    """A `lists.threats.ThreatList`, which commands that only show incidents must not import."""
+
+    @property
+    def name(self) -> str: ...
+
+    def holds(self, high: Any, low: Any, port: Any) -> Any: ...
+
+    def domain_starts(self, names: Any) -> Any: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Site:
     home_networks: tuple[Network, ...] = ()
@@ -103,7 +111,7 @@ class Site:
     excused: Excuses = field(default_factory=dict, hash=False)
     """The stored compromises and break-ins that the operator has marked false."""
     minimums: Raised = field(default_factory=dict, hash=False)
-    lists: "tuple[ThreatList, ...]" = ()
+    lists: tuple[Listing, ...] = ()
 
     def suppresses(self, incident: Incident) -> bool:
         is_excused = bool(self.excused) and excuse_for(incident) in self.excused

@@ -15,8 +15,8 @@ from cloudidsd.incidents.compromise import CompromiseDetector
 from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector
 from cloudidsd.incidents.incident import ExampleConnection, Priority
 from cloudidsd.incidents.observation import Observation, as_dicts
+from cloudidsd.incidents.site import Listing
 from cloudidsd.jit import Array
-from cloudidsd.lists.threats import ThreatList
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import HOUR
 
@@ -103,7 +103,7 @@ class ListDetector(CompromiseDetector, RecordDetector, ExchangeDetector):
                 chosen = chosen & ~found
 
 
-def _hits(rows: Array, contacts: Array, starts: Array, listing: ThreatList) -> Iterator[Hit]:
+def _hits(rows: Array, contacts: Array, starts: Array, listing: Listing) -> Iterator[Hit]:
     domains = np.where(starts >= 0, np.strings.slice(rows["name"], np.maximum(starts, 0), None), b"")
     ends = [rows[name] for name in ("src_high", "src_low", "dst_high", "dst_low", "dst_port")]
     keys = np.column_stack([*ends, contacts, np.unique(domains, return_inverse=True)[1]])
