@@ -10,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/cloudidsd replay pcaps/demo.pcap.gz --home-net 198.18.0.1
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+os.environ.pop("COLUMNS", None)  # readline exports it to pytest's workers, and output would then be wrapped
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +83,11 @@ def released_contents(released):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("network") and os.geteuid() != 0:
         pytest.skip("needs root, to make network namespaces")
+
+
+def pytest_collection_modifyitems(items):
+    """The installation takes minutes, so it starts first and the rest runs beside it."""
+    items.sort(key=lambda item: item.path.name != "test_service.py")
 
 
 def pytest_addoption(parser):

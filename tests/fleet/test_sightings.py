@@ -28,7 +28,7 @@ def watch(traffic, host, table=None, **site):
     site = Site(**{"home_networks": (ip_network(host),), **site})
     neighbour = "2001:db8::77" if ":" in host else "192.0.2.77"
     for second in range(0, int(traffic.now) + 200, 5):
-        traffic.dialogue(PAGE_LOAD, host, neighbour, 443, at=second)
+        traffic.dialogue(PAGE_LOAD, neighbour, host, 443, at=second)
     pipeline = Pipeline(default_bundle(), site=site, max_connections=4096)
     table, reports, updates, due = SightingTable() if table is None else table, [], [], 0
     for frames in traffic.frames(10 if len(traffic.whole().index) < 5000 else 500):

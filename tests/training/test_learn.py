@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from cloudidsd.cli import app
 from cloudidsd.errors import InputError
-from cloudidsd.features.catalog import COLUMN, KDD_WINDOW_NAMES
+from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.findings import Findings, Verdicts
 from cloudidsd.model.bundle import load_bundle
@@ -181,11 +181,10 @@ def test_unnoticed_repeats_of_a_confirmed_anomaly_are_not_learned(state):
 
 @pytest.fixture(scope="module")
 def bayes(tmp_path_factory):
-    base = default_bundle()
+    base = load_bundle("alo-nb")
     rows = Dataset.from_snapshots(sample_rows(base), base.sample.labels, np.array(base.sample.kinds))
     path = tmp_path_factory.mktemp("bayes") / "bayes.bundle"
-    rows = rows.select([name for name in base.sample.features if name not in KDD_WINDOW_NAMES])
-    train(rows, "none", "nb", name="bayes").save(path)
+    train(rows.select(base.features), "none", "nb", name="bayes").save(path)
     return str(path)
 
 

@@ -91,7 +91,7 @@ class BehaviourSampler:
         self._seen += np.bincount(strata, minlength=_ALL_STRATA)
         lots = self._random.random(len(strata), np.float32)
         chosen = np.flatnonzero(lots < self._limits.take(strata))
-        if self._held_rows + len(chosen) > 2 * (NORMAL_ROWS + ABNORMAL_ROWS):
+        if self._held_rows + len(chosen) > 1.25 * (NORMAL_ROWS + ABNORMAL_ROWS):
             self._lower_limits(lots[chosen], strata[chosen])
             chosen = chosen[lots[chosen] < self._limits[strata[chosen]]]
         if len(chosen):
@@ -108,8 +108,9 @@ class BehaviourSampler:
                 bar = np.partition(merit[members], size)[size]
                 lower = np.minimum(self._limits[in_pool], bar / crowding[in_pool])
                 self._limits[in_pool] = np.where(self._seen[in_pool] > 0, lower, 1)
-        held, self._held = self._held, []
-        for lots, strata, rows in held:
+        held, self._held = self._held[::-1], []
+        while held:  # each part is let go before the next is copied
+            lots, strata, rows = held.pop()
             kept = np.flatnonzero(lots < self._limits[strata])
             if len(kept):
                 self._held.append((lots[kept], strata[kept], select(rows, kept)))
