@@ -131,9 +131,10 @@ def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
             kept[rows[(np.linspace(0, 1, _ROWS_OF_A_SORT) ** 2 * (len(rows) - 1)).astype(int)]] = True
     # An even sample lacks the few rows that would raise a false alarm.
     shipped, is_other = _shipped(), usable & ~np.any([np.zeros_like(usable), *of_attacks], axis=0)
+    scorer = shipped.bind()
     for category, members in zip(with_thresholds(), loud, strict=True):
         rows = np.flatnonzero(members & is_other)
-        suspicion = shipped.bind().score(features[rows])[:, shipped.classes.index(category)]
+        suspicion = scorer.score(features[rows])[:, shipped.classes.index(category)]
         kept[rows[np.argsort(-suspicion)[:_SUSPECT_ROWS]]] = True
     return Snapshots(snapshots.subjects[kept], features[kept])
 

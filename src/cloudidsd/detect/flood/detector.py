@@ -64,6 +64,12 @@ def _vector_of(seen: Observation) -> tuple[str, type[Vector]]:
     return "fragments" if seen["fragments"] else f"protocol class {seen['protocol_type']}", Packets
 
 
+def _weight_in_a_run(seen: Observation) -> int:
+    if seen.confidence >= _CLEAR:
+        return FEW
+    return FEW // 2 if seen.is_session else 1  # sessions give fewer snapshots
+
+
 class Flood(Activity):
     """Its parties and its kind are those of its main vector."""
 
@@ -82,10 +88,7 @@ class Flood(Activity):
     def add(self, seen: Observation) -> None:
         # A flood is flagged tick after tick. Hours of harmless traffic are flagged now and then, barely.
         is_run = seen.clock - self.active_at <= IDLE_TIME
-        weight = (
-            FEW if seen.confidence >= _CLEAR else FEW // 2 if seen.is_session else 1
-        )  # sessions give fewer
-        self._run = self._run * is_run + weight
+        self._run = (self._run if is_run else 0) + _weight_in_a_run(seen)
         super().add(seen)
         self._main = self._ranked()[0]
 
