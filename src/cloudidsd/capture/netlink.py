@@ -7,6 +7,7 @@ import struct
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import Any
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -18,7 +19,7 @@ LINK = struct.Struct("xxHiII")
 ADDRESS = struct.Struct("BBxxi")
 ROUTE = struct.Struct("BBxxBxxB4x")
 NEXT_HOP = struct.Struct("Hxxi")
-NLMSG_ERROR, NLMSG_DONE, DUMP_REQUEST, ATTRIBUTE_TYPE_MASK = 2, 3, 0x301, 0x3FFF
+NLMSG_ERROR, NLMSG_DONE, SINGLE_REQUEST, DUMP_REQUEST, ATTRIBUTE_TYPE_MASK = 2, 3, 0x1, 0x301, 0x3FFF
 RTM_GETLINK, RTM_GETADDR, RTM_GETROUTE = 18, 22, 26
 IFLA_IFNAME, IFLA_LINK, IFLA_MASTER, IFLA_LINKINFO, IFLA_LINK_NETNSID, IFLA_INFO_KIND = 3, 5, 10, 18, 37, 1
 IFA_ADDRESS, IFA_LOCAL = 1, 2
@@ -85,13 +86,13 @@ class Topology:
 def survey() -> Topology:
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
         addresses: dict[int, list[Address]] = {}
-        for (family, _, index), fields in _dump(kernel, RTM_GETADDR, ADDRESS):
+        for (family, _, index), fields in ask(kernel, RTM_GETADDR, ADDRESS):
             if family in ADDRESS_SIZES:
                 addresses.setdefault(index, []).append(
                     ip_address(fields.get(IFA_LOCAL) or fields[IFA_ADDRESS])
                 )
-        links = [_link(head, fields, addresses) for head, fields in _dump(kernel, RTM_GETLINK, LINK)]
-        messages = [each for each in _dump(kernel, RTM_GETROUTE, ROUTE) if each[0][0] in ADDRESS_SIZES]
+        links = [_link(head, fields, addresses) for head, fields in ask(kernel, RTM_GETLINK, LINK)]
+        messages = [each for each in ask(kernel, RTM_GETROUTE, ROUTE) if each[0][0] in ADDRESS_SIZES]
     routes = [route for message in messages for route in _routes(*message)]
     gateways = dict.fromkeys(gateway for _, fields in messages for gateway in _gateways(fields))
     return Topology(tuple(links), tuple(routes), tuple(map(ip_network, gateways)))
@@ -153,10 +154,12 @@ def _gateways(fields: dict[int, bytes]) -> Iterator[bytes]:
             yield hop[RTA_VIA][2:]
 
 
-def _dump(
-    kernel: socket.socket, request: int, head: struct.Struct
-) -> Iterator[tuple[tuple[int, ...], dict[int, bytes]]]:
-    kernel.send(HEADER.pack(HEADER.size + head.size, request, DUMP_REQUEST, 0, 0) + bytes(head.size))
+def ask(
+    kernel: socket.socket, request: int, head: struct.Struct, question: bytes = b"", *, for_all: bool = True
+) -> Iterator[tuple[tuple[Any, ...], dict[int, bytes]]]:
+    """The head and the attributes of each answer. Read them all before asking again."""
+    question, flags = question or bytes(head.size), DUMP_REQUEST if for_all else SINGLE_REQUEST
+    kernel.send(HEADER.pack(HEADER.size + len(question), request, flags, 0, 0) + question)
     while True:
         for (_, kind, *_), body in _records(kernel.recv(RECEIVE_SIZE), HEADER):
             if kind == NLMSG_DONE:
@@ -165,6 +168,8 @@ def _dump(
                 code = -struct.unpack_from("i", body)[0]
                 raise OSError(code, os.strerror(code))
             yield head.unpack_from(body), _attributes(body[head.size :])
+        if not for_all:
+            return
 
 
 def _records(data: bytes, head: struct.Struct) -> Iterator[tuple[tuple[int, ...], bytes]]:

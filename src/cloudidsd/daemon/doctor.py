@@ -20,7 +20,7 @@ from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
 from cloudidsd.host.logs.following import describe_logs
 from cloudidsd.host.logs.parser import LogParser
-from cloudidsd.host.logs.receiver import connect
+from cloudidsd.host.logs.relay import LOG_READER
 from cloudidsd.lists.reading import read_list
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.sinks.factory import check_sinks
@@ -157,7 +157,7 @@ def _service() -> str:
 
 def _logs(config: Config) -> str:
     try:
-        connect(config.logs.socket).close()
+        LOG_READER.connect(config.logs.socket).close()
     except InputError as error:
         raise InputError(f"{error}; see `journalctl -u {LOGS_UNIT.stem}`") from error
     return f"follows {describe_logs(config.logs)}"

@@ -63,6 +63,21 @@ class Link(msgspec.Struct, frozen=True):
     """The incidents whose high-priority alerts go on firing while it is open."""
 
 
+class Program(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Who holds a socket on the sensor's own machine. What is not known for certain is empty."""
+
+    user: str = ""
+    unit: str = ""
+    """systemd's. A unit that runs inside another follows that one, after a slash."""
+    container: str = ""
+    container_ip: str = ""
+    """The address from which this machine forwarded its packets."""
+    process: str = ""
+    """The name that the process gives itself."""
+    pid: int = 0
+    executable: str = ""
+
+
 class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """One attack, at one moment of its life. Times are nanoseconds since 1970, on packet time."""
 

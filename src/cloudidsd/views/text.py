@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from cloudidsd.decode.addresses import UNSPECIFIED
 from cloudidsd.detect.registry import kind_of
-from cloudidsd.incidents.incident import ExampleConnection, Incident, State
+from cloudidsd.incidents.incident import ExampleConnection, Incident, Program, State
 from cloudidsd.incidents.kind import COMPROMISE
 from cloudidsd.incidents.wording import counted, protocol_name, size, span
 
@@ -62,6 +62,15 @@ def example_text(example: ExampleConnection) -> str:
 def target_text(incident: Incident) -> str:
     has_one_port = incident.protocol in PORT_PROTOCOLS and incident.ports <= 1
     return _endpoint(incident.target, incident.target_port * has_one_port) + _others(incident.targets)
+
+
+def program_text(program: Program) -> str:
+    """As in "nmap (pid 812), user www-data, unit php-fpm.service". Empty if nothing is known."""
+    container = f"{program.container} at {program.container_ip}".removeprefix(" at ").removesuffix(" at ")
+    parts = [program.process + f" (pid {program.pid})" * bool(program.pid)]
+    labelled = {"user": program.user, "unit": program.unit, "container": container}
+    parts += [f"{label} {name}" for label, name in labelled.items() if name]
+    return printable(", ".join(filter(None, parts)))
 
 
 def remarks(incident: Incident) -> list[str]:

@@ -2,18 +2,16 @@
 
 import contextlib
 import logging
-import os
 import queue
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from cloudidsd.errors import InputError
 from cloudidsd.host.logs.formats import CHUNK, LONGEST_LINE, Format, Lines
 from cloudidsd.host.logs.parser import LogParser
-from cloudidsd.host.logs.relay import HEADER, peer_user
+from cloudidsd.host.logs.relay import HEADER, LOG_READER
 from cloudidsd.host.logs.settings import LogSettings
 from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
@@ -23,22 +21,6 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1.0
 _WAITING = 64  # runs of lines. When they are full, the relay waits and its files keep the rest.
 _TURN_SECONDS = 0.05  # of the capture thread, between two batches of packets
-
-
-def connect(path: str) -> socket.socket:
-    """Raises InputError if no relay is there, or if anybody could have put one there."""
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.settimeout(_RETRY_SECONDS)
-        connection.connect(path)
-        connection.settimeout(None)
-        if peer_user(connection) in (0, os.geteuid(), Path(path).parent.stat().st_uid):
-            return connection
-        problem = "its owner does not own its folder"
-    except OSError as error:
-        problem = error.strerror or str(error)
-    connection.close()
-    raise InputError(f"no reader of the logs answers at {path!r}: {problem}")
 
 
 class Receiver:
@@ -82,7 +64,10 @@ class Receiver:
         while not self._closing.is_set():
             settings = self._settings
             if settings.journal or settings.files:
-                with contextlib.suppress(InputError, OSError), connect(settings.socket) as self._connection:
+                with (
+                    contextlib.suppress(InputError, OSError),
+                    LOG_READER.connect(settings.socket) as self._connection,
+                ):
                     self._receive(self._connection)
             if self.is_connected and settings is self._settings and not self._closing.is_set():
                 log.warning("the reader of the logs has gone; see `journalctl -u cloudidsd-logs`")

@@ -1,18 +1,14 @@
 """The process that may read the logs. It passes their new lines to the daemon, and takes no word from it."""
 
 import contextlib
-import fcntl
 import logging
-import os
-import pwd
 import select
 import socket
 import struct
-import threading
 from collections.abc import Callable
-from pathlib import Path
 
 from cloudidsd.errors import InputError
+from cloudidsd.host.helper import Helper
 from cloudidsd.host.logs.following import Files, Journal
 from cloudidsd.host.logs.settings import LogSettings
 
@@ -20,43 +16,15 @@ log = logging.getLogger(__name__)
 
 HEADER = struct.Struct("<BII")
 """Before each run of lines: its format, its log and its size."""
-_CREDENTIALS = struct.Struct("iII")
+LOG_READER = Helper("logs", "reader of the logs")
 _POLL_SECONDS = 0.1
-
-
-def peer_user(connection: socket.socket) -> int:
-    _, user, _ = _CREDENTIALS.unpack(
-        connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    )
-    return int(user)
 
 
 def serve(
     read_settings: Callable[[], LogSettings], daemon_account: str, on_ready: Callable[[], None]
 ) -> None:
     """For ever. Each daemon that connects is served by the configuration of that moment."""
-    path, users = Path(read_settings().socket), {0, os.geteuid()}
-    with contextlib.suppress(KeyError):
-        users.add(pwd.getpwnam(daemon_account).pw_uid)
-    path.parent.mkdir(mode=0o755, exist_ok=True)
-    with path.with_name(f"{path.name}.lock").open("a") as lock, socket.socket(socket.AF_UNIX) as listener:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another `cloudidsd logs` already serves {str(path)!r}") from None
-        if path.is_socket():
-            path.unlink()
-        listener.bind(str(path))
-        path.chmod(0o666)
-        listener.listen()
-        log.info("waiting for the daemon at %r", str(path))
-        on_ready()
-        while True:
-            connection, _ = listener.accept()
-            if peer_user(connection) in users:
-                threading.Thread(target=_pass_on, args=(connection, read_settings), daemon=True).start()
-            else:
-                connection.close()
+    LOG_READER.serve(read_settings().socket, daemon_account, on_ready, lambda to: _pass_on(to, read_settings))
 
 
 def _pass_on(connection: socket.socket, read_settings: Callable[[], LogSettings]) -> None:

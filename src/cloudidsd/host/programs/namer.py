@@ -1,0 +1,85 @@
+"""The process that may look into others, and the way to ask it. It answers with names, and nothing else."""
+
+import contextlib
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from cloudidsd.errors import InputError
+from cloudidsd.host.helper import Helper
+from cloudidsd.host.programs.processes import Processes
+from cloudidsd.host.programs.sockets import Flow, Socket
+from cloudidsd.incidents.incident import Program
+
+NAMER = Helper("programs", "namer of programs")
+NAMER_SOCKET = "/run/cloudidsd-programs/socket"
+_LONGEST_LINE = 4 << 20
+_PATIENCE_SECONDS, _RETRY_SECONDS = 1.0, 5.0
+
+
+class _AboutSockets(msgspec.Struct, tag=True):
+    sockets: list[Socket]
+
+    def answer(self, processes: Processes) -> list[Program]:
+        return processes.programs(self.sockets)
+
+
+class _AboutGuest(msgspec.Struct, tag=True):
+    flow: Flow
+    is_handmade: bool
+
+    def answer(self, processes: Processes) -> list[Program]:
+        return [processes.guest(self.flow, self.is_handmade)]
+
+
+_Question = _AboutSockets | _AboutGuest
+_read_question = msgspec.json.Decoder(_Question).decode
+_read_answer = msgspec.json.Decoder(list[Program]).decode
+
+
+def serve(daemon_account: str, on_ready: Callable[[], None], address: str = NAMER_SOCKET) -> None:
+    NAMER.serve(address, daemon_account, on_ready, _attend)
+
+
+def _attend(connection: socket.socket) -> None:
+    processes = Processes()
+    with contextlib.suppress(OSError, ValueError), connection, connection.makefile("rb") as stream:
+        while line := stream.readline(_LONGEST_LINE):
+            connection.sendall(msgspec.json.encode(_read_question(line).answer(processes)) + b"\n")
+
+
+class Names:
+    """Root looks for itself. Others ask the namer, and without one make do with the user and the unit."""
+
+    def __init__(self, address: str = NAMER_SOCKET) -> None:
+        self._address = address
+        self._processes = Processes()
+        self._connection: socket.socket | None = None
+        self._next_try = 0.0 if os.geteuid() else float("inf")
+
+    def programs(self, sockets: Sequence[Socket]) -> list[Program]:
+        return self._answer(_AboutSockets(list(sockets))) if sockets else []
+
+    def guest(self, flow: Flow, is_handmade: bool) -> Program:
+        return self._answer(_AboutGuest(flow, is_handmade))[0]
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _answer(self, question: _Question) -> list[Program]:
+        if time.monotonic() >= self._next_try:
+            try:
+                self._connection = self._connection or NAMER.connect(self._address)
+                self._connection.settimeout(_PATIENCE_SECONDS)
+                self._connection.sendall(msgspec.json.encode(question) + b"\n")
+                with self._connection.makefile("rb") as stream:
+                    return _read_answer(stream.readline(_LONGEST_LINE))
+            except (InputError, OSError, ValueError):
+                self.close()
+                self._next_try = time.monotonic() + _RETRY_SECONDS
+        return question.answer(self._processes)
