@@ -50,12 +50,17 @@ def cover(topology: Topology, names: Sequence[str]) -> Coverage:
     if ANY in names:
         return _cover_all(topology)
     links = [link for link in topology.links if link.name in names]
-    return Coverage(
-        up={name: any(link.up and link.name == name for link in links) for name in names},
-        takes={link.index: Take.INCOMING if link.loopback else Take.ALL for link in links},
-        otherwise=Take.NOTHING,
-        home=_addresses(topology, links),
-    )
+    up = {name: any(link.up and link.name == name for link in links) for name in names}
+    takes = {link.index: Take.INCOMING if link.loopback else Take.ALL for link in links}
+    home = _addresses(topology, links)
+    inward, guests = _guests(topology)
+    to_guests = [link.index for link in links if {link.index, link.master} & inward]
+    has_uplink = any(link.has_address and not link.loopback and link.index not in to_guests for link in links)
+    if not (to_guests and has_uplink):
+        return Coverage(up, takes, Take.NOTHING, home)
+    # The uplink shows a container's packets too, under this machine's address: one attack would be two.
+    takes |= dict.fromkeys(to_guests, Take.LOCAL)
+    return Coverage(up, takes, Take.NOTHING, home + guests, topology.own(), guests)
 
 
 def _addresses(topology: Topology, links: Sequence[Link]) -> tuple[Network, ...]:
@@ -73,13 +78,7 @@ def _addresses(topology: Topology, links: Sequence[Link]) -> tuple[Network, ...]
 
 def _cover_all(topology: Topology) -> Coverage:
     by_index = {link.index: link for link in topology.links}
-    attached = [
-        route
-        for route in topology.routes
-        if not (route.local or route.gateway or route.network.is_link_local)
-    ]
-    inward = _inward_links(topology, {route.link for route in attached})
-    guests = tuple(route.network for route in attached if route.link in inward)
+    inward, guests = _guests(topology)
     return Coverage(
         up={ANY: True},
         takes={link.index: _take(link, by_index.get(link.master), inward) for link in topology.links},
@@ -88,6 +87,13 @@ def _cover_all(topology: Topology) -> Coverage:
         own=topology.own(),
         guests=guests,
     )
+
+
+def _guests(topology: Topology) -> tuple[set[int], tuple[Network, ...]]:
+    """Their links and their networks."""
+    attached = topology.attached()
+    inward = _inward_links(topology, {route.link for route in attached})
+    return inward, tuple(route.network for route in attached if route.link in inward)
 
 
 def _inward_links(topology: Topology, routed: set[int]) -> set[int]:

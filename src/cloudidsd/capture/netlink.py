@@ -72,6 +72,12 @@ class Topology:
         local = [route for route in self.routes if route.local and route.network.prefixlen]
         return tuple(route.network for route in local if links is None or route.link in links)
 
+    def attached(self) -> list[Route]:
+        """To the neighbours and guests that this machine reaches without a gateway."""
+        return [
+            each for each in self.routes if not (each.local or each.gateway or each.network.is_link_local)
+        ]
+
     def default_links(self) -> list[Link]:
         """The links of the best default routes, of IPv4 and of IPv6."""
         defaults = [route for route in self.routes if not route.network.prefixlen and not route.local]

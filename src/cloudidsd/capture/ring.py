@@ -62,6 +62,16 @@ def attach(packets: socket.socket, program: Program) -> None:
         ) from error
 
 
+def bind(packets: socket.socket, index: int) -> None:
+    # Python's own bind goes by name, and so cannot ask for every link. Binding again to the same
+    # link is free, and mends the socket if the link was away and came back with its old index.
+    address = struct.pack("HHi12x", socket.AF_PACKET, socket.htons(ETH_P_ALL), index)
+    if ctypes.CDLL(None, use_errno=True).bind(packets.fileno(), address, len(address)):
+        code = ctypes.get_errno()
+        if code != errno.ENODEV:  # else the link has just gone, and we shall hear of that
+            raise OSError(code, os.strerror(code))
+
+
 def compile_kernels() -> None:
     """Needs no rights, so that an installer can do it ahead of the first start."""
     data = np.zeros(BLOCK_SIZE, np.uint8)
@@ -112,7 +122,7 @@ class Ring:
         self._local_links = np.array(local, np.uint32)
         self._neighbours = neighbour_table(coverage.own, coverage.guests)
         if (link := _binding(coverage)) is not None:
-            self._bind(link)
+            bind(self._socket, link)
             self._bound = link
         wanted = set(coverage.takes) if promiscuous and coverage.otherwise is Take.NOTHING else set()
         for index in wanted ^ self._promiscuous:
@@ -120,15 +130,6 @@ class Ring:
             with contextlib.suppress(OSError):  # the link has just gone
                 self._socket.setsockopt(SOL_PACKET, change, struct.pack("iH10x", index, PACKET_MR_PROMISC))
         self._promiscuous = wanted
-
-    def _bind(self, index: int) -> None:
-        # Python's own bind goes by name, and so cannot ask for every link. Binding again to the same
-        # link is free, and mends the socket if the link was away and came back with its old index.
-        address = struct.pack("HHi12x", socket.AF_PACKET, socket.htons(ETH_P_ALL), index)
-        if ctypes.CDLL(None, use_errno=True).bind(self._socket.fileno(), address, len(address)):
-            code = ctypes.get_errno()
-            if code != errno.ENODEV:  # else the link has just gone, and we shall hear of that
-                raise OSError(code, os.strerror(code))
 
     def shut(self) -> None:
         """Lets no more frames in."""

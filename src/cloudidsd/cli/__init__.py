@@ -19,8 +19,8 @@ from cloudidsd.cli import (
     doctor,
     evaluate,
     extract,
+    helpers,
     learn,
-    logs,
     model,
     replay,
     report,
@@ -36,7 +36,8 @@ _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 _SECTIONS: dict[str, tuple[Any, ...]] = {
     "Watching": (
         run.run,
-        logs.logs,
+        helpers.logs,
+        helpers.programs,
         service.app,
         config.app,
         doctor.doctor,

@@ -106,6 +106,10 @@ DetectionSettings = msgspec.defstruct(
 )
 
 
+class ProgramSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    enabled: bool = True
+
+
 class MetricsSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     listen: str = DEFAULT_METRICS
 
@@ -135,6 +139,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     site: SiteSettings = SiteSettings()
     detection: DetectionSettings = DetectionSettings()  # type: ignore[valid-type]
     logs: LogSettings = LogSettings()
+    programs: ProgramSettings = ProgramSettings()
     suppress: tuple[SuppressSettings, ...] = ()
     lists: dict[Name, ListSettings] = {}
     metrics: MetricsSettings = MetricsSettings()

@@ -28,6 +28,7 @@ from cloudidsd.daemon.settings import METRICS_OFF, Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import machine_of
 from cloudidsd.host.logs.receiver import Receiver
+from cloudidsd.host.programs.attribution import Attribution
 from cloudidsd.incidents.site import Site
 from cloudidsd.metrics.endpoint import Endpoint
 from cloudidsd.metrics.sensor import SensorCollector, SensorStatus
@@ -79,8 +80,15 @@ class _Daemon:
         self._capture = cleanup.enter_context(
             LiveCapture(self._watch, config.capture.buffer_megabytes * MEGABYTE)
         )
+        self._programs = cleanup.enter_context(contextlib.closing(Attribution()))
         self._recorder = cleanup.enter_context(
-            Recorder(state.path, storage=config.storage, alerts=config.alerts, live=True)
+            Recorder(
+                state.path,
+                storage=config.storage,
+                alerts=config.alerts,
+                live=True,
+                annotate=self._programs.annotate,
+            )
         )
         self._answers = cleanup.enter_context(contextlib.closing(AnswerFile(state)))
         self._learned = learned_stamp(state)
@@ -115,6 +123,7 @@ class _Daemon:
         gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
+        self._follow_links()
         if (address := self._config.metrics.listen) != METRICS_OFF:
             metrics = SensorCollector(self._status, self._recorder)
             cleanup.callback(Endpoint(address, [metrics, self._extras], metrics.health).close)
@@ -142,6 +151,7 @@ class _Daemon:
             self._vouch()
             self._overload.observe(time.monotonic(), self._capture.dropped, self._pipeline.statistics().shed)
             self._follow_changes()
+            self._follow_links()
             with contextlib.suppress(queue.Empty):
                 if signals.get(timeout=pause) in STOP_SIGNALS:
                     return True
@@ -169,6 +179,11 @@ class _Daemon:
             if str(error) != self._obstacle:
                 self._obstacle = str(error)
                 log.error("a new bundle, silence or address must wait: %s", printable(self._obstacle))
+
+    def _follow_links(self) -> None:
+        self._programs.watcher.aim(
+            self._capture.topology, self._capture.coverage, self._config.programs.enabled
+        )
 
     def _reload(self) -> None:
         notify("RELOADING=1")
@@ -253,6 +268,8 @@ class _Daemon:
             reload_failed=self._reload_failed,
             list_entries={each.name: len(each) for each in self._lists.lists},
             list_problems=self._lists.problems,
+            programs=self._programs.outcomes,
+            program_seconds=self._programs.seconds,
             reads_logs=self._logs.is_connected,
             log_lines=self._logs.parser.lines,
             unreadable_log_lines=self._logs.parser.unreadable,

@@ -127,6 +127,8 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     dismissed: bool = False
     """The operator has ended it, so whatever pages for it should stop at once."""
     link: Link | None = None
+    program: Program | None = None
+    """On the sensor's own machine, the one that attacks or is compromised."""
 
 
 class Change(StrEnum):

@@ -43,6 +43,9 @@ class SensorStatus:
     reload_failed: bool = False
     list_entries: Mapping[str, int] = field(default_factory=dict)
     list_problems: Mapping[str, str] = field(default_factory=dict)
+    programs: Mapping[str, int] = field(default_factory=dict)
+    """Incidents about this machine, by whether their program was known when they opened."""
+    program_seconds: float = 0.0
     reads_logs: bool = False
     log_lines: int = 0
     unreadable_log_lines: int = 0
@@ -107,6 +110,8 @@ def _sensor_metrics(status: SensorStatus) -> Iterator[Metric]:
     working = dict.fromkeys(status.list_entries, True) | dict.fromkeys(status.list_problems, False)
     yield gauge("list_entries", "Entries of each threat list in use.", status.list_entries, "list")
     yield gauge("list_up", "0 if the list could not be read or downloaded.", working, "list")
+    yield counter("own_incidents", "Incidents that came from this machine.", status.programs, "program")
+    yield counter("program_search_seconds", "Time spent on finding programs.", status.program_seconds)
     yield gauge("log_reader_up", "1 while the reader of the host's logs is connected.", status.reads_logs)
     yield counter("log_lines", "Lines of the host's logs.", status.log_lines)
     yield counter(

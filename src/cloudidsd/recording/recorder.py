@@ -9,6 +9,7 @@ import logging
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 
@@ -57,6 +58,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         alerts: AlertSettings = AlertSettings(),  # noqa: B008
         *,
         live: bool = False,
+        annotate: Callable[[Update], Update] = lambda update: update,
     ) -> None:
         self.state = StateDirectory(Path(directory))
         self.faults = Faults(endure=live)
@@ -68,7 +70,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         self.time_to_alert = Histogram(DELAY_METRIC, meaning, buckets=DELAY_BUCKETS, registry=None)
         self.turned_at = time.monotonic()
         """When the writing thread last came round."""
-        self._live = live
+        self._live, self._annotate = live, annotate
         self._sensor_setting = alerts.sensor
         self._sampler = BehaviourSampler()
         self._changed = threading.Condition()
@@ -177,7 +179,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._apply_settings()
         while self._posted:
             self.writer.post(*self._posted.popleft())
-        self.writer.write(updates)
+        self.writer.write([self._annotate(update) for update in updates])
         self._time_alerts(updates)
         false_alarms = self.upkeep.dismissals.false_alarms
         self.upkeep.run()

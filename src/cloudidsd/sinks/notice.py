@@ -10,7 +10,7 @@ from cloudidsd.detect.registry import kind_of
 from cloudidsd.incidents.incident import Change, Incident, Priority, Update
 from cloudidsd.incidents.wording import counted
 from cloudidsd.storage.incidents import version_of
-from cloudidsd.views.text import headline, printable
+from cloudidsd.views.text import explanation, headline, printable
 
 _VERBS = {Change.OPENED: "", Change.ESCALATED: "Escalated: ", Change.CLOSED: "Ended: "}
 _LISTED = 5
@@ -81,7 +81,7 @@ def notice_of(update: Update, sensor: str) -> Notice:
         time=incident.updated_at,
         priority=incident.priority,
         title=f"[{incident.priority.value}] {_VERBS[update.change]}{headline(incident)}",
-        body=printable(incident.explanation + so_far),
+        body=explanation(incident) + printable(so_far),
         incident=incident,
         is_quiet=update.is_quiet,
     )

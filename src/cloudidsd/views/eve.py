@@ -82,7 +82,10 @@ def _metadata(incident: Incident) -> dict[str, list[str]]:
         single[name] = _timestamp(getattr(incident, name))
     for name in ("connections", "packets", "attackers", "targets", "ports", "got_in", "proven", "via_proxy"):
         single[name] = str(getattr(incident, name)).lower()
-    single = {name: str(value) for name, value in incident.details.items()} | single
+    more = msgspec.to_builtins(incident.program or {}) | {
+        k: v for k, v in incident.details.items() if v != ""
+    }
+    single = {name: str(value) for name, value in more.items()} | single
     metadata = {name: [value] for name, value in single.items() if value}
     if incident.answered_ports:
         metadata["answered_ports"] = list(map(str, incident.answered_ports))

@@ -53,7 +53,7 @@ def print_incidents(
         block = Text(_aligned(cells, shown))
         block.stylize(_STYLES[incident.priority], 0, len(cells[0]))
         notes = [*text.remarks(incident), *(printable(tag) for tag in (tags[number] if tags else ()) if tag)]
-        why = printable(incident.explanation)
+        why = text.explanation(incident)
         if narrow:
             started, lasted, short_id = cells[_ESSENTIAL_COLUMNS:]
             block.append(

@@ -73,6 +73,12 @@ def program_text(program: Program) -> str:
     return printable(", ".join(filter(None, parts)))
 
 
+def explanation(incident: Incident) -> str:
+    """With the program behind it, where that is known."""
+    program = f" Program: {program_text(incident.program)}." if incident.program else ""
+    return printable(incident.explanation) + program
+
+
 def remarks(incident: Incident) -> list[str]:
     """What changes how an operator should read the incident."""
     facts = {
@@ -98,6 +104,7 @@ def headline(incident: Incident) -> str:
 def details(incident: Incident) -> dict[str, str]:
     """An incident's facts, by label, for a view that has room for them all."""
     kind = kind_of(incident.kind)
+    program = incident.program or Program()
     proof = "completed handshakes prove the address" if incident.proven else "the address may be forged"
     volume = {"connection": incident.connections, "packet": incident.packets}
     volume |= {"source": incident.attackers, "target": incident.targets, "port": incident.ports}
@@ -106,6 +113,8 @@ def details(incident: Incident) -> dict[str, str]:
         "Attacker": f"{attacker_text(incident)} ({'a proxy' if incident.via_proxy else proof})",
         "Target": f"{target_text(incident)} ({protocol_name(incident.protocol)})",
         "Direction": incident.direction.value,
+        "Program": program_text(program),
+        "Executable": program.executable,
         "Story": incident.link.story if incident.link else "",
         "Got in": "a login, or a long or large session, followed the guessing" if incident.got_in else "",
         "Ports that answered": ", ".join(map(str, incident.answered_ports)),

@@ -5,12 +5,13 @@ import os
 import socket
 import time
 from collections.abc import Callable, Sequence
+from typing import Annotated
 
 import msgspec
 
 from cloudidsd.errors import InputError
 from cloudidsd.host.helper import Helper
-from cloudidsd.host.programs.processes import Processes
+from cloudidsd.host.programs.processes import QUICK, THOROUGH, Processes
 from cloudidsd.host.programs.sockets import Flow, Socket
 from cloudidsd.incidents.incident import Program
 
@@ -21,18 +22,20 @@ _PATIENCE_SECONDS, _RETRY_SECONDS = 1.0, 5.0
 
 
 class _AboutSockets(msgspec.Struct, tag=True):
-    sockets: list[Socket]
+    sockets: Sequence[Socket]
+    is_quick: bool
 
     def answer(self, processes: Processes) -> list[Program]:
-        return processes.programs(self.sockets)
+        return processes.programs(self.sockets, QUICK if self.is_quick else THOROUGH)
 
 
 class _AboutGuest(msgspec.Struct, tag=True):
-    flow: Flow
+    flows: Annotated[Sequence[Flow], msgspec.Meta(min_length=1)]
     is_handmade: bool
+    age: float
 
     def answer(self, processes: Processes) -> list[Program]:
-        return [processes.guest(self.flow, self.is_handmade)]
+        return processes.guests(self.flows, self.is_handmade, self.age)
 
 
 _Question = _AboutSockets | _AboutGuest
@@ -55,16 +58,18 @@ class Names:
     """Root looks for itself. Others ask the namer, and without one make do with the user and the unit."""
 
     def __init__(self, address: str = NAMER_SOCKET) -> None:
+        self.waited = 0.0
+        """Seconds spent on the namer's answers."""
         self._address = address
         self._processes = Processes()
         self._connection: socket.socket | None = None
         self._next_try = 0.0 if os.geteuid() else float("inf")
 
-    def programs(self, sockets: Sequence[Socket]) -> list[Program]:
-        return self._answer(_AboutSockets(list(sockets))) if sockets else []
+    def programs(self, sockets: Sequence[Socket], *, is_quick: bool = False) -> list[Program]:
+        return self._answer(_AboutSockets(sockets, is_quick)) if sockets else []
 
-    def guest(self, flow: Flow, is_handmade: bool) -> Program:
-        return self._answer(_AboutGuest(flow, is_handmade))[0]
+    def guests(self, flows: Sequence[Flow], is_handmade: bool, age: float) -> list[Program]:
+        return self._answer(_AboutGuest(flows, is_handmade, age))
 
     def close(self) -> None:
         if self._connection:
@@ -72,7 +77,7 @@ class Names:
             self._connection = None
 
     def _answer(self, question: _Question) -> list[Program]:
-        if time.monotonic() >= self._next_try:
+        if (began := time.monotonic()) >= self._next_try:
             try:
                 self._connection = self._connection or NAMER.connect(self._address)
                 self._connection.settimeout(_PATIENCE_SECONDS)
@@ -82,4 +87,6 @@ class Names:
             except (InputError, OSError, ValueError):
                 self.close()
                 self._next_try = time.monotonic() + _RETRY_SECONDS
+            finally:
+                self.waited += time.monotonic() - began
         return question.answer(self._processes)

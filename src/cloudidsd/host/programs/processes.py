@@ -3,9 +3,10 @@
 import contextlib
 import os
 import pwd
+import time
 from collections.abc import Collection, Iterable, Sequence
 from ipaddress import ip_address
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,11 +15,12 @@ from cloudidsd.host.programs.cgroups import Groups, unit_and_container
 from cloudidsd.host.programs.sockets import TCP, Flow, Socket, listed_sockets, net_table, raw_senders
 from cloudidsd.incidents.incident import Program
 
-MOST_DESCRIPTORS = 20_000
-"""That are looked at for one question."""
+QUICK, THOROUGH = 400, 50_000
+"""How many processes and descriptors are looked at for one question."""
 _MOST_GUESTS = 1024
 _LONGEST_NAME = 200
 _INIT = 1
+_START_TIME = 19  # in /proc/PID/stat, after the name
 
 
 class Processes:
@@ -26,37 +28,44 @@ class Processes:
         self._groups = Groups()
         self._guests: dict[str, int] = {}
 
-    def programs(self, sockets: Sequence[Socket]) -> list[Program]:
+    def programs(self, sockets: Sequence[Socket], effort: int = THOROUGH) -> list[Program]:
         paths = [self._groups.path_of(each.cgroup) for each in sockets]
-        suspects = (
-            [pid for path in set(paths) for pid in self._groups.members(path)] if all(paths) else _pids()
-        )
-        holders = _holders({each.inode for each in sockets}, suspects)
+        members = (pid for path in set(paths) for pid in self._groups.members(path))
+        holders = _holders({each.inode for each in sockets}, members if all(paths) else _pids(), effort)
         return [
             _program(each, path, holders.get(each.inode)) for each, path in zip(sockets, paths, strict=True)
         ]
 
-    def guest(self, flow: Flow, is_handmade: bool) -> Program:
-        """Who sent a packet that this machine forwards. Empty unless one namespace here has its source."""
-        members = self._namespace_with(flow.src)
-        if not members:
-            return Program()
+    def guests(self, flows: Sequence[Flow], is_handmade: bool, age: float) -> list[Program]:
+        """Who opened these, from one address and `age` seconds ago, through this machine as its router."""
+        protocol, address, *_ = flows[0]
+        known = Program(container_ip=address)
+        members = self._namespace_with(address)
+        if not any(_age(pid) >= age for pid in members):  # containers inherit addresses from one another
+            return [known] * len(flows)
         first = str(members[0])
         if is_handmade:
-            sockets = raw_senders(flow.protocol, first)
-            if not sockets and not net_table("packet", first)[1:]:  # another guest may have forged it
-                return Program(container_ip=flow.src)
+            sockets = raw_senders(protocol, first)
+            if not sockets and not net_table("packet", first)[1:]:  # another guest may have forged them
+                return [known] * len(flows)
         else:
-            listed = listed_sockets("tcp" if flow.protocol == TCP else "udp", flow.protocol, first)
-            sockets = [each for each in listed if each.inode and each.carries(flow)]
-        holders = _holders({each.inode for each in sockets}, members)
-        if len(holders) == len(sockets) and len(set(holders.values())) == 1:
-            program = _program(sockets[0], "", holders[sockets[0].inode])
-        else:
-            workers = [pid for pid in members if _read(pid, "comm") != "pause"]  # it only holds a pod open
-            names = {unit_and_container(_group_of(pid))[1] for pid in workers}
-            program = Program(container=_text(names.pop()) if len(names) == 1 else "")
-        return replace(program, container_ip=flow.src)
+            listed = listed_sockets("tcp" if protocol == TCP else "udp", protocol, first)
+            ports = {flow.src_port for flow in flows}
+            sockets = [each for each in listed if each.flow.src_port in ports]
+        holders = _holders({each.inode for each in sockets}, members, THOROUGH)
+        workers = [pid for pid in members if _read(pid, "comm") != "pause"]  # it only holds a pod open
+        names = {unit_and_container(group)[1] for group in set(map(_group_of, workers))}
+        known = replace(known, container=_text(names.pop()) if len(names) == 1 else "")
+        named = {
+            each: replace(_program(each, "", pid), container_ip=address) if _age(pid) >= age else known
+            for each in sockets
+            if (pid := holders.get(each.inode))
+        }
+        found = (
+            {named.get(each, known) for each in sockets if is_handmade or each.carries(flow)}
+            for flow in flows
+        )
+        return [programs.pop() if len(programs) == 1 else known for programs in found]
 
     def _namespace_with(self, address: str) -> list[int]:
         """Its processes."""
@@ -90,26 +99,30 @@ def _program(socket: Socket, group: str, holder: int | None) -> Program:
     )
 
 
-def _holders(inodes: Collection[int], pids: Iterable[int]) -> dict[int, int]:
-    """A process for each inode. Young processes and descriptors come first, as they are the first to go."""
+def _holders(inodes: Collection[int], pids: Iterable[int], effort: int) -> dict[int, int]:
+    """A process for each inode. Young ones come first, as they are the first to go."""
     wanted = {f"socket:[{inode}]": inode for inode in inodes if inode}
     found: dict[int, int] = {}
-    allowance = MOST_DESCRIPTORS
-    for pid in sorted(pids, reverse=True):
-        if not (wanted and allowance):
-            break
-        with contextlib.suppress(OSError):
+    for pid in sorted(pids, reverse=True) if wanted else ():
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
             # Half of what is left, so that one busy server does not hide the processes after it.
-            descriptors = os.listdir(f"/proc/{pid}/fd")  # noqa: PTH208
-            if len(descriptors) > (share := allowance // 2):
-                descriptors = descriptors[: share // 2] + descriptors[len(descriptors) - share // 2 :]
-            allowance -= len(descriptors)
-            for number in reversed(descriptors):
-                if inode := wanted.pop(_link(pid, f"fd/{number}"), 0):
+            for descriptor in islice(descriptors, effort // 2):
+                effort -= 1
+                if inode := wanted.pop(_link(pid, f"fd/{descriptor.name}"), 0):
                     found[inode] = pid
                     if not wanted:
-                        break
+                        return found
+        if (effort := effort - 1) <= 0:
+            break
     return found
+
+
+def _age(pid: int) -> float:
+    """In seconds. A process that has gone has none."""
+    fields = _read(pid, "stat").rpartition(")")[2].split()
+    if not fields:
+        return -1.0
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[_START_TIME]) / os.sysconf("SC_CLK_TCK")
 
 
 def _has_address(pid: int, address: str) -> bool:
