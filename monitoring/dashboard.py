@@ -13,6 +13,7 @@ SOURCE = model.DataSourceRef("prometheus", "${datasource}")
 HOSTS = 'instance=~"$host"'
 PRIORITY_COLOURS = {"high": "red", "medium": "orange", "low": "blue"}
 SLOWEST_SCRAPE = "1m"  # Prometheus's default; Grafana assumes 15 s unless its data source says otherwise
+SERIOUS, NOISE = '{priority!="low"}', '{priority="low"}'
 STARTED = "process_start_time_seconds"
 METRIC = re.compile(r"\b(cloudidsd_\w+|process_\w+|up)\b(?:\{([^}]*)\})?")
 
@@ -108,11 +109,16 @@ def graph(title: str, unit: str, lines: dict[str, str], span: int = 8) -> timese
     return panel
 
 
-def by_priority(expression: str) -> timeseries.Panel:
-    panel = graph("Open incidents", "none", {"{{priority}}": f"sum by (priority) ({expression})"}, 12)
+def by_priority(title: str, expression: str, span: int = 12) -> timeseries.Panel:
+    panel = graph(title, "none", {"{{priority}}": f"sum by (priority) ({expression})"}, span)
     for priority, name in PRIORITY_COLOURS.items():
         panel.override_by_name(priority, [model.DynamicConfigValue("color", colour(name))])
     return panel.line_interpolation(options.LineInterpolation.STEP_AFTER)
+
+
+def bars(title: str, lines: dict[str, str], span: int = 8) -> timeseries.Panel:
+    stacked = common.StackingConfig().mode(options.StackingMode.NORMAL)
+    return graph(title, "none", lines, span).draw_style(options.GraphDrawStyle.BARS).stacking(stacked)
 
 
 def source_variable() -> dashboard.DatasourceVariable:
@@ -142,9 +148,14 @@ def glance() -> list[stat.Panel | timeseries.Panel]:
     dropped, seen = (f"sum(rate(cloudidsd_packets_{name}[5m]))" for name in ("dropped_total", "total"))
     return [
         figure(
+            "Intruder inside?",
+            "Open break-ins and signs of a compromise, of high priority. Run `cloudidsd status` on the host.",
+            'sum(cloudidsd_open_intrusions{priority="high"})', {1: "red"}, zero="No",
+        ),
+        figure(
             "Under attack?",
-            "High-priority incidents that are open now. Run `cloudidsd alerts list --open` on the host.",
-            'sum(cloudidsd_open_incidents{priority="high"})', {1: "red"}, zero="No",
+            "High-priority incidents whose traffic is going on now. Run `cloudidsd status` on the host.",
+            'sum(cloudidsd_active_incidents{priority="high"})', {1: "red"}, zero="No",
         ),
         figure(
             "High priority in this range",
@@ -167,29 +178,38 @@ def glance() -> list[stat.Panel | timeseries.Panel]:
             "Their alerts stay queued. `cloudidsd alerts test` says why.",
             "sum(1 - cloudidsd_sink_up)", {1: "red"}, zero="None",
         ),
-        figure(
-            "Fullest table",
-            "A full table evicts; a large flood does that.",
-            "max(cloudidsd_table_use_ratio)", {0.9: "orange"}, unit="percentunit",
-        ),
     ]  # fmt: skip
 
 
 def attacks() -> list[stat.Panel | timeseries.Panel]:
+    opened, rose = (gain(f"cloudidsd_{name}_total{SERIOUS}") for name in ("incidents", "escalations"))
+    # The label keeps `or` from dropping a rise whose series has the same labels as an opening.
+    either = f'({opened}) or label_replace({rose}, "rose", "yes", "", "")'
+    serious = {"{{kind}}": f"sum by (kind) ({either}) > 0"}
+    high = peak('cloudidsd_open_incidents{priority="high"}')
+    return [
+        graph("High priority by host", "none", {"{{instance}}": f"topk(10, sum by (instance) ({high}))"}, 7),
+        bars("Serious incidents by kind", serious, 7),
+        by_priority("Open serious incidents", peak(f"cloudidsd_open_incidents{SERIOUS}"), 6),
+        figure(
+            "Background noise",
+            "Low-priority incidents in this range, such as strangers' scans. They need no action.",
+            f"sum({gain(f'cloudidsd_incidents_total{NOISE}')})",
+            {},
+            base="#6e7079",
+            summed=True,
+        )
+        .max_data_points(2000)
+        .height(7),
+    ]
+
+
+def noise() -> list[stat.Panel | timeseries.Panel]:
     new = f"sum by (kind) ({gain('cloudidsd_incidents_total')}) > 0"
     suppressed = f"sum({gain('cloudidsd_incidents_suppressed_total')})"
-    high = peak('cloudidsd_open_incidents{priority="high"}')
     median = "histogram_quantile(0.5, sum by (le) (increase(cloudidsd_time_to_alert_seconds_bucket[1h])))"
     return [
-        by_priority(peak("cloudidsd_open_incidents")),
-        graph("New incidents by kind", "none", {"{{kind}}": new, "suppressed": suppressed}, 12)
-        .draw_style(options.GraphDrawStyle.BARS)
-        .stacking(common.StackingConfig().mode(options.StackingMode.NORMAL)),
-        graph(
-            "High priority by host",
-            "none",
-            {"{{instance}}": f"topk(10, sum by (instance) ({high}))"},
-        ),
+        bars("New incidents by kind", {"{{kind}}": new, "suppressed": suppressed}),
         graph("Verdicts", "ops", {"{{category}}": rate("cloudidsd_verdicts_total", "category")}),
         graph("Time to alert", "s", {"median over an hour": median}),
     ]
@@ -250,7 +270,7 @@ def build() -> str:
     board = (
         dashboard.Dashboard("cloudidsd")
         .uid("cloudidsd")
-        .description("Am I under attack, and is the sensor healthy?")
+        .description("Is somebody inside, am I under attack, and is the sensor healthy?")
         .tags(["cloudidsd", "security"])
         .refresh("30s")
         .time("now-6h", "now")
@@ -261,14 +281,14 @@ def build() -> str:
         .with_variable(label_variable("host", "Host", 'label_values(up{job=~"$job"}, instance)'))
     )
     numbers = itertools.count(1)
-    for title, panels in {
-        "": glance(),
-        "Attacks": attacks(),
-        "Traffic": traffic(),
-        "Sensor": health(),
-    }.items():
-        if title:
-            board.with_row(dashboard.Row(title).id(next(numbers)))
+    for panel in (*glance(), *attacks()):
+        board.with_panel(panel.id(next(numbers)))
+    folded = dashboard.Row("All incidents, with the noise").id(next(numbers)).collapsed(True)
+    for panel in noise():
+        folded.with_panel(panel.id(next(numbers)))
+    board.with_row(folded)
+    for title, panels in {"Traffic": traffic(), "Sensor": health()}.items():
+        board.with_row(dashboard.Row(title).id(next(numbers)))
         for panel in panels:
             board.with_panel(panel.id(next(numbers)))
     return JSONEncoder(sort_keys=True, indent=1).encode(board.build())

@@ -1,6 +1,6 @@
 """Builds the fleet's dashboard: python monitoring/fleet_dashboard.py > monitoring/fleet-dashboard.json"""
 
-from dashboard import by_priority, figure, graph, label_variable, peak, rate, source_variable
+from dashboard import NOISE, SERIOUS, by_priority, figure, graph, label_variable, peak, rate, source_variable
 from grafana_foundation_sdk.builders import dashboard, stat, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
@@ -40,7 +40,7 @@ def panels() -> list[stat.Panel | timeseries.Panel]:
             "count(up) - (sum(cloudidsd_collector_healthy) or vector(0))", {1: "red"}, zero="None",
         ),
         figure("Backlog", "Messages in the stream.", "max(cloudidsd_fleet_backlog)", {10_000: "orange"}),
-        by_priority(ONCE.format(peak(OPEN))),
+        by_priority("Open serious incidents", ONCE.format(peak(OPEN + SERIOUS))),
         graph("High priority by sensor", "none", {"{{sensor}}": f"topk(10, {ONCE.format(peak(HIGH))})"}, 12),
         graph("Sensors", "none", {"{{state}}": "max by (state) (cloudidsd_fleet_sensors)"}),
         graph(
@@ -49,6 +49,7 @@ def panels() -> list[stat.Panel | timeseries.Panel]:
             {"{{sensor}}": f"topk(10, time() - {HEARD})"},
         ),
         graph("Messages", "ops", {"{{outcome}}": rate("cloudidsd_collector_messages_total", "outcome")}),
+        by_priority("Background noise", ONCE.format(peak(OPEN + NOISE)), 24),
     ]  # fmt: skip
 
 

@@ -184,6 +184,8 @@ class Pipeline:
             dismissals=dict(tally.dismissed),
             suppressed=self._publisher.suppressed,
             open_incidents=tally.open_now(),
+            active_incidents=tally.active_at(tracker.clock + tracker.time_offset),
+            open_intrusions=tally.intrusions(),
             paging_until=tally.paging_until(),
             verdicts=dict(zip(verdict_names(), incidents.verdict_counts.tolist(), strict=True)),
             hosts=self._examiner.habits.by_maturity(),

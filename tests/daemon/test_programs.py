@@ -14,7 +14,14 @@ def test_a_containers_scan_is_one_incident_that_names_it(sensor, peer, cloudidsd
         with control_group(sensor, "lxc.payload.<b>shop") as in_container:
             in_container(box, "nmap", "-n", "-Pn", "-sS", "--max-rate=2000", peer.ipv4).wait(60)
         alert = daemon.wait_for_alert("port_scan")
-        assert scrape(sensor)["own_incidents_total", "known"] == 1
+        samples = scrape(sensor)
+        assert samples["own_incidents_total", "known"] == samples["active_incidents", "high"] == 1
+        assert samples["open_intrusions", "high"] == 1
+        status = cloudidsd("status", "--state-dir", daemon.state)
+        assert (
+            status.returncode == 2 and "container <b>shop" in status.stdout and "journal: ok" in status.stdout
+        )
+        assert cloudidsd("status", "--sensor-only", "--state-dir", daemon.state).returncode == 0
         daemon.stop()
     assert {meta(each, "incident_id") for each in daemon.alerts()} == {meta(alert, "incident_id")}
     assert parties(alert) == ("port_scan", sensor.ipv4, peer.ipv4)

@@ -17,3 +17,8 @@ def intervals(target, step, *, older=False):
     least = 60 * int(target["interval"].removesuffix("m")) if "interval" in target else ASSUMED_SCRAPE_SECONDS
     step, scrape = max(step, least), ASSUMED_SCRAPE_SECONDS if older else least
     return {"step": step, "rate_interval": max(step + scrape, 4 * scrape)}
+
+
+def panels_of(board):
+    """With those inside its folded rows."""
+    return [panel for each in board["panels"] for panel in (each, *each.get("panels", ()))]

@@ -13,7 +13,7 @@ import pytest
 
 from lab.network import wait_until
 from tests.conftest import ROOT
-from tests.metrics.grafana import filled_in, intervals
+from tests.metrics.grafana import filled_in, intervals, panels_of
 
 BOARDS = {
     name: json.loads((ROOT / f"monitoring/{name}.json").read_text())
@@ -26,11 +26,11 @@ STEPS = [15, 60, 120, 600]
 
 
 def panel(title, board="dashboard"):
-    return next(each for each in BOARDS[board]["panels"] if each["title"] == title)
+    return next(each for each in panels_of(BOARDS[board]) if each["title"] == title)
 
 
 def rate_targets():
-    targets = (t for board in BOARDS.values() for each in board["panels"] for t in each.get("targets", ()))
+    targets = (t for board in BOARDS.values() for each in panels_of(board) for t in each.get("targets", ()))
     return [target for target in targets if "$__rate_interval" in target["expr"]]
 
 
@@ -114,6 +114,8 @@ def draw(needs, tmp_path_factory):
 def test_each_incident_is_one_bar(draw, step):
     bars = draw(panel("New incidents by kind")["targets"][0], step)
     assert bars == {"syn_flood": [1, 1, 1], "password_guessing": [1]}
+    assert draw(panel("Serious incidents by kind")["targets"][0], step) == bars  # the guessing rose
+    assert [sum(line) for line in draw(panel("Background noise")["targets"][0], step).values()] == [1]
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -126,7 +128,7 @@ def test_every_incident_that_became_high_counts_once(draw, step):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_short_attack_shows_at_any_zoom(draw, step):
-    for title in ("Open incidents", "High priority by host"):
+    for title in ("Open serious incidents", "High priority by host"):
         (values,) = draw(panel(title)["targets"][0], step).values()
         assert max(values) == 1
 

@@ -14,7 +14,7 @@ from lab import servers
 from lab.network import Network, wait_until
 from tests.conftest import ROOT
 from tests.daemon.running import COMMAND, Daemon, nmap
-from tests.metrics.grafana import filled_in
+from tests.metrics.grafana import filled_in, panels_of
 from tests.recording.state import announced
 from tests.sinks.receiver import Receiver
 
@@ -82,7 +82,7 @@ def dashboard_queries():
     board = json.loads((MONITORING / "dashboard.json").read_text())
     return [
         (panel["title"], filled_in(target["expr"], step=1, rate_interval=4))
-        for panel in board["panels"]
+        for panel in panels_of(board)
         for target in panel.get("targets", ())
     ]
 

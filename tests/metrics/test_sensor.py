@@ -26,6 +26,7 @@ STATISTICS = Statistics(
     hosts={"young": 1, "mature": 0},
     open_incidents={"high": 1}, verdicts={"normal": 2}, skipped={"cut": 1}, shed={"connections": 0},
     table_use={"connections": 0.5}, escalations={("password_guessing", "high"): 2}, dismissals={"high": 1},
+    active_incidents={"high": 1}, open_intrusions={"high": 0},
 )  # fmt: skip
 
 

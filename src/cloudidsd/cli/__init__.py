@@ -27,6 +27,7 @@ from cloudidsd.cli import (
     reproduce,
     run,
     service,
+    status,
     train,
 )
 from cloudidsd.errors import InputError
@@ -36,6 +37,7 @@ _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 _SECTIONS: dict[str, tuple[Any, ...]] = {
     "Watching": (
         run.run,
+        status.status,
         helpers.logs,
         helpers.programs,
         service.app,
@@ -98,7 +100,7 @@ def main() -> None:
     logging.basicConfig(format="cloudidsd: %(message)s")
     logging.getLogger("cloudidsd").setLevel(logging.INFO)
     try:
-        status = app(standalone_mode=False)
+        outcome = app(standalone_mode=False)
         sys.stdout.flush()
     except InputError as error:
         _refuse(str(error))
@@ -108,7 +110,7 @@ def main() -> None:
         _exit(1)
     except OSError as error:
         _refuse(_explained(error))
-    _exit(status)
+    _exit(outcome)
 
 
 def _replace_closed_streams() -> None:

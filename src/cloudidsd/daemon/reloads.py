@@ -1,6 +1,5 @@
 """The daemon's answer to its last reload, which a signal cannot carry back."""
 
-import fcntl
 import logging
 import os
 import signal
@@ -10,13 +9,13 @@ from contextlib import suppress
 import msgspec
 
 from cloudidsd.errors import InputError
-from cloudidsd.storage.layout import StateDirectory, open_private
+from cloudidsd.storage.layout import StateDirectory
+from cloudidsd.storage.live_file import LiveFile, read_live
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 240.0  # a new bundle may need compiling; the unit allows 300 s
 _POLL_SECONDS = 0.05
-# The file is overwritten in place and keeps its size, so that a disk which has filled up takes the answer.
 _FILE_BYTES = 4096
 _REASON_CHARACTERS = 600
 
@@ -28,36 +27,26 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 class AnswerFile:
-    """Locked while its daemon lives, so that nobody believes one that a dead daemon left."""
-
     def __init__(self, state: StateDirectory) -> None:
-        self._path = state.last_reload
-        self._descriptor: int | None = None
+        self._file = LiveFile(state.last_reload, _FILE_BYTES)
         self.write(Answer())
 
     def write(self, answer: Answer) -> None:
-        short = Answer(answer.begun_at, answer.refusal and answer.refusal[:_REASON_CHARACTERS])
         try:
-            if self._descriptor is None:
-                self._path.unlink(missing_ok=True)
-                self._descriptor = open_private(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-            os.pwrite(self._descriptor, msgspec.json.encode(short).ljust(_FILE_BYTES), 0)
+            self._file.write(Answer(answer.begun_at, answer.refusal and answer.refusal[:_REASON_CHARACTERS]))
         except OSError as error:
-            log.warning("cannot write %s: %s; only the log tells how reloads go", self._path, error.strerror)
+            log.warning(
+                "cannot write %s: %s; only the log tells how reloads go", self._file.path, error.strerror
+            )
 
     def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
+        self._file.close()
 
 
 def last_answer(state: StateDirectory) -> Answer | None:
     """None unless a running daemon has left one that can be read."""
-    with suppress(OSError, ValueError), state.last_reload.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return msgspec.json.decode(file.read(_FILE_BYTES), type=Answer)
+    with suppress(OSError, ValueError):
+        return read_live(state.last_reload, Answer)
     return None
 
 

@@ -22,6 +22,7 @@ from cloudidsd.daemon.first_start import restart, watch_compilation
 from cloudidsd.daemon.lists import ListKeeper
 from cloudidsd.daemon.notify import notify, watchdog_period
 from cloudidsd.daemon.overload import OverloadLog
+from cloudidsd.daemon.pulse import Pulse
 from cloudidsd.daemon.reloads import Answer, AnswerFile
 from cloudidsd.daemon.sensor import STALLED_AFTER, Sensor
 from cloudidsd.daemon.settings import METRICS_OFF, Config
@@ -127,6 +128,8 @@ class _Daemon:
         if (address := self._config.metrics.listen) != METRICS_OFF:
             metrics = SensorCollector(self._status, self._recorder)
             cleanup.callback(Endpoint(address, [metrics, self._extras], metrics.health).close)
+        pulse = cleanup.enter_context(contextlib.closing(Pulse(self._recorder)))
+        pulse.beat(self._status())
         self._sensor.start()
         self._lists.start()
         self._logs.start()
@@ -135,7 +138,7 @@ class _Daemon:
             if not self._pipeline.statistics().hosts["mature"]:
                 log.info("%s", YOUNG_NOTICE)
             notify("READY=1")
-            asked_to_stop = self._supervise(signals)
+            asked_to_stop = self._supervise(signals, pulse)
         finally:
             notify("STOPPING=1")
             finished = self._sensor.stop()
@@ -145,11 +148,12 @@ class _Daemon:
         log.info("stopped: %d packets, %d dropped, %d incidents", *counts)
         return asked_to_stop and finished
 
-    def _supervise(self, signals: queue.SimpleQueue[int]) -> bool:
+    def _supervise(self, signals: queue.SimpleQueue[int], pulse: Pulse) -> bool:
         pause = min(ROUND, watchdog_period() / 4)
         while self._sensor.alive and self._recorder.alive and self._extras.alive:
             self._vouch()
-            self._overload.observe(time.monotonic(), self._capture.dropped, self._pipeline.statistics().shed)
+            pulse.beat(status := self._status())
+            self._overload.observe(time.monotonic(), status.dropped, status.statistics.shed)
             self._follow_changes()
             self._follow_links()
             with contextlib.suppress(queue.Empty):

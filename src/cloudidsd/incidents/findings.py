@@ -59,3 +59,5 @@ class Statistics:
     """Ours, by whether the behaviour base is young or mature for them."""
     paging_until: dict[str, int] = field(default_factory=dict)
     """By the incident that a story has paged with, or "" for all that are in no story."""
+    active_incidents: dict[str, int] = field(default_factory=dict)
+    open_intrusions: dict[str, int] = field(default_factory=dict)

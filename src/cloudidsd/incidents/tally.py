@@ -1,8 +1,10 @@
 """The counts of incidents that the metrics give."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 
 from cloudidsd.incidents.incident import Change, Incident, Priority, State, Update
+from cloudidsd.incidents.kind import Kind
+from cloudidsd.incidents.urgency import is_active, is_intrusion
 from cloudidsd.units import FOREVER, MINUTE
 
 LEAST_PAGING = 5 * MINUTE
@@ -21,7 +23,8 @@ def pages_of(incident: Incident) -> tuple[str, ...]:
 class Tally:
     """Other threads may copy its dicts."""
 
-    def __init__(self, kinds: Iterable[str]) -> None:
+    def __init__(self, kinds: Mapping[str, Kind]) -> None:
+        self._kinds = kinds
         self.opened = dict.fromkeys(((kind, str(priority)) for kind in kinds for priority in Priority), 0)
         self.escalated = dict(self.opened)
         self.dismissed = dict.fromkeys(map(str, Priority), 0)
@@ -47,7 +50,18 @@ class Tally:
             del self._open[incident.id]
 
     def open_now(self) -> dict[str, int]:
-        priorities = [incident.priority for incident in list(self._open.values())]
+        return self._count(lambda *_: True)
+
+    def active_at(self, now: int) -> dict[str, int]:
+        return self._count(lambda incident, kind: is_active(incident, kind, now))
+
+    def intrusions(self) -> dict[str, int]:
+        return self._count(is_intrusion)
+
+    def _count(self, holds: Callable[[Incident, Kind], bool]) -> dict[str, int]:
+        priorities = [
+            each.priority for each in list(self._open.values()) if holds(each, self._kinds[each.kind])
+        ]
         return {str(priority): priorities.count(priority) for priority in Priority}
 
     def paging_until(self) -> dict[str, int]:

@@ -63,6 +63,18 @@ def problems(status: SensorStatus, recorder: Recorder) -> list[str]:
     return found
 
 
+def warnings(status: SensorStatus, recorder: Recorder) -> list[str]:
+    """What wants mending, though the sensor still watches and remembers."""
+    found = [f"sink {worker.name}: {worker.error}" for worker in recorder.writer.workers if worker.error]
+    found += [f"{printable(name)} is down" for name, up in status.interfaces.items() if not up]
+    found += status.list_problems.values()
+    if status.bundle_fallback:
+        found.append("the wanted bundle was refused; the default one is in use")
+    if status.reload_failed:
+        found.append("the last reload was refused; the old configuration is in use")
+    return found
+
+
 class SensorCollector(Collector):
     def __init__(self, status: Callable[[], SensorStatus], recorder: Recorder) -> None:
         self._status = status
@@ -71,18 +83,8 @@ class SensorCollector(Collector):
         disable_created_metrics()  # type: ignore[no-untyped-call]
 
     def health(self) -> tuple[list[str], list[str]]:
-        """Problems, and what wants mending though the sensor still watches and remembers."""
         status, recorder = self._status(), self._recorder
-        warnings = [
-            f"sink {worker.name}: {worker.error}" for worker in recorder.writer.workers if worker.error
-        ]
-        warnings += [f"{printable(name)} is down" for name, up in status.interfaces.items() if not up]
-        warnings += status.list_problems.values()
-        if status.bundle_fallback:
-            warnings.append("the wanted bundle was refused; the default one is in use")
-        if status.reload_failed:
-            warnings.append("the last reload was refused; the old configuration is in use")
-        return problems(status, recorder), warnings
+        return problems(status, recorder), warnings(status, recorder)
 
     def collect(self) -> Iterator[Metric]:
         status, recorder = self._status(), self._recorder
@@ -139,7 +141,11 @@ def _pipeline_metrics(totals: Statistics) -> Iterator[Metric]:
         "incidents_suppressed", "Incidents that a suppression or silence covered.", totals.suppressed
     )
     yield gauge("hosts", "Our hosts, by the state of their habits.", totals.hosts, "habits")
-    yield gauge("open_incidents", "Incidents that are going on now.", totals.open_incidents, "priority")
+    yield gauge("open_incidents", "Incidents that have not been closed.", totals.open_incidents, "priority")
+    yield gauge(
+        "active_incidents", "Open incidents with recent traffic.", totals.active_incidents, "priority"
+    )
+    yield gauge("open_intrusions", "Open signs that somebody is inside.", totals.open_intrusions, "priority")
     now = time.time_ns()
     paging = {OUTSIDE_STORIES: 0} | {page: 1 for page, until in totals.paging_until.items() if until > now}
     yield gauge("paging", PAGING, paging, "incident_id")

@@ -29,6 +29,7 @@ class StateDirectory:
         self.models = path / "models"
         self.calendar = path / "days.json"
         self.last_reload = path / "reload.json"
+        self.vitals = path / "vitals.json"
         self.blocking = path / "blocking"
         """Exists while the firewall may hold this daemon's blocks."""
 
