@@ -60,6 +60,7 @@ def receiver(monkeypatch):
 def hurried(monkeypatch):
     """The same retries and pauses, only shorter."""
     monkeypatch.setattr("cloudidsd.recording.recorder.TICK_SECONDS", 0.02)
+    monkeypatch.setattr("cloudidsd.recording.historian.TICK_SECONDS", 0.02)
     monkeypatch.setattr("cloudidsd.recording.recorder.LIVE_PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr("cloudidsd.recording.faults.RETRY_SECONDS", 0.05)
     monkeypatch.setattr("cloudidsd.sinks.worker.FIRST_RETRY_SECONDS", 0.02)

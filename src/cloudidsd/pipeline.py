@@ -24,7 +24,7 @@ from cloudidsd.incidents.site import Site
 from cloudidsd.incidents.table import IncidentTable
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
-from cloudidsd.protocols.exchanges import EXCHANGE
+from cloudidsd.protocols.exchanges import EXCHANGE, LOGIN
 from cloudidsd.protocols.reader import ProtocolReader
 from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
 from cloudidsd.units import HOUR
@@ -66,6 +66,7 @@ class Pipeline:
         self._incidents = IncidentTable(self._publisher, readers, self._recent, self._examiner)
         self._verdicts: list[Verdicts] = []
         self._records: list[Array] = []
+        self._logins: list[Array] = []
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first packet does not wait for that."""
@@ -144,6 +145,7 @@ class Pipeline:
             self._records.append(records)
         elif not len(snapshots.subjects) and not len(reading.exchanges):
             return
+        self._keep_logins(reading.exchanges)
         verdicts = self._incidents.take(snapshots, records, reading.exchanges)
         if len(snapshots.subjects):
             self._verdicts.append(verdicts)
@@ -153,7 +155,12 @@ class Pipeline:
             rows["clock"] = np.clip(rows["time"] - self._tracker.time_offset, self._tracker.clock, latest)
         if len(records):
             self._records.append(records)
+        self._keep_logins(exchanges)
         self._incidents.take_logged(records, exchanges)
+
+    def _keep_logins(self, exchanges: Array) -> None:
+        if len(exchanges) and LOGIN in exchanges["kind"].tobytes():
+            self._logins.append(exchanges[exchanges["kind"] == LOGIN])
 
     def _pass_time(self, time: int) -> None:
         if time > self._tracker.clock + self._tracker.time_offset:
@@ -163,7 +170,10 @@ class Pipeline:
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []
         habits = self._examiner.habits_to_store(self._tracker.clock)
-        return Findings(self._publisher.take_updates(), verdicts, records, habits=habits)
+        logins, self._logins = self._logins, []
+        return Findings(
+            self._publisher.take_updates(), verdicts, records, habits, logins, self._publisher.site
+        )
 
     def statistics(self) -> Statistics:
         """Safe to call from another thread."""

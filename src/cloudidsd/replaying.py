@@ -26,7 +26,12 @@ class Replay:
 
 
 def replay_frames(
-    batches: Iterable[Batch], bundle: Bundle, site: Site | None = None, state_dir: Path | None = None
+    batches: Iterable[Batch],
+    bundle: Bundle,
+    site: Site | None = None,
+    state_dir: Path | None = None,
+    *,
+    history: bool = True,
 ) -> Replay:
     """With `state_dir`, everything is also stored there, as the daemon would."""
     incidents: dict[str, Incident] = {}
@@ -36,8 +41,9 @@ def replay_frames(
             pipeline = Pipeline(bundle, site)
         else:
             from cloudidsd.recording.recorder import Recorder
+            from cloudidsd.storage.settings import StorageSettings
 
-            recorder = stack.enter_context(Recorder(state_dir, live=False))
+            recorder = stack.enter_context(Recorder(state_dir, StorageSettings(history=history), live=False))
             record, site = recorder.record, replace(site or Site(), excused=recorder.upkeep.excused)
             pipeline = Pipeline(bundle, site, keep_evidence=True, habits=recorder.habits)
 

@@ -11,6 +11,7 @@ from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.settings import WebhookSettings
 from tests.findings import eventually, incident, opened, whole_lives
 from tests.recording.state import announced, lives, sinks, stored
+from tests.storage.history.stores import connections, visits
 
 pytestmark = pytest.mark.usefixtures("hurried")
 INCIDENTS = [incident(number) for number in range(20)]
@@ -157,3 +158,18 @@ def test_a_fault_in_our_own_code_is_not_hidden(tmp_path, start, monkeypatch):
     with pytest.raises(ZeroDivisionError), start(tmp_path) as recorder:
         recorder.record(whole_lives(INCIDENTS))
         eventually(lambda: not recorder.alive)
+
+
+def test_on_a_full_disk_the_history_waits_within_bounds_and_alerts_go_out(disk, start, receiver, monkeypatch):
+    monkeypatch.setattr("cloudidsd.recording.historian._STUCK_SECONDS", 0)
+    monkeypatch.setattr("cloudidsd.recording.historian._MOST_WAITING_BYTES", 100_000)
+    with start(disk) as recorder:
+        fill(disk)
+        recorder.record(visits(10))
+        eventually(lambda: "history" in recorder.faults.current)
+        recorder.record(visits(10_000, at=1))
+        recorder.record(whole_lives(INCIDENTS))
+        receiver.wait_for_alerts(40)
+        (disk / "filler").unlink()
+        eventually(lambda: not recorder.faults.current)
+    assert 8000 < recorder.historian.dropped == 10_010 - connections(disk)

@@ -23,6 +23,10 @@ Traffic = Annotated[
         help="pcap or pcapng, plain or compressed; - for stdin. Or Zeek's logs, as files or folders.",
     ),
 ]
+OwnerFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--owners", metavar="FILE", help="An MMDB or iptoasn file of networks; may be repeated."),
+]
 
 
 @contextlib.contextmanager

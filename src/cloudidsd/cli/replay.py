@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cloudidsd.cli.reading import Traffic, amount_read, traffic_with_progress
+from cloudidsd.cli.reading import OwnerFiles, Traffic, amount_read, traffic_with_progress
 from cloudidsd.errors import InputError
 
 _COUNTERS = ("packets", "ip_packets", "bytes", "connections", "verdicts", "skipped", "shed")
@@ -34,11 +34,15 @@ def replay(
         list[Path] | None,
         typer.Option("--list", metavar="FILE", help="Addresses and domains to report; may be repeated."),
     ] = None,
+    owners: OwnerFiles = None,
     as_json: Annotated[bool, typer.Option("--json", help="One EVE line for each incident.")] = False,
     stats: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the counters as JSON.")] = None,
     state_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Store what is found, as the daemon would.")
     ] = None,
+    no_history: Annotated[
+        bool, typer.Option("--no-history", help="With --state-dir, store no history of connections.")
+    ] = False,
     fail_on_alert: Annotated[
         bool, typer.Option("--fail-on-alert", help="Exit with 1 on any incident.")
     ] = False,
@@ -54,6 +58,7 @@ def replay(
     from cloudidsd.lists.reading import read_list
     from cloudidsd.model.learned import load_to_run
     from cloudidsd.replaying import replay_frames
+    from cloudidsd.storage.owners import Owners
 
     if not (captures or logs):
         raise InputError("name a capture, or a log with --log")
@@ -62,13 +67,14 @@ def replay(
         parse_networks(proxy or ()),
         parse_networks(tunnel_source or ()) or EVERYWHERE,
         lists=tuple(map(read_list, lists or ())),
+        owners=Owners().read(owners) if owners else None,
     )
     if stats:
-        _check_stats(stats, captures, [*(lists or ()), *(logs or ())])
+        _check_stats(stats, captures, [*(lists or ()), *(logs or ()), *(owners or ())])
     parser = LogParser()
     with traffic_with_progress(captures) as batches:
         merged = with_logs(batches, read_logs(logs, site, parser)) if logs else batches
-        found = replay_frames(merged, load_to_run(model), site, state_dir)
+        found = replay_frames(merged, load_to_run(model), site, state_dir, history=not no_history)
 
     counters = found.statistics
     if as_json:

@@ -35,6 +35,7 @@ RECORD = np.dtype(
     [
         ("id", "i8"),
         *CONNECTION_FIELDS,
+        ("slot", "i4"),  # in the connection table; 0 if it comes from a log
         ("is_final", "?"),
         ("turns", "u1"),  # TCP: a turn is all that one side says before the other speaks; at most 255
         ("server_first", "?"),
@@ -73,7 +74,7 @@ def _write_records(reports: Array, occasions: int, records: Array) -> int:
         if has_record(report, occasions):
             record = records[count]
             write_record(report, record)
-            record.id = id_of(record)
+            record.id, record.slot = id_of(record), report.slot
             record.is_final = report.occasion & r.FINAL != 0
             record.turns, record.midstream = report.turns, report.midstream
             record.server_first, record.server_last = report.server_first, report.server_last

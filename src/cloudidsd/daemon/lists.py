@@ -1,9 +1,9 @@
-"""Keeps the configured threat lists up to date, in a thread of its own."""
+"""Keeps the configured threat lists and files of owners up to date, in a thread of its own."""
 
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -14,6 +14,7 @@ from cloudidsd.errors import InputError
 from cloudidsd.sinks.base import describe
 from cloudidsd.sinks.http import JsonPoster
 from cloudidsd.storage.layout import FOLDER_MODE, StateDirectory, open_private
+from cloudidsd.storage.owners import Owners
 from cloudidsd.views.text import printable
 
 if TYPE_CHECKING:
@@ -36,7 +37,10 @@ def path_of(name: str, settings: ListSettings, state: StateDirectory) -> Path:
 class ListKeeper:
     """A list that cannot be read or fetched stays as it was."""
 
-    def __init__(self, wanted: Mapping[str, ListSettings], state: StateDirectory) -> None:
+    def __init__(
+        self, wanted: Mapping[str, ListSettings], state: StateDirectory, owners: Sequence[str] = ()
+    ) -> None:
+        self.owners, self._owner_files = Owners(state), owners
         self.lists: tuple[ThreatList, ...] = ()
         self.problems: dict[str, str] = {}
         self._wanted, self._state = wanted, state
@@ -49,8 +53,8 @@ class ListKeeper:
     def start(self) -> None:
         threading.Thread(target=self._run, name="lists", daemon=True).start()
 
-    def reconfigure(self, wanted: Mapping[str, ListSettings]) -> None:
-        self._wanted = wanted
+    def reconfigure(self, wanted: Mapping[str, ListSettings], owners: Sequence[str] = ()) -> None:
+        self._wanted, self._owner_files = wanted, owners
 
     def close(self) -> None:
         self._closing.set()
@@ -62,6 +66,7 @@ class ListKeeper:
             pause = CHECK_SECONDS
 
     def refresh(self, *, may_download: bool = True) -> None:
+        self.owners.refresh(self._owner_files)
         wanted = self._wanted
         problems = {name: problem for name, problem in self.problems.items() if name in wanted}
         for name, settings in wanted.items():

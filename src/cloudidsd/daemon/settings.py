@@ -49,6 +49,7 @@ class SiteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     home_networks: tuple[str, ...] = ()
     proxies: tuple[str, ...] = ()
     tunnel_sources: tuple[str, ...] = tuple(map(str, PRIVATE_NETWORKS))
+    owners: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.site((), ())

@@ -89,12 +89,15 @@ class _Daemon:
                 alerts=config.alerts,
                 live=True,
                 annotate=self._programs.annotate,
+                max_connections=config.capture.max_connections,
             )
         )
         self._answers = cleanup.enter_context(contextlib.closing(AnswerFile(state)))
         self._learned = learned_stamp(state)
         self._choice = self._choose(config)
-        self._lists = cleanup.enter_context(contextlib.closing(ListKeeper(config.lists, state)))
+        self._lists = cleanup.enter_context(
+            contextlib.closing(ListKeeper(config.lists, state, config.site.owners))
+        )
         self._site = self._present_site(config)
         self._logs = cleanup.enter_context(contextlib.closing(Receiver(config.logs)))
         self._extras = Extras(self._recorder, lambda: self._site, self._status)
@@ -218,7 +221,7 @@ class _Daemon:
             self._extras.reconfigure(config)
             undo.pop_all()
         self._config, self._watch = config, watch
-        self._lists.reconfigure(config.lists)
+        self._lists.reconfigure(config.lists, config.site.owners)
         self._logs.reconfigure(config.logs)
         for table, key in FIXED_AT_START:
             if getattr(getattr(config, table), key) != getattr(getattr(self._first_config, table), key):
@@ -254,6 +257,7 @@ class _Daemon:
             excused=self._recorder.upkeep.excused,
             minimums=minimums,
             lists=self._lists.lists,
+            owners=self._lists.owners if config.site.owners else None,
         )
 
     def _summary(self) -> str:
@@ -274,6 +278,7 @@ class _Daemon:
             list_problems=self._lists.problems,
             programs=self._programs.outcomes,
             program_seconds=self._programs.seconds,
+            owner_problems=self._lists.owners.problems,
             reads_logs=self._logs.is_connected,
             log_lines=self._logs.parser.lines,
             unreadable_log_lines=self._logs.parser.unreadable,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.incident import Update
+from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
 
 
@@ -28,6 +29,8 @@ class Findings:
     records: Sequence[Array] = ()
     habits: bytes = b""
     """All of them, whenever it is time to store them."""
+    logins: Sequence[Array] = ()
+    site: Site = field(default_factory=Site)
 
 
 @dataclass(frozen=True, slots=True)

@@ -139,7 +139,7 @@ class Publisher:
             explanation=summary.explanation,
             drivers=drivers,
             examples=tuple(examples),
-            details=msgspec.to_builtins(summary.details or {}),
+            details=msgspec.to_builtins(summary.details or {}) | self.site.owner_of_far_end(attacker, target),
             answered_ports=summary.answered_ports,
             got_in=summary.got_in,
             proven=self._is_proven(summary, attacker, before),

@@ -1,6 +1,6 @@
 """What the operator tells the detector about the site."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from typing import Any, Protocol
@@ -112,6 +112,8 @@ class Site:
     """The stored compromises and break-ins that the operator has marked false."""
     minimums: Raised = field(default_factory=dict, hash=False)
     lists: tuple[Listing, ...] = ()
+    owners: Callable[[str], Mapping[str, str]] | None = None
+    """Gives an address's `owner` and `country`, where they are known."""
 
     def suppresses(self, incident: Incident) -> bool:
         is_excused = bool(self.excused) and excuse_for(incident) in self.excused
@@ -124,6 +126,13 @@ class Site:
             if within(target, home):
                 return Direction.INBOUND
         return Direction.EXTERNAL if self.home_networks else Direction.UNKNOWN
+
+    def owner_of_far_end(self, attacker: str, target: str) -> dict[str, str]:
+        if self.owners:
+            for address in (attacker, target):
+                if not within(address, (*self.home_networks, *PRIVATE)):
+                    return dict(self.owners(address))
+        return {}
 
     def is_shared(self, address: str) -> bool:
         """Whether many clients come from it: it is a proxy, or a relay on this machine."""

@@ -12,6 +12,11 @@ def protocol_name(number: int) -> str:
     return _PROTOCOL_NAMES.get(number, f"IP protocol {number}")
 
 
+def protocol_keyword(number: int) -> str:
+    """As it is stored and typed: tcp, udp, icmp, or else its number."""
+    return _PROTOCOL_NAMES.get(number, str(number)).lower()
+
+
 def counted(number: float, noun: str) -> str:
     return f"{round(number):,} {noun}" + ("" if round(number) == 1 else "s")
 

@@ -1,10 +1,11 @@
 """One threat list, in sorted arrays: 8 bytes for each domain or IPv4 entry, and 32 for each IPv6 entry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cloudidsd.decode.addresses import IPV4_MAPPED
+from cloudidsd.decode.addresses import IPV4_MAPPED, Network, address_halves
 from cloudidsd.jit import Array, checked_kernel, widened
 from cloudidsd.lists.entries import endpoint_digest
 from cloudidsd.protocols import domains, text
@@ -61,6 +62,21 @@ class ThreatList:
         if len(self.domains) and len(names):
             _find_domains(np.ascontiguousarray(names)[:, None].view(np.uint8), self.domains, starts)
         return starts
+
+    def first_hit(self, networks: Sequence[Network], ports: Sequence[int], names: Sequence[str]) -> str:
+        """Which of these it lists, wholly or in part, or "". The ports are those that we called there."""
+        for network in networks:
+            high, low = np.array([address_halves(str(network[end])) for end in (0, -1)]).T
+            is_ipv4 = network.version == 4
+            ranges, ends = (self.ipv4, low.astype(np.uint32)) if is_ipv4 else (self.ipv6, sortable(high, low))
+            if ranges.firsts.searchsorted(ends[1:], "right") > ranges.lasts.searchsorted(ends[:1]):
+                return str(network[0]) if network.num_addresses == 1 else f"addresses in {network}"
+            if network.num_addresses == 1 and ports:
+                held = self.holds(high[:1].repeat(len(ports)), low[:1].repeat(len(ports)), np.array(ports))
+                if held.any():
+                    return f"{network[0]} port {ports[int(held.argmax())]}"
+        starts = self.domain_starts(np.array([name.encode() for name in names], "S255"))
+        return next((name for name, start in zip(names, starts, strict=True) if start != NOWHERE), "")
 
     def warm_up(self) -> None:
         """Load its kernels now, and not in the capture thread."""

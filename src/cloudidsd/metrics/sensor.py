@@ -16,6 +16,7 @@ from cloudidsd.incidents.findings import Statistics
 from cloudidsd.incidents.tally import OUTSIDE_STORIES
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.recording.writer import EVE_SINK
+from cloudidsd.storage.history.folder import size_of as size_of_history
 from cloudidsd.storage.sqlite import size_on_disk
 from cloudidsd.views.text import printable
 
@@ -46,6 +47,7 @@ class SensorStatus:
     programs: Mapping[str, int] = field(default_factory=dict)
     """Incidents about this machine, by whether their program was known when they opened."""
     program_seconds: float = 0.0
+    owner_problems: Mapping[str, str] = field(default_factory=dict)
     reads_logs: bool = False
     log_lines: int = 0
     unreadable_log_lines: int = 0
@@ -67,7 +69,7 @@ def warnings(status: SensorStatus, recorder: Recorder) -> list[str]:
     """What wants mending, though the sensor still watches and remembers."""
     found = [f"sink {worker.name}: {worker.error}" for worker in recorder.writer.workers if worker.error]
     found += [f"{printable(name)} is down" for name, up in status.interfaces.items() if not up]
-    found += status.list_problems.values()
+    found += [*status.list_problems.values(), *status.owner_problems.values()]
     if status.bundle_fallback:
         found.append("the wanted bundle was refused; the default one is in use")
     if status.reload_failed:
@@ -156,6 +158,7 @@ def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:
     sizes = {
         "central_log": size_on_disk(state.central_log),
         "behaviour": size_on_disk(state.behaviour),
+        "history": size_of_history(state.history),
         "evidence": writer.evidence.bytes,
         "eve": sum(map(size_on_disk, [state.eve, *writer.eve.rotated().values()])),
     }
@@ -174,6 +177,8 @@ def _storage_metrics(recorder: Recorder) -> Iterator[Metric]:
         "storage_pruned_incidents", "Incidents deleted by the caps on age and size.", upkeep.retention.removed
     )
     yield gauge("behaviour_rows", "Rows in the behaviour base.", rows, "pool")
+    yield counter("history_records", "Records and logins written to the history.", recorder.historian.written)
+    yield counter("history_dropped", "Those that could not be written.", recorder.historian.dropped)
     yield gauge("queue_depth", "Incident updates that wait to be stored.", depths, "queue")
     yield counter("queue_dropped", "Incident updates lost to a full queue.", dropped, "queue")
     yield gauge("silences", "Silences in force.", len(recorder.silences))

@@ -10,7 +10,7 @@ from cloudidsd.views.text import printable
 
 log = logging.getLogger(__name__)
 
-PARTS = ("central_log", "eve", "evidence", "behaviour", "upkeep")
+PARTS = ("central_log", "eve", "evidence", "behaviour", "upkeep", "history", "history_packing")
 RETRY_SECONDS = 2.0
 
 

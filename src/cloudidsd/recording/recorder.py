@@ -3,6 +3,7 @@
 record() -> Backlog -> Writer: commit to the central log -> Outbox -> eve.json
    |                   (one thread)                      -> Outbox -> DeliveryWorker (a thread each) -> Sink
    +-> BehaviourSampler -> Upkeep: behaviour base, caps, silences, digests
+   +-> Historian (a thread of its own): the history of connections
 """
 
 import logging
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from prometheus_client import Histogram
 
+from cloudidsd.connections.tracker import MAX_CONNECTIONS
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Findings
 from cloudidsd.incidents.incident import Change, Update
@@ -22,6 +24,7 @@ from cloudidsd.incidents.site import Suppression
 from cloudidsd.incidents.wording import counted
 from cloudidsd.recording.backlog import Backlog
 from cloudidsd.recording.faults import Faults
+from cloudidsd.recording.historian import Historian
 from cloudidsd.recording.upkeep import Upkeep
 from cloudidsd.recording.writer import BATCH_UPDATES, Writer
 from cloudidsd.sinks.notice import Notice
@@ -59,6 +62,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         *,
         live: bool = False,
         annotate: Callable[[Update], Update] = lambda update: update,
+        max_connections: int = MAX_CONNECTIONS,
     ) -> None:
         self.state = StateDirectory(Path(directory))
         self.faults = Faults(endure=live)
@@ -66,6 +70,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         patience = LIVE_PATIENCE_SECONDS if live else PATIENCE_SECONDS
         self.writer = Writer(self.state, alerts.sensor_name(), self.faults, patience)
         self.upkeep = Upkeep(self.state, self.writer, self.faults, patience)
+        self.historian = Historian(self.state, self.faults, max_connections, live=live)
         meaning = "From an incident's first packet until it is stored and announced."
         self.time_to_alert = Histogram(DELAY_METRIC, meaning, buckets=DELAY_BUCKETS, registry=None)
         self.turned_at = time.monotonic()
@@ -95,6 +100,8 @@ class Recorder(AbstractContextManager["Recorder"]):
             stack.callback(self.upkeep.behaviour.close)
             stack.callback(lambda: stop_workers(self.writer.workers, flush=False))
             self._turn([])  # here, so that a format from a later release stops the start
+            self.historian.start()
+            stack.callback(self.historian.close)
             self._resources = stack.pop_all()
         self._thread.start()
 
@@ -108,17 +115,21 @@ class Recorder(AbstractContextManager["Recorder"]):
 
     @property
     def alive(self) -> bool:
-        return self._thread.is_alive() and all(worker.alive for worker in self.writer.workers)
+        is_writing = self._thread.is_alive() and self.historian.alive
+        return is_writing and all(worker.alive for worker in self.writer.workers)
 
     def record(self, findings: Findings) -> None:
         for verdicts in findings.verdicts:
             self._sampler.offer(verdicts)
         if findings.habits:
             self._unsaved_habits.append(findings.habits)
-        if not findings.updates:
-            return
+        if findings.updates:
+            self._queue(findings.updates)
+        self.historian.record(findings)
+
+    def _queue(self, updates: list[Update]) -> None:
         with self._changed:
-            for update in findings.updates:
+            for update in updates:
                 while not (self._live or self._failure or self.backlog.has_room_for(update)):
                     self._changed.notify_all()
                     self._changed.wait()
@@ -137,6 +148,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         """A sink keeps its queue as long as it keeps its name."""
         if alerts.sensor != self._sensor_setting:
             raise InputError("alerts.sensor can only change with a restart")
+        self.historian.reconfigure(storage)
         unchanged = {(worker.name, worker.settings): worker for worker in self._workers}
         wanted = alerts.active_sinks() if self._live else {}
         self._workers = [unchanged.get(sink) or DeliveryWorker(*sink) for sink in wanted.items()]

@@ -11,6 +11,7 @@ from cloudidsd.storage.calendar import Calendar
 from cloudidsd.storage.dismissals import Dismissals, take_dismissals
 from cloudidsd.storage.experience import forget
 from cloudidsd.storage.habits import read_excuses
+from cloudidsd.storage.history.folder import expire as expire_history
 from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.layout import StateDirectory, replace_file
 from cloudidsd.storage.retention import Retention
@@ -74,7 +75,11 @@ class Upkeep:
                 self._next_expiry = now + EXPIRY_SECONDS
 
     def _expire(self, database: Sqlite) -> bool:
-        cutoff = self._calendar.cutoff(database, self._writer.settings.keep_days)
+        settings = self._writer.settings
+        cutoff = self._calendar.cutoff(database, settings.keep_days)
+        expire_history(
+            self._state.history, max(cutoff, self._calendar.cutoff(database, settings.history_days))
+        )
         self._writer.eve.expire(cutoff)
         with self._faults.watching("behaviour"), self.behaviour.use() as behaviour:
             base = BehaviourBase(behaviour)

@@ -129,6 +129,17 @@ class CentralLog:
         )
         return sorted(steps, key=lambda entry: beginning(entry.incident))
 
+    def about_domain(self, domain: str, search: Search, limit: int) -> list[Entry]:
+        """The latest that name this domain, or one under it."""
+        where, values = search.where()
+        pattern = f'%"domain":"%{domain}"%'
+        found = self.entries(
+            f"{where} AND body LIKE ? ORDER BY last_seen DESC LIMIT ?", [*values, pattern, PAGE_ROWS]
+        )
+        return [each for each in found if f".{each.incident.details.get('domain')}".endswith(f".{domain}")][
+            :limit
+        ]
+
     def marked_false(self, kinds: Sequence[str]) -> list[Entry]:
         return self.entries(
             f"worth IN (?, ?) AND mark = ? AND kind IN ({placeholders(kinds)})",

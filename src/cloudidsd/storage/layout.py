@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cloudidsd.errors import InputError
@@ -26,6 +26,10 @@ class StateDirectory:
         self.habits = path / "habits.json"
         self.eve = path / "eve.json"
         self.evidence = path / "evidence"
+        self.history = path / "history"
+        self.owners = path / "owners"
+        self.machine = path / "machine"
+        """Holds the host name of the machine whose daemon ran here last."""
         self.models = path / "models"
         self.calendar = path / "days.json"
         self.last_reload = path / "reload.json"
@@ -36,6 +40,14 @@ class StateDirectory:
     def evidence_of(self, incident_id: str) -> Path:
         # Through a number, so that no id can name another path.
         return self.evidence / f"{int(incident_id, 16):016x}.pcap"
+
+    def claim_for_this_machine(self) -> None:
+        replace_file(self.machine, os.fsencode(os.uname().nodename))
+
+    def is_of_this_machine(self) -> bool:
+        with suppress(OSError):
+            return self.path == SERVICE_STATE or self.machine.read_bytes() == os.fsencode(os.uname().nodename)
+        return False
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -17,5 +17,9 @@ class StorageSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     """The size at which eve.json is rotated."""
     eve_files: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 4
     """How many rotated files are kept."""
+    history: bool = True
+    history_megabytes: _Positive = 1024
+    history_days: Annotated[int, msgspec.Meta(ge=1, le=36_500)] = 90
+    """`keep_days` holds for it too."""
     normal_rows: _Positive = 50_000
     abnormal_rows: _Positive = 20_000

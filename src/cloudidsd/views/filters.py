@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
@@ -22,6 +23,9 @@ _UNIT_SECONDS = {
     **dict.fromkeys(("w", "week"), 7 * 86_400),
 }
 _AMOUNT = rf"(\d{{1,9}}(?:\.\d+)?) *({'|'.join(sorted(_UNIT_SECONDS, key=len, reverse=True))})s? *"
+_WITH_PORT = re.compile(r"(\[.+]|[^:]+):\d{1,5}")
+_ADDRESS_LIKE = re.compile(r"[\d./]+|\[?[\da-f]*:[\da-f:.]*]?(/\d*)?")
+_NAME = re.compile(r"[\w.-]{1,253}")
 _LATEST = (1 << 63) - 1
 
 
@@ -64,6 +68,21 @@ def parse_network(text: str | None) -> Network | None:
         return unmapped(ip_network(text.strip().removeprefix("[").removesuffix("]"), strict=False))
     except ValueError:
         raise InputError(f"{text!r} is not an address or a range such as 203.0.113.0/24") from None
+
+
+def parse_peer(text: str) -> Network | str:
+    """An address, a range or a name, also as alerts and reports write them: with a port, or defanged."""
+    word = text.strip().lower().replace("[.]", ".")
+    if with_port := _WITH_PORT.fullmatch(word):
+        word = with_port[1]
+    if not _ADDRESS_LIKE.fullmatch(word):
+        with suppress(UnicodeError):
+            if _NAME.fullmatch(name := word.removeprefix("*.").strip(".").encode("idna").decode()):
+                return name
+        raise InputError(f"{text!r} is not an address, a range such as 203.0.113.0/24, or a name")
+    network = parse_network(word)
+    assert network
+    return network
 
 
 def parse_kinds(given: Iterable[str]) -> tuple[str, ...]:

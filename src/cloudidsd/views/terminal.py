@@ -119,6 +119,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     _print_trimmed(table)
 
 
+def print_explained(headings: Sequence[str], rows: Sequence[tuple[Sequence[str], str]]) -> None:
+    """A table whose rows may each be followed by a sentence. Their first cell may be a priority."""
+    console = _console()
+    widths = [max(map(len, column)) for column in zip(headings, *(cells for cells, _ in rows), strict=True)]
+    console.print(Text(_aligned(headings, widths), "bold"), soft_wrap=True)
+    for cells, sentence in rows:
+        block = Text(_aligned(cells, widths) + _wrapped(sentence, console))
+        block.stylize(
+            next((style for each, style in _STYLES.items() if each == cells[0]), ""), 0, len(cells[0])
+        )
+        console.print(block, soft_wrap=True)
+
+
 def _print_trimmed(table: Table) -> None:
     console = _console()
     with console.capture() as captured:

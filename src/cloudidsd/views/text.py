@@ -74,9 +74,10 @@ def program_text(program: Program) -> str:
 
 
 def explanation(incident: Incident) -> str:
-    """With the program behind it, where that is known."""
+    """With the program behind it and the owner of its outside address, where those are known."""
     program = f" Program: {program_text(incident.program)}." if incident.program else ""
-    return printable(incident.explanation) + program
+    place = ", ".join(str(incident.details[key]) for key in ("owner", "country") if key in incident.details)
+    return printable(incident.explanation + f" The outside address is in {place}." * bool(place)) + program
 
 
 def remarks(incident: Incident) -> list[str]:

@@ -1,0 +1,147 @@
+"""A table's rows as a Parquet file, and back."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cloudidsd.storage.database import CorruptError, StorageError
+from cloudidsd.storage.history.columns import Column, Rows, Words, chosen, count, joined
+from cloudidsd.storage.history.folder import Part
+from cloudidsd.storage.history.tables import ADDRESS, SCHEMA, TEXT, TIME, values_of
+from cloudidsd.storage.layout import make_private_folder, open_private
+
+FORMAT = 1
+GROUP_ROWS = 16_384
+"""The least that a question about one peer reads of a file."""
+_MICROSECOND = 1000
+
+
+def write_part(part: Part, rows: Rows, words: Words, notes: Mapping[str, str]) -> None:
+    """In one step, and durably. It replaces any file of that name."""
+    columns = SCHEMA[part.table].columns
+    texts = [name for name, kind in columns.items() if kind == TEXT]
+    schema = pa.schema(
+        pa.field(name, pa.dictionary(pa.int32(), kind) if kind == TEXT else kind, nullable=False)
+        for name, kind in columns.items()
+    )
+    coded = [*texts, "host"]
+    options = {
+        "use_dictionary": coded,
+        "column_encoding": {
+            name: "DELTA_BYTE_ARRAY" if kind == ADDRESS else "DELTA_BINARY_PACKED"
+            for name, kind in columns.items()
+            if name not in coded
+        },
+        "write_statistics": ["peer", "name", "first_seen", "last_seen"],
+        "compression": "zstd",
+        "write_page_checksum": True,
+        "store_schema": False,
+    }
+    make_private_folder(part.path.parent)
+    unfinished = part.path.with_name(".part")
+    try:
+        with open(unfinished, "wb", opener=open_private) as file:
+            with pq.ParquetWriter(file, schema, **options) as writer:
+                for start in range(0, count(rows), GROUP_ROWS):
+                    group = chosen(rows, slice(start, start + GROUP_ROWS))
+                    arrays = [_array(group, name, kind, words) for name, kind in columns.items()]
+                    writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
+                writer.add_key_value_metadata({**notes, "format": str(FORMAT)})
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(part.path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _array(rows: Rows, name: str, kind: pa.DataType, words: Words) -> pa.Array:
+    if kind == ADDRESS:
+        return _wrapped(kind, np.column_stack([rows[f"{name}_high"], rows[f"{name}_low"]]).astype(">u8"))
+    if kind != TEXT:
+        return _wrapped(kind, rows[name] // _MICROSECOND if kind == TIME else rows[name])
+    is_used = np.bincount(rows[name]) > 0
+    texts = [words.texts[number].encode() for number in np.flatnonzero(is_used).tolist()]
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    distinct = pa.Array.from_buffers(TEXT, len(texts), [None, *map(pa.py_buffer, (offsets, b"".join(texts)))])
+    indices = _wrapped(pa.int32(), (np.cumsum(is_used, dtype=np.int32) - 1)[rows[name]])
+    return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)
+
+
+def _wrapped(kind: pa.DataType, values: Column) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
+
+
+class PartReader:
+    """It goes on seeing the file as it was when it was opened."""
+
+    def __init__(self, part: Part, words: Words) -> None:
+        self.part, self._words = part, words
+        self._columns = SCHEMA[part.table].columns
+        texts = [name for name, kind in self._columns.items() if kind == TEXT]
+        with self._explained():
+            self._file = pq.ParquetFile(
+                pa.OSFile(os.fsencode(part.path)),
+                read_dictionary=texts,
+                page_checksum_verification=True,
+                pre_buffer=False,
+            )
+            self._metadata = self._file.metadata
+            self.notes = {key.decode(): note.decode() for key, note in self._metadata.metadata.items()}
+            if (found := int(self.notes["format"])) > FORMAT:
+                raise StorageError(f"{part.path} has format {found}, and this cloudidsd reads {FORMAT}")
+        self.journals = self.notes.get("journals", "").split()
+        """The latest that were packed into it."""
+        self.rows: int = self._metadata.num_rows
+        self.groups = range(self._metadata.num_row_groups)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except StorageError:
+            raise
+        except (pa.ArrowException, OSError, ValueError, LookupError, AttributeError) as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+                raise
+            raise CorruptError(f"{self.part.path}: is damaged") from error
+
+    def peer_bounds(self, group: int) -> tuple[int, int]:
+        with self._explained():
+            statistics = self._statistics(group, "peer")
+            return int.from_bytes(statistics.min_raw), int.from_bytes(statistics.max_raw)
+
+    def latest(self, group: int, name: str) -> int:
+        with self._explained():
+            return int(self._statistics(group, name).max_raw) * _MICROSECOND
+
+    def has_names(self, group: int) -> bool:
+        with self._explained():
+            return bool(self._statistics(group, "name").max_raw)
+
+    def _statistics(self, group: int, name: str) -> pq.Statistics:
+        return self._metadata.row_group(group).column(list(self._columns).index(name)).statistics
+
+    def read(self, group: int, names: Iterable[str] | None = None) -> Rows:
+        names, rows = list(names or self._columns), Rows()
+        with self._explained():
+            table = self._file.read_row_group(group, names, use_threads=False)
+            for name in names:
+                rows |= joined([self._decoded(name, each) for each in table[name].chunks])
+        return rows
+
+    def read_all(self) -> Rows:
+        return joined([self.read(group) for group in self.groups])
+
+    def _decoded(self, name: str, array: pa.Array) -> Rows:
+        kind = self._columns[name]
+        if kind == ADDRESS:
+            halves = values_of(array, "V16").view(">u8").astype(np.uint64)
+            return {f"{name}_high": halves[::2], f"{name}_low": halves[1::2]}
+        if kind == TEXT:
+            return {name: self._words.numbers(array.dictionary.to_pylist())[values_of(array.indices, "i4")]}
+        values = values_of(array, f"i{kind.byte_width}")
+        return {name: values * _MICROSECOND if kind == TIME else values}
