@@ -28,6 +28,7 @@ system_python() {
 }
 
 [ "$(id -u)" = 0 ] || fail "run this as root"
+[ ! -e /usr/lib/systemd/system/cloudidsd.service ] || fail "the package cloudidsd is installed; upgrade it with apt"
 python=$(system_python)
 uv=${UV:-$(command -v uv || true)}
 [ -n "$python$uv" ] || fail "needs Python 3.11 to 3.14 with venv (python3-venv, python3.11), or uv, which \

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cloudidsd import jit
+from cloudidsd import jit, kernel_cache
 
 PACKAGE = Path(jit.__file__).parent
 MODULES = {
@@ -43,15 +43,15 @@ ASK = "from cloudidsd.outer import answer; print(answer(), len(answer.stats.cach
 def package(tmp_path):
     package = tmp_path / "cloudidsd"
     (package / "stage").mkdir(parents=True)
-    for name in ("jit.py", "shortcuts.py", "bitcode.py"):
+    for name in ("jit.py", "kernel_cache.py", "shortcuts.py", "bitcode.py"):
         shutil.copy(PACKAGE / name, package)
     for name, source in MODULES.items():
         (package / name).write_text(source)
     return package
 
 
-def run(package, code):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+def run(package, code, **variables):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")} | variables
     return subprocess.check_output([sys.executable, "-Bc", code], cwd=package.parent, env=environment).split()
 
 
@@ -145,3 +145,50 @@ print(sorted({"numba.np.linalg", "scipy.linalg"} & set(sys.modules)))
 """
     subprocess.run([sys.executable, "-c", code], check=True)
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+SHARE = "; from cloudidsd.kernel_cache import share; share()"
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give a folder away")
+
+
+def files_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def test_shared_code_serves_a_user_who_can_write_nowhere_until_its_source_changes(package):
+    run(package, f"import os; os.umask(0o077); {ASK}{SHARE}")
+    shared = files_in(package / "compiled")
+    assert {path.stat().st_mode & 0o777 for path in shared} == {0o644}
+    shutil.rmtree(package.parent / "cache")
+    before, nowhere = files_in(package), {"NUMBA_CACHE_DIR": "/proc/none", "XDG_CACHE_HOME": "/proc/none"}
+    assert run(package, ASK, **nowhere) == [b"2", b"1"]
+    (package / "inner.py").write_text("NUMBER = 4\n")
+    assert run(package, ASK, **nowhere) == [b"8", b"0"]
+    assert files_in(package) == before
+    run(package, ASK + SHARE)
+    assert len(files_in(package / "compiled")) == len(shared) and not any(map(Path.exists, shared))
+
+
+@needs_root
+@pytest.mark.parametrize("variable", ["NUMBA_CACHE_DIR", "XDG_CACHE_HOME"])
+def test_root_loads_nothing_from_a_cache_that_another_user_can_write(package, variable):
+    (package / "compiled").mkdir()
+    cache = package.parent / "cache"
+    environment = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": "/proc/none", variable: str(cache)}
+    run(package, ASK, **environment)
+    assert run(package, ASK, **environment) == [b"2", b"1"]
+    os.chown(cache, 65534, 0)
+    assert run(package, ASK, **environment) == [b"2", b"0"]
+
+
+@needs_root
+@pytest.mark.parametrize(
+    ("outer", "inner", "trusted"),
+    [(0o755, 0o755, True), (0o1777, 0o700, True), (0o775, 0o700, False), (0o755, 0o1777, False)],
+)
+def test_a_folder_is_trusted_by_its_whole_path_and_through_links(tmp_path, outer, inner, trusted):
+    (cache := tmp_path / "outer/inner").mkdir(parents=True)
+    cache.chmod(inner)
+    cache.parent.chmod(outer)
+    (link := tmp_path / "link").symlink_to(cache)
+    assert [kernel_cache._only_root_can_change(path) for path in (cache, link)] == [trusted] * 2

@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from cloudidsd.kernel_cache import KernelCache
 from cloudidsd.shortcuts import (
     KNOWN_NUMBA,
     HelperCompiler,
@@ -83,9 +84,11 @@ def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     # Numba watches only the kernel's own file, but names its cache after the function. With a digest of
     # everything that the file imports in that name, an edit or an upgrade can never run stale code.
     function.__qualname__ += "_" + source_digest(function.__module__)
-    dispatcher = numba.njit(function, cache=True, boundscheck=boundscheck, **_OPTIONS)
-    if _TAKE_SHORTCUTS:
-        load_without_compiler(dispatcher)
+    if not _TAKE_SHORTCUTS:
+        return cast(_Function, numba.njit(function, cache=True, boundscheck=boundscheck, **_OPTIONS))
+    dispatcher = numba.njit(function, boundscheck=boundscheck, **_OPTIONS)
+    dispatcher._cache = KernelCache(function)
+    load_without_compiler(dispatcher)
     return cast(_Function, dispatcher)
 
 

@@ -23,19 +23,20 @@ def run(*command, **options):
     return done.stdout
 
 
-def debian():
+def debian(suite=SUITE, packages=PACKAGES):
     """A root folder that is made once for each machine, from the mirror that apt uses."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    root, partial = CACHE / SUITE, CACHE / f"{SUITE}.part"
-    with (CACHE / "lock").open("w") as lock:
+    name = suite if packages == PACKAGES else f"{suite}-{packages}"
+    root, partial = CACHE / name, CACHE / f"{name}.part"
+    with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
             mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
             assert mirrors, "apt knows no Debian mirror; run apt-get update"
             shutil.rmtree(partial, ignore_errors=True)
             # In a mount namespace of its own, an interrupted run leaves nothing mounted.
-            options = ["--variant=minbase", f"--include={PACKAGES}"]
-            run("unshare", "--mount", "debootstrap", *options, SUITE, partial, mirrors[0])
+            options = ["--variant=minbase", f"--include={packages}"]
+            run("unshare", "--mount", "debootstrap", *options, suite, partial, mirrors[0])
             partial.rename(root)
     return root
 
@@ -66,8 +67,8 @@ class Machine:
 
 
 @contextmanager
-def booted(host, root):
-    run("cp", "--archive", "--reflink=auto", debian(), root)
+def booted(host, root, suite=SUITE):
+    run("cp", "--archive", "--reflink=auto", debian(suite), root)
     options = ["--register=no", "--keep-unit", "--console=pipe", "--link-journal=no", "--resolv-conf=off"]
     options += ["--kill-signal=SIGKILL"]  # an orderly shutdown would write all the packages to disk first
     options += [f"--network-namespace-path=/run/netns/{host.namespace}", f"--machine={host.namespace}"]

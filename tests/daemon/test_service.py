@@ -56,7 +56,10 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     status = machine.sh(f"cat /proc/{first}/status")
     assert "CapEff:\t0000000000002000" in status and "Uid:\t0\t" not in status
     assert exposure(machine.sh("systemd-analyze security cloudidsd --no-pager", status=None)) <= 2.0
-    assert "FAIL" not in machine.sh("cloudidsd doctor")
+    assert not re.search("FAIL|compiling", machine.sh("cloudidsd doctor"))
+    shutil.copy(ROOT / "pcaps/demo.pcap.gz", machine.root / "srv")
+    replay = "setpriv --reuid=nobody --regid=nogroup --clear-groups cloudidsd replay /srv/demo.pcap.gz"
+    assert "compiling" not in machine.sh(replay)
 
     wait_until(lambda: total(scrape(sensor), "log_reader_up"), "the reader of the logs")
     nmap(peer, sensor)
@@ -83,7 +86,7 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     machine.sh("mkdir /etc/systemd/system/cloudidsd.service.d")
     override = machine.root / "etc/systemd/system/cloudidsd.service.d/test.conf"
     override.write_text("[Service]\nWatchdogSec=8\nRestartSec=0\n")
-    machine.sh(INSTALL_CHECKOUT_WITH_PIP)
+    assert "compiling" not in machine.sh(INSTALL_CHECKOUT_WITH_PIP)
     second, new = machine.unit("MainPID"), machine.sh("readlink /usr/local/bin/cloudidsd")
     assert new != old and new.removesuffix("cloudidsd") in machine.sh(f"cat /proc/{second}/cmdline")
     assert "compiling" not in machine.journal() and "port_scan" in incidents()

@@ -35,6 +35,32 @@ def prepare() -> None:
     rehearse()
 
 
+@app.command("compile", hidden=True)
+def compile_for_everyone() -> None:
+    """What `install` and the package's build run: compile every kernel into the installation."""
+    from cloudidsd.daemon.precompiling import run_every_kernel
+    from cloudidsd.kernel_cache import share
+
+    run_every_kernel()
+    share()
+
+
+@app.command(hidden=True)
+def configure() -> None:
+    """What the package runs once it is unpacked."""
+    from cloudidsd.daemon import package
+
+    package.configure()
+
+
+@app.command(hidden=True)
+def rehearse() -> None:
+    """What the package runs before it restarts the service."""
+    from cloudidsd.daemon import package, service
+
+    service.prepare(package.PROGRAM)
+
+
 @app.command(hidden=True)
 def reload(process_id: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
     """What `systemctl reload` runs: signal the daemon, and fail if it refuses."""

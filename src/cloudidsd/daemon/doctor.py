@@ -14,7 +14,7 @@ from cloudidsd.daemon.bundles import choose_bundle, tried_bundle
 from cloudidsd.daemon.config import load_config
 from cloudidsd.daemon.lists import path_of
 from cloudidsd.daemon.reloads import last_answer
-from cloudidsd.daemon.service import LOGS_UNIT, NAME, UNIT
+from cloudidsd.daemon.service import LOGS_UNIT, NAME, is_installed
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
@@ -55,7 +55,7 @@ def examine(read_config: Callable[[], Config], state: StateDirectory) -> Iterato
         yield Result(f"sink {name}", problem is None, advice if problem else "reachable")
     if config.response.mode != "off":
         yield _check("response", lambda: _response(config))
-    if UNIT.exists() and shutil.which("systemctl"):
+    if is_installed() and shutil.which("systemctl"):
         yield _check("service", _service)
         if config.logs.journal or config.logs.files:
             yield _check("logs", lambda: _logs(config))

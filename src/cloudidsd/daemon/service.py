@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from cloudidsd.daemon.config import DEFAULT_CONFIG, drop_in_folder, load_config
@@ -20,6 +21,7 @@ NAME = "cloudidsd"
 UNIT = Path("/etc/systemd/system/cloudidsd.service")
 COLLECTOR_UNIT = UNIT.with_name("cloudidsd-collect.service")
 LOGS_UNIT = UNIT.with_name("cloudidsd-logs.service")
+PACKAGED_UNIT = Path("/usr/lib/systemd/system", UNIT.name)
 COMMAND = Path("/usr/local/bin/cloudidsd")
 CACHE = Path("/var/cache/cloudidsd")
 CACHE_VARIABLES = ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")  # as in the unit
@@ -29,28 +31,32 @@ ACCOUNT = f'u {NAME} - "cloudidsd network intrusion detection" {SERVICE_STATE}\n
 JOURNAL_LINES = 15
 
 
+def is_installed() -> bool:
+    return UNIT.exists() or PACKAGED_UNIT.exists()
+
+
 def install() -> None:
     """The service that is running goes on until this installation has shown that it can take over."""
     _require_systemd()
     program = _reachable_program()
-    _run("systemd-sysusers", "-", feed=ACCOUNT)
+    make_account()
     _write_configuration()
     old_machine_code = list(CACHE.glob("*"))
-    _prepare(program)
     old_program = COMMAND.readlink() if COMMAND.is_symlink() else None
+    _compile(program, old_program)
+    prepare(program)
     old_unit = UNIT.read_text() if UNIT.exists() else None
     try:
         _start(program, shipped_text(UNIT.name))
     except InputError as error:
-        journal = ["journalctl", "--no-pager", "--unit", NAME, "--lines", str(JOURNAL_LINES)]
-        subprocess.run(journal, stdout=sys.stderr, check=False)
+        show_journal()
         if not (old_program and old_unit) or old_program == program:
             raise InputError("the service does not start; its log is above") from error
         _start(old_program, old_unit)
         raise InputError("the new version does not start, so the old one runs again; see above") from error
     _start_reader_of_logs()
     if COLLECTOR_UNIT.exists():
-        _run("systemctl", "try-restart", COLLECTOR_UNIT.name)
+        run("systemctl", "try-restart", COLLECTOR_UNIT.name)
     if old_program not in (None, program):
         for folder in old_machine_code:
             shutil.rmtree(folder, ignore_errors=True)
@@ -60,9 +66,9 @@ def install() -> None:
 def uninstall(*, purge: bool) -> None:
     _require_systemd()
     for unit in filter(Path.exists, (LOGS_UNIT, UNIT)):
-        _run("systemctl", "disable", "--now", unit.name)
+        run("systemctl", "disable", "--now", unit.name)
         unit.unlink()
-        _run("systemctl", "daemon-reload")
+        run("systemctl", "daemon-reload")
     _remove(CACHE)
     if not purge:
         log.info(
@@ -80,6 +86,8 @@ def uninstall(*, purge: bool) -> None:
 def _require_systemd() -> None:
     if os.geteuid() != 0:
         raise InputError("changing the service needs root: use sudo")
+    if PACKAGED_UNIT.exists():
+        raise InputError(f"the service belongs to the package {NAME}; upgrade or remove it with apt")
     if not Path("/run/systemd/system").is_dir():
         raise InputError("systemd does not run this machine; have its own supervisor start `cloudidsd run`")
 
@@ -95,19 +103,47 @@ def _reachable_program() -> Path:
     return program
 
 
+def make_account() -> None:
+    run("systemd-sysusers", "-", feed=ACCOUNT)
+
+
+def protect_configuration() -> None:
+    """Sinks hold secrets. With the setgid bit, a file that root adds later is readable by the service."""
+    if DEFAULT_CONFIG.parent.group() == NAME:
+        return  # from then on, its modes are the operator's
+    for path in (DEFAULT_CONFIG.parent, *DEFAULT_CONFIG.parent.rglob("*")):
+        if not path.is_symlink():
+            shutil.chown(path, group=NAME)
+            path.chmod(0o2750 if path.is_dir() else 0o640)
+
+
 def _write_configuration() -> None:
-    # Sinks hold secrets. With the setgid bit, a file that root adds later is readable by the service.
-    for folder in (DEFAULT_CONFIG.parent, drop_in_folder(DEFAULT_CONFIG)):
-        folder.mkdir(exist_ok=True)
-        shutil.chown(folder, group=NAME)
-        folder.chmod(0o2750)
+    drop_in_folder(DEFAULT_CONFIG).mkdir(parents=True, exist_ok=True)
+    protect_configuration()
     if not DEFAULT_CONFIG.exists():
         DEFAULT_CONFIG.write_text(shipped_text(DEFAULT_CONFIG.name))
         DEFAULT_CONFIG.chmod(0o640)
 
 
-def _prepare(program: Path) -> None:
-    """Checks the configuration and compiles as the service's user, so that the restart is short."""
+def _compile(program: Path, old_program: Path | None) -> None:
+    """As root and into the installation, since root may not run what the service's user has compiled."""
+    from cloudidsd.kernel_cache import INSTALLED
+    from cloudidsd.shortcuts import KNOWN_NUMBA
+
+    if not (KNOWN_NUMBA and os.access(INSTALLED.parent, os.W_OK)):
+        return
+    if old_program and old_program.is_relative_to(RELEASES) and not INSTALLED.exists():
+        # Kernels are named after their source, so those that have not changed are of use again.
+        for folder in old_program.parent.parent.glob(f"lib/*/site-packages/{NAME}/{INSTALLED.name}"):
+            shutil.copytree(folder, INSTALLED)
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = {"NUMBA_CACHE_DIR": scratch, "PATH": os.defpath}
+        if subprocess.call([program, "service", "compile"], env=environment):
+            raise InputError("compiling failed, which takes about 1 GB of memory; the service is unchanged")
+
+
+def prepare(program: Path) -> None:
+    """Tries the configuration as the service's user."""
     CACHE.mkdir(mode=0o700, exist_ok=True)
     shutil.chown(CACHE, NAME, NAME)
     try:
@@ -128,28 +164,37 @@ def _prepare(program: Path) -> None:
         raise InputError("this version cannot run here, for the reason above; the service is unchanged")
 
 
-def _start(program: Path, unit: str) -> None:
+def show_journal() -> None:
+    journal = ["journalctl", "--no-pager", "--unit", NAME, "--lines", str(JOURNAL_LINES)]
+    subprocess.run(journal, stdout=sys.stderr, check=False)
+
+
+def link_command(program: Path) -> None:
     if program != COMMAND:
         link = COMMAND.with_suffix(".new")
         link.unlink(missing_ok=True)
         link.symlink_to(program)
         link.replace(COMMAND)
-    _start_unit(UNIT, unit)
+
+
+def _start(program: Path, unit: str) -> None:
+    link_command(program)
+    start_unit(UNIT, unit)
 
 
 def _start_reader_of_logs() -> None:
     if LOGS_UNIT.is_symlink():  # the operator has masked it
         return
-    _start_unit(LOGS_UNIT, shipped_text(LOGS_UNIT.name))
+    start_unit(LOGS_UNIT, shipped_text(LOGS_UNIT.name))
     log.info("following %s; [logs] in %s names others", describe_logs(load_config().logs), DEFAULT_CONFIG)
 
 
-def _start_unit(path: Path, text: str) -> None:
+def start_unit(path: Path, text: str) -> None:
     path.write_text(text)
     path.chmod(0o644)
-    _run("systemctl", "daemon-reload")
-    _run("systemctl", "enable", path.name)
-    _run("systemctl", "restart", path.name)
+    run("systemctl", "daemon-reload")
+    run("systemctl", "enable", path.name)
+    run("systemctl", "restart", path.name)
 
 
 def _remove(folder: Path) -> None:
@@ -157,7 +202,7 @@ def _remove(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def _run(*command: str, feed: str = "") -> None:
+def run(*command: str, feed: str = "") -> None:
     done = subprocess.run(command, input=feed, capture_output=True, text=True)
     if done.returncode:
         raise InputError(f"`{' '.join(command)}` failed: {' '.join(done.stderr.split())}")
