@@ -81,7 +81,8 @@ def main(runs: str = "10") -> None:
         for name, command in loads.items():
             with watching(sensor) as attribution:
                 sensor.run(*command, check=False)
-                print(f"{name}: {attribution.seconds * 1000:.0f} ms of CPU in {STEADY_SECONDS} s", flush=True)
+                cost = f"{attribution.seconds * 1000:.0f} ms of CPU in {STEADY_SECONDS} s"
+                print(f"{name}: {cost}, {len(attribution.watcher.sightings)} looked up", flush=True)
 
 
 if __name__ == "__main__":

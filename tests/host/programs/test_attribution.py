@@ -1,6 +1,7 @@
 """Real programs on a test host, which have ended when their incident is drawn up."""
 
 import socket
+import sys
 import threading
 import time
 from contextlib import closing, contextmanager
@@ -80,6 +81,20 @@ def test_a_scan_by_a_container_whose_ports_are_translated_too(hosts, how):
             in_successor(box, "sleep", 60)
             found = program_of(kind="port_scan", ports=20, target=peer.ipv4)
     assert (found.container, found.container_ip, found.process) == (BOX_ID[:12], BOX, "nmap")
+
+
+def test_a_scan_that_is_refused_at_once_beside_a_server_that_is_called(hosts):
+    sensor, peer = hosts
+    # It holds each dead socket for long, so that a busy machine does not keep the watcher from seeing it.
+    attempt = f"s = socket.socket(); s.connect_ex(({peer.ipv4!r}, port))"
+    scan = f"for port in range(100, 160): {attempt}; time.sleep(0.02)"
+    serve = "server = socket.create_server(('', 80))\nwhile True: s = server.accept()"
+    with watching(sensor) as program_of, control_group(sensor, "job.service") as in_unit:
+        sensor.spawn(sys.executable, "-c", f"import socket\n{serve}")
+        sensor.wait_for_port(80)
+        peer.spawn(sys.executable, "-c", lab.CALLER, sensor.ipv4, 0.005, 5)
+        in_unit(sensor, sys.executable, "-c", f"import socket, time\n{scan}").wait(60)
+        assert program_of(kind="port_scan", ports=60, target=peer.ipv4).unit == "job.service"
 
 
 def test_the_holder_of_an_old_raw_socket_is_not_blamed_for_frames_from_a_packet_socket(hosts):

@@ -13,7 +13,7 @@ from cloudidsd.host.programs.namer import Names
 from cloudidsd.host.programs.openings import Scope
 from cloudidsd.host.programs.sightings import NOBODY, Case, Sighting, flow_of
 from cloudidsd.host.programs.sockets import SYN_SENT, TCP, UDP, Diagnostics
-from cloudidsd.host.programs.watcher import Watcher, name_guest, sight_waiting
+from cloudidsd.host.programs.watcher import Watcher, name_guest
 from cloudidsd.incidents.incident import Change, Incident, Program, State, Update
 from cloudidsd.units import MINUTE, SECOND
 
@@ -97,8 +97,11 @@ class Attribution:
             for each, program in zip(sockets, programs, strict=True)
         ]
         if incident.protocol == TCP and max(incident.targets, incident.ports) > 1:
-            waiting = self._diagnostics.in_state(TCP, SYN_SENT)
-            seen += sight_waiting(self._names, waiting[:_MOST_ASKED])
+            waiting = self._diagnostics.in_state(TCP, SYN_SENT)[:_MOST_ASKED]
+            programs = self._names.programs(waiting)
+            seen += [
+                Sighting(now, each.flow, program) for each, program in zip(waiting, programs, strict=True)
+            ]
         return seen
 
     def _listening(self, protocol: int, port: int, address: str = "") -> list[Program]:

@@ -5,7 +5,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Protocol, TypeVar
 
 import msgspec
 
@@ -38,9 +38,21 @@ class _AboutGuest(msgspec.Struct, tag=True):
         return processes.guests(self.flows, self.is_handmade, self.age)
 
 
-_Question = _AboutSockets | _AboutGuest
-_read_question = msgspec.json.Decoder(_Question).decode
-_read_answer = msgspec.json.Decoder(list[Program]).decode
+class _AboutTheYoung(msgspec.Struct, tag=True):
+    namespace: str
+
+    def answer(self, processes: Processes) -> list[tuple[Program, list[int]]]:
+        return processes.young_holders(self.namespace)
+
+
+_Answer = TypeVar("_Answer", covariant=True)
+
+
+class _Question(Protocol[_Answer]):
+    def answer(self, processes: Processes) -> _Answer: ...
+
+
+_read_question = msgspec.json.Decoder(_AboutSockets | _AboutGuest | _AboutTheYoung).decode
 
 
 def serve(daemon_account: str, on_ready: Callable[[], None], address: str = NAMER_SOCKET) -> None:
@@ -66,24 +78,27 @@ class Names:
         self._next_try = 0.0 if os.geteuid() else float("inf")
 
     def programs(self, sockets: Sequence[Socket], *, is_quick: bool = False) -> list[Program]:
-        return self._answer(_AboutSockets(sockets, is_quick)) if sockets else []
+        return self._answer(_AboutSockets(sockets, is_quick), list[Program]) if sockets else []
 
     def guests(self, flows: Sequence[Flow], is_handmade: bool, age: float) -> list[Program]:
-        return self._answer(_AboutGuest(flows, is_handmade, age))
+        return self._answer(_AboutGuest(flows, is_handmade, age), list[Program])
+
+    def young_holders(self, namespace: str) -> list[tuple[Program, list[int]]]:
+        return self._answer(_AboutTheYoung(namespace), list[tuple[Program, list[int]]])
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
 
-    def _answer(self, question: _Question) -> list[Program]:
+    def _answer(self, question: _Question[_Answer], form: type[_Answer]) -> _Answer:
         if (began := time.monotonic()) >= self._next_try:
             try:
                 self._connection = self._connection or NAMER.connect(self._address)
                 self._connection.settimeout(_PATIENCE_SECONDS)
                 self._connection.sendall(msgspec.json.encode(question) + b"\n")
                 with self._connection.makefile("rb") as stream:
-                    return _read_answer(stream.readline(_LONGEST_LINE))
+                    return msgspec.json.decode(stream.readline(_LONGEST_LINE), type=form)
             except (InputError, OSError, ValueError):
                 self.close()
                 self._next_try = time.monotonic() + _RETRY_SECONDS

@@ -5,6 +5,7 @@ The ring delivers its frames too late for that: by then a short connection's soc
 
 import contextlib
 import socket
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -35,6 +36,9 @@ from cloudidsd.capture.snap import (
 from cloudidsd.host.programs.sockets import FIRST_CLIENT_PORT, ICMP, ICMPV6, TCP, UDP, Flow, address_of
 
 MOST_MUTED = 96
+QUEUE = 1024
+"""More packets than the socket holds."""
+_BUFFER_BYTES = 200_000
 _MOST_ADDRESSES = 48
 """A filter's jump reaches over 255 instructions."""
 _KEPT_BYTES = 96
@@ -98,6 +102,7 @@ class Tap:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK, 0)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
         self.fileno, self.close = self._socket.fileno, self._socket.close
 
     def aim(self, scope: Scope, muted: list[Muted]) -> None:
@@ -109,9 +114,14 @@ class Tap:
     def mute(self, muted: list[Muted]) -> None:
         ring.attach(self._socket, _filter(self.scope, muted[:MOST_MUTED]))
 
-    def discard(self, most: int) -> None:
+    def has_lost_some(self) -> bool:
+        """Since this was last asked."""
+        _, drops = struct.unpack("II", self._socket.getsockopt(ring.SOL_PACKET, ring.PACKET_STATISTICS, 8))
+        return bool(drops)
+
+    def discard(self) -> None:
         with contextlib.suppress(OSError):
-            for _ in range(most):
+            for _ in range(QUEUE):
                 self._socket.recv(1)
 
     def read(self, most: int) -> Iterator[Opening]:

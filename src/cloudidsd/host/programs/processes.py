@@ -20,6 +20,7 @@ QUICK, THOROUGH = 400, 50_000
 _MOST_GUESTS = 1024
 _LONGEST_NAME = 200
 _INIT = 1
+_YOUNGEST, _FIRST_DESCRIPTORS = 8, 16
 _START_TIME = 19  # in /proc/PID/stat, after the name
 
 
@@ -66,6 +67,16 @@ class Processes:
             for flow in flows
         )
         return [programs.pop() if len(programs) == 1 else known for programs in found]
+
+    def young_holders(self, namespace: str) -> list[tuple[Program, list[int]]]:
+        """The youngest processes of a network namespace that have TCP sockets, with the first few inodes."""
+        youngest = (pid for pid in sorted(_pids(), reverse=True)[:QUICK] if _link(pid, "ns/net") == namespace)
+        held = {pid: _tcp_sockets(pid) for pid in islice(youngest, _YOUNGEST)}
+        return [
+            (_program(sockets[0], "", pid), [each.inode for each in sockets])
+            for pid, sockets in held.items()
+            if sockets
+        ]
 
     def _namespace_with(self, address: str) -> list[int]:
         """Its processes."""
@@ -114,6 +125,19 @@ def _holders(inodes: Collection[int], pids: Iterable[int], effort: int) -> dict[
                         return found
         if (effort := effort - 1) <= 0:
             break
+    return found
+
+
+def _tcp_sockets(pid: int) -> list[Socket]:
+    found = []
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+        for descriptor in islice(descriptors, _FIRST_DESCRIPTORS):
+            with contextlib.suppress(OSError):
+                # The link first, since asking about a file could wait for its file system.
+                is_socket = _link(pid, f"fd/{descriptor.name}").startswith("socket:")
+                if is_socket and os.getxattr(descriptor, "system.sockprotoname").startswith(b"TCP"):
+                    status = descriptor.stat()
+                    found.append(Socket(Flow(TCP, "", 0, "", 0), status.st_uid, status.st_ino))
     return found
 
 

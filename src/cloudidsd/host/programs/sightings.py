@@ -32,8 +32,8 @@ class Sighting:
     inner: Flow | None = None
     """A guest's, as it was before this machine translated its address."""
     is_handmade: bool = False
-    is_fleeting: bool = False
-    """A socket that was refused at once and caught by chance. That befalls only one of very many."""
+    stands_for_several: bool = False
+    """Its program was found to try several ports of that host."""
 
 
 def flow_of(example: ExampleConnection) -> Flow:
@@ -115,4 +115,4 @@ class Case:
 
 def _tried_several(sightings: Sequence[Sighting]) -> bool:
     services = {(seen.flow.dst, seen.flow.dst_port) for seen in sightings}
-    return len(services) >= SEVERAL or any(seen.is_fleeting for seen in sightings)
+    return len(services) >= SEVERAL or any(seen.stands_for_several for seen in sightings)

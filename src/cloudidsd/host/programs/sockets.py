@@ -4,7 +4,7 @@ import contextlib
 import socket
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from cloudidsd.capture.netlink import ask
 
 TCP, UDP = int(socket.IPPROTO_TCP), int(socket.IPPROTO_UDP)
 ICMP, ICMPV6 = int(socket.IPPROTO_ICMP), int(socket.IPPROTO_ICMPV6)
-FAMILIES = (socket.AF_INET, socket.AF_INET6)
+_FAMILIES = (socket.AF_INET, socket.AF_INET6)
 FIRST_CLIENT_PORT = 32768
 """Where Linux's ephemeral ports begin."""
 
@@ -74,9 +74,9 @@ class Diagnostics:
         found = self._ask(flow.protocol, question, for_all=False)
         return next((each for each in found if each.carries(flow) and (each.inode or each.cgroup)), None)
 
-    def in_state(self, protocol: int, state: int, families: Iterable[int] = FAMILIES) -> list[Socket]:
-        """A walk through all of the table for each family."""
-        questions = (_QUESTION.pack(family, protocol, 1 << state, *[b""] * 5) for family in families)
+    def in_state(self, protocol: int, state: int) -> list[Socket]:
+        """A walk through all of the table."""
+        questions = (_QUESTION.pack(family, protocol, 1 << state, *[b""] * 5) for family in _FAMILIES)
         return [each for question in questions for each in self._ask(protocol, question, for_all=True)]
 
     def _ask(self, protocol: int, question: bytes, *, for_all: bool) -> list[Socket]:

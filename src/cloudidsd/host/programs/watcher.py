@@ -1,10 +1,8 @@
 """The thread that notes who opens connections, since an alert comes when most of their sockets are gone."""
 
-import itertools
 import logging
 import os
 import select
-import socket
 import threading
 import time
 from collections import Counter, defaultdict, deque
@@ -13,19 +11,17 @@ from collections.abc import Sequence
 from cloudidsd.capture.coverage import Coverage
 from cloudidsd.capture.netlink import Topology
 from cloudidsd.host.programs.budget import Budget
+from cloudidsd.host.programs.chase import chase
 from cloudidsd.host.programs.namer import Names
 from cloudidsd.host.programs.openings import MOST_MUTED, Muted, Opening, Scope, Tap
 from cloudidsd.host.programs.sightings import NOBODY, SEVERAL, Sighting
 from cloudidsd.host.programs.sockets import (
     ICMP,
     ICMPV6,
-    SYN_SENT,
     TCP,
     UDP,
     Diagnostics,
     Flow,
-    Socket,
-    family_of,
     raw_senders,
 )
 from cloudidsd.incidents.incident import Program
@@ -38,15 +34,9 @@ MOST_SIGHTINGS = 4096
 _ROUND_SECONDS = 60.0
 """So long does muting last."""
 _ENOUGH_OF_A_SERVICE, _ENOUGH_SERVICES = 8, 64
-_BATCH, _QUEUE = 32, 4096
+_BATCH = 32
 _LEAST_TO_WAKE, _BOOST, _BOOST_EVERY = 0.01, 0.05, 10.0  # seconds
-_CHASE_SECONDS, _CHASE_PATIENCE = 0.1, 0.02
 _GUEST_BURST, _GUEST_PAUSE = 5, 10 * SECOND
-
-
-def sight_waiting(names: Names, waiting: Sequence[Socket]) -> list[Sighting]:
-    now, programs = time.time_ns(), names.programs(waiting, is_quick=True)
-    return [Sighting(now, each.flow, program) for each, program in zip(waiting, programs, strict=True)]
 
 
 def name_guest(names: Names, sightings: Sequence[Sighting]) -> None:
@@ -140,7 +130,7 @@ class Watcher:
                 self.budget.grant(_BOOST)
                 self._forget()
         if self._tap and is_resting:
-            self._tap.discard(_QUEUE)
+            self._tap.discard()
         elif self._tap:
             self._hear(self._tap, list(self._tap.read(_BATCH)))
 
@@ -193,7 +183,9 @@ class Watcher:
         if len(missed := self._missed[flow.dst]) < SEVERAL:
             missed.add(flow.dst_port)
             if len(missed) == SEVERAL:
-                self._chase(tap, flow.dst)
+                scanner = chase(tap.scope, self._names, flow.dst)
+                self.sightings.append(Sighting(time.time_ns(), flow, scanner, stands_for_several=True))
+                tap.discard()
 
     def _name_own(self, sightings: list[Sighting]) -> None:
         flows = {seen.flow for seen in sightings if seen.flow.protocol in (TCP, UDP)}
@@ -230,33 +222,6 @@ class Watcher:
         if (is_restless or is_forging) and now - self._guests_named_at.get(address, 0) > _GUEST_PAUSE:
             self._guests_named_at[address] = now
             name_guest(self._names, latest)
-
-    def _chase(self, tap: Tap, target: str) -> None:
-        """A near target refuses a connection before we hear of it. The next may be caught under way."""
-        began, known = time.thread_time(), set[Flow]()
-        poll = select.poll()
-        poll.register(tap, select.POLLIN)
-        for attempt in itertools.count(1):
-            # Few programs reach an IPv4 address from an IPv6 socket.
-            family = family_of(target) if attempt % 4 else socket.AF_INET6
-            waiting = self._diagnostics.in_state(TCP, SYN_SENT, [family])
-            new = [each for each in waiting if each.flow.dst == target and each.flow not in known][:_BATCH]
-            known.update(each.flow for each in new)
-            caught = sight_waiting(self._names, new)
-            for seen in caught:
-                seen.is_fleeting = not self._diagnostics.find(seen.flow)
-            self.sightings.extend(caught)
-            is_done = (
-                any(seen.is_fleeting and seen.program.process for seen in caught) or len(known) >= _BATCH
-            )
-            if (
-                is_done
-                or time.thread_time() - began > _CHASE_SECONDS
-                or not poll.poll(_CHASE_PATIENCE * 1000)
-            ):
-                return
-            if not any(each.flow.dst == target for each in list(tap.read(_BATCH // 4))):
-                return
 
     def _mute(self, tap: Tap, flows: list[Flow]) -> None:
         before = len(self._muted)
