@@ -16,6 +16,7 @@ from cloudidsd.storage.incidents import CentralLog, Entry
 from cloudidsd.storage.layout import StateDirectory, replace_file
 from cloudidsd.storage.retention import Retention
 from cloudidsd.storage.sampler import Sample
+from cloudidsd.storage.settings import MEGABYTE
 from cloudidsd.storage.silences import active_silences
 from cloudidsd.storage.sqlite import KeptOpen, Sqlite
 
@@ -66,6 +67,8 @@ class Upkeep:
             if (changes := database.outside_changes()) != self._marks_as_of:
                 self.excused, self._marks_as_of = read_excuses(CentralLog(database)), changes
             self.dismissals = take_dismissals(self._state, CentralLog(database))
+            if database.used_bytes() > self._writer.settings.log_megabytes * MEGABYTE:
+                self._writer.drop_delivered(database)  # no incident shall make room for those
             self.retention.keep_size(database, self._writer.settings)
             now = time.monotonic()
             if now >= self._next_digest_check:

@@ -87,6 +87,10 @@ class Writer:
                 worker.outbox.saved(receipt)
                 self._release({worker.outbox: drafts}, saved=True)
 
+    def drop_delivered(self, database: Database) -> None:
+        """At once. Otherwise a delivered message stays in the log until the next `write`."""
+        self._commit(database, (), self.sensor)
+
     def outboxes(self) -> list[Outbox]:
         return [self.eve_outbox, *(worker.outbox for worker in self.workers)]
 
