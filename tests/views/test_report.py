@@ -1,11 +1,12 @@
 import re
 import shutil
 import subprocess
+import time
 from html.parser import HTMLParser
 
 import pytest
 
-from cloudidsd.incidents.incident import Priority, State
+from cloudidsd.incidents.incident import Priority, Program, State
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Mark, Search
@@ -15,6 +16,10 @@ from cloudidsd.views.report import Source, render_report
 from cloudidsd.views.report.timeline import MOST_BARS, make_timeline
 from tests.conftest import ROOT
 from tests.findings import START, incident
+from tests.intrusion import INTRUDER, VM, Sensor, attack, sign
+from tests.protocols.samples import LOGINS, hello
+from tests.storage.history.stores import ask, store
+from tests.traffic import ATTACKER, SERVER, Traffic
 
 HOSTILE = "\"'></script></style><img src=x onerror=alert(1)>{{ 7*7 }}\u202e"
 
@@ -63,9 +68,48 @@ def test_a_long_report_counts_all_and_lists_the_most_urgent(log):
         "SYN flood from 203.0.113.9",
     ):
         assert words in page.words
-    assert page.tags.count("details") == page.words.count(incident().explanation) == 100
+    assert page.words.count(incident().explanation) == 100 + 1  # the flood has a card too
+    assert "2,999 incidents of low priority" in page.words
     narrowed = render_report(log, parse_search(since="2023-11-15", until="2023-11-15T01:00"), Source(), 100)
     assert "60 incidents, none of high priority" in Page(narrowed).words
+
+
+def test_an_old_intrusion_leads_until_it_is_dealt_with(log):
+    def order(*titles):
+        words = Page(render_report(log, Search(), Source(), 5)).words
+        return [words.index(title) for title in titles] == sorted(map(words.index, titles))
+
+    steps = (
+        attack("brute_force", got_in=True),
+        sign("mining", 5, program=Program(process="kworker", user="www")),
+    )
+    log.store(("web1", each) for each in Sensor().open(*steps).close(*steps).told.values())
+    floods = [incident(n, START + n * DAY, state=State.CLOSED) for n in range(1000, 1030)]
+    log.store(("web1", each) for each in (*floods, incident(2000, time.time_ns(), kind="udp_flood")))
+    break_in, program = f"Break-in on {VM} from {INTRUDER}", "Program: kworker, user www"
+    assert order(
+        "1 intrusion and 1 attack need action", break_in, program, "UDP flood", "Other serious", "SYN flood"
+    )
+    log.mark(log.find(steps[0].id), Mark.TRUE)
+    assert order("1 attack needs action", "UDP flood", "Other serious", break_in, "dealt with")
+    log.mark(log.find(incident(2000).id), Mark.FALSE)
+    assert order("Nothing serious is going on now", break_in)
+
+
+def test_a_serious_incident_has_its_peers_history_and_the_open_ports_follow(tmp_path):
+    login = b'> {"id":1,"method":"mining.subscribe","params":["lab/1"]}\n'
+    traffic = Traffic().talk(login, client=SERVER, server=ATTACKER, port=3333)
+    traffic.talk(b"> " + hello(b"drop.example.org"), client=SERVER, server=ATTACKER, port=443)
+    store(traffic.talk(*LOGINS["redis"], client=ATTACKER, port=6379), tmp_path)
+    words = Page(ask(tmp_path, "report", "-o", "-")).words
+    places = [
+        f"All that is stored of {ATTACKER}",
+        "drop.example.org",
+        "Exposure",
+        f"tcp/6379 redis at {SERVER}",
+    ]
+    assert [words.index(each) for each in places] == sorted(map(words.index, places))
+    assert "1 intrusion and 1 exposed service need action" in words
 
 
 @pytest.mark.parametrize("length", [0, 45 * SECOND, 7 * MINUTE, 3 * DAY, 400 * DAY, 50 * 365 * DAY])
@@ -80,7 +124,10 @@ def test_the_timeline_holds_every_incident_at_any_scale(log, length):
 
 def test_outside_text_stays_text_and_the_page_loads_nothing(log):
     def page(text):
-        log.store([(text, incident(explanation=text, kind=text, bundle=text, drivers={text: 1}))])
+        program = Program(user=text, unit=text, container=text, process=text, executable=text)
+        log.store(
+            [(text, incident(explanation=text, kind=text, bundle=text, drivers={text: 1}, program=program))]
+        )
         log.mark(entry := log.find(incident().id), Mark.TRUE, text)
         pages = [
             render_report(log, Search(sensors=(text,)), source, 10) for source in (Source(), Source((text,)))
@@ -102,7 +149,8 @@ def test_chromium_runs_the_filter_under_the_pages_own_policy(log, tmp_path, need
     (tmp_path / "reader.html").write_text(
         """<iframe src="report.html" onload="const page = this.contentDocument;
         page.querySelector('a[data-filter=&quot;[198.51.100.3]&quot;]').click();
-        document.title = page.querySelectorAll('.incident:not([hidden])').length + ' shown'"></iframe>"""
+        const shown = page.querySelectorAll('[open] > .incident:not([hidden])');
+        document.title = shown.length + ' shown'"></iframe>"""
     )
     options = "--headless --no-sandbox --disable-gpu --allow-file-access-from-files --dump-dom"
     offline = [

@@ -11,7 +11,7 @@ import typer
 from cloudidsd.cli import filters
 from cloudidsd.cli.reading import amount_read, traffic_with_progress
 from cloudidsd.errors import InputError
-from cloudidsd.storage.layout import FILE_MODE, StateDirectory
+from cloudidsd.storage.layout import FILE_MODE, StateDirectory, find_state
 
 if TYPE_CHECKING:
     from cloudidsd.storage.search import Search
@@ -57,8 +57,9 @@ def report(
     if captures:
         page = _report_on_captures(captures, model, home_net or [], search, limit)
     else:
+        state = None if filters.fleet_database(state_dir, database) else find_state(state_dir)
         with filters.open_log(state_dir, database) as log:
-            page = render_report(log, search, Source(), limit)
+            page = render_report(log, search, Source(), limit, state)
     _write(page.encode(), output)
 
 

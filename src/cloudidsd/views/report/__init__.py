@@ -2,11 +2,13 @@
 
 import base64
 import dataclasses
+import functools
 import hashlib
-import itertools
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import resources
+from typing import TYPE_CHECKING
 
 import jinja2
 from markupsafe import Markup
@@ -14,16 +16,23 @@ from markupsafe import Markup
 from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.wording import counted, span
 from cloudidsd.storage.incidents import CentralLog, Entry
+from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import Search
 from cloudidsd.storage.summary import rankings, totals
 from cloudidsd.views import text
 from cloudidsd.views.drivers import drivers
 from cloudidsd.views.listing import MARK_WORDS
+from cloudidsd.views.report.matters import Matter, matters_among
 from cloudidsd.views.report.timeline import make_timeline
-from cloudidsd.views.story import StoryView, story_view
+
+if TYPE_CHECKING:
+    from cloudidsd.views.report.surroundings import PeerView, PortView
 
 TOP_ROWS = 8
-MOST_STORIES = 20
+MOST_MATTERS = 20
+"""Of those that need action, and of the others."""
+MOST_PORTS = 200
+_MOST_SERIOUS, _MOST_PEERS = 5000, 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +44,10 @@ class Source:
     """Of packets or lines, in words."""
 
 
-def render_report(log: CentralLog, search: Search, source: Source, limit: int) -> str:
+def render_report(
+    log: CentralLog, search: Search, source: Source, limit: int, state: StateDirectory | None = None
+) -> str:
+    """`state` is where to find the history of connections."""
     database, now = log.database, time.time_ns()
     summary = totals(database, search)
     first, last = summary.span or (None, None)
@@ -43,7 +55,13 @@ def render_report(log: CentralLog, search: Search, source: Source, limit: int) -
     end = search.until
     if end is None:
         end = last if search.since is None or source.captures else max(now, last or now)
-    entries = _most_urgent(log, search, limit)
+    least = max(search.priority or Priority.LOW, Priority.MEDIUM, key=lambda each: each.rank)
+    matters = matters_among(
+        _most_urgent(log, dataclasses.replace(search, priority=least), _MOST_SERIOUS), now
+    )
+    noise = dataclasses.replace(search, below=Priority.MEDIUM)
+    urgent, others = ([each for each in matters if each.needs_action is wanted] for wanted in (True, False))
+    ports, peers = _surroundings(state, search, urgent[:MOST_MATTERS] + others[:MOST_MATTERS])
     script = _asset("filter.js")
     environment = jinja2.Environment(
         autoescape=True,
@@ -71,22 +89,32 @@ def render_report(log: CentralLog, search: Search, source: Source, limit: int) -
         timeline=make_timeline(database, search, start, max(start, end))
         if summary.span and start is not None and end is not None
         else None,
-        attackers=rankings(database, search, "attacker", TOP_ROWS),
-        targets=rankings(database, search, "target", TOP_ROWS),
-        kinds=rankings(database, search, "kind", TOP_ROWS),
+        attackers=rankings(database, noise, "attacker", TOP_ROWS),
+        targets=rankings(database, noise, "target", TOP_ROWS),
+        kinds=rankings(database, noise, "kind", TOP_ROWS),
         sensors=[]
         if source.captures
         else [rank.name for rank in rankings(database, search, "sensor", TOP_ROWS + 1)],
-        entries=entries,
-        stories=_stories(log, entries),
+        entries=_most_urgent(log, search, limit),
+        log=log,
+        urgent=urgent,
+        others=others,
+        most_matters=MOST_MATTERS,
+        ports=ports,
+        most_ports=MOST_PORTS,
+        peers=peers,
     )
 
 
-def _stories(log: CentralLog, entries: list[Entry]) -> list[StoryView]:
-    """Those of the most urgent entries, each whole, even where a step is outside the search."""
-    one_of_each = {each.link.story: each for each, *_ in entries if each.link}.values()
-    steps = ([entry.incident for entry in log.story_of(each)] for each in one_of_each)
-    return [story_view(each) for each in itertools.islice((s for s in steps if len(s) > 1), MOST_STORIES)]
+def _surroundings(
+    state: StateDirectory | None, search: Search, matters: list[Matter]
+) -> "tuple[list[PortView], dict[str, PeerView | None]]":
+    if not state or not (state.history.is_dir() or state.is_of_this_machine()):
+        return [], {}
+    from cloudidsd.views.report.surroundings import peer_view, port_views  # these load Arrow
+
+    peers = list(dict.fromkeys(peer for matter in matters for peer in matter.peers()))[:_MOST_PEERS]
+    return port_views(state, search.since), {peer: peer_view(state, peer) for peer in peers}
 
 
 def _most_urgent(log: CentralLog, search: Search, limit: int) -> list[Entry]:

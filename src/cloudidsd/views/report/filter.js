@@ -19,6 +19,7 @@ box.hidden = false;
 box.addEventListener("input", apply);
 for (const link of document.querySelectorAll("a[data-filter]")) {
   link.addEventListener("click", () => {
+    document.getElementById("incidents").open = true;
     box.value = link.dataset.filter;
     apply();
   });
