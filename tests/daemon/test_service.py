@@ -22,7 +22,22 @@ def exposure(report):
     return float(re.search(r"Overall exposure level.*: ([\d.]+)", report)[1])
 
 
-@pytest.mark.parametrize("name", ["cloudidsd", "cloudidsd-logs"])
+def scan_from_a_unit(machine, peer):
+    """What the alert says of a scanner that has ended before it."""
+    peer.firewall("tcp dport 1-200 drop")
+    scan = (
+        "import time; from socket import *; "
+        "held = [socket(type=SOCK_STREAM | SOCK_NONBLOCK) for _ in range(200)]; "
+        f"[each.connect_ex(('{peer.ipv4}', port)) for port, each in enumerate(held, 1)]; time.sleep(0.2)"
+    )
+    machine.sh(f'systemd-run --wait --unit=job --uid=nobody python3 -c "{scan}"')
+    listing = f"cloudidsd alerts list --json --target {peer.ipv4}"
+    wait_until(lambda: machine.sh(listing), "the outgoing scan")
+    metadata = json.loads(machine.sh(listing))["alert"]["metadata"]
+    return {key: metadata.get(key) for key in ("user", "unit", "process")}
+
+
+@pytest.mark.parametrize("name", ["cloudidsd", "cloudidsd-logs", "cloudidsd-programs"])
 def test_the_unit_is_hardened(needs, name):
     needs("systemd-analyze")
     unit = ROOT / f"systemd/{name}.service"
@@ -68,6 +83,13 @@ def test_install_attack_reload_upgrade_hang_and_remove(machine, sensor, peer):
     assert machine.sh("find /var/lib/cloudidsd /var/cache/cloudidsd /etc/cloudidsd -perm /o=rwx") == ""
     shipper = "setpriv --reuid=nobody --regid=cloudidsd --clear-groups head -1 /var/lib/cloudidsd/eve.json"
     assert json.loads(machine.sh(shipper))["src_ip"] == peer.ipv4
+
+    assert scan_from_a_unit(machine, peer) == {
+        "user": ["nobody"],
+        "unit": ["job.service"],
+        "process": ["python3"],
+    }
+    assert machine.sh("cloudidsd status", status=2).startswith("CRITICAL: 1 high-priority incident active")
 
     drop_in = machine.root / "etc/cloudidsd/config.d/site.toml"
     drop_in.write_text('[capture]\ninterfaces = ["eth0", "lo"]')

@@ -14,13 +14,15 @@ from cloudidsd.daemon.bundles import choose_bundle, tried_bundle
 from cloudidsd.daemon.config import load_config
 from cloudidsd.daemon.lists import path_of
 from cloudidsd.daemon.reloads import last_answer
-from cloudidsd.daemon.service import LOGS_UNIT, NAME, is_installed
+from cloudidsd.daemon.service import NAME, PROGRAMS_UNIT, is_installed, is_masked
 from cloudidsd.daemon.settings import Config
 from cloudidsd.errors import InputError
 from cloudidsd.host.addresses import look_up_machine
+from cloudidsd.host.helper import Helper
 from cloudidsd.host.logs.following import describe_logs
 from cloudidsd.host.logs.parser import LogParser
 from cloudidsd.host.logs.relay import LOG_READER
+from cloudidsd.host.programs.namer import NAMER, NAMER_SOCKET
 from cloudidsd.lists.reading import read_list
 from cloudidsd.pipeline import Pipeline
 from cloudidsd.sinks.factory import check_sinks
@@ -59,6 +61,8 @@ def examine(read_config: Callable[[], Config], state: StateDirectory) -> Iterato
         yield _check("service", _service)
         if config.logs.journal or config.logs.files:
             yield _check("logs", lambda: _logs(config))
+        if config.programs.enabled and not is_masked(PROGRAMS_UNIT):
+            yield _check("programs", _programs)
     if (answer := last_answer(state)) and answer.refusal is not None:
         advice = "it goes on with its old configuration until you mend that and reload"
         yield Result("reload", False, f"the daemon refused its last reload: {answer.refusal}; {advice}")
@@ -156,8 +160,17 @@ def _service() -> str:
 
 
 def _logs(config: Config) -> str:
-    try:
-        LOG_READER.connect(config.logs.socket).close()
-    except InputError as error:
-        raise InputError(f"{error}; see `journalctl -u {LOGS_UNIT.stem}`") from error
+    _reach(LOG_READER, config.logs.socket)
     return f"follows {describe_logs(config.logs)}"
+
+
+def _programs() -> str:
+    _reach(NAMER, NAMER_SOCKET)
+    return "processes and containers are named"
+
+
+def _reach(helper: Helper, address: str) -> None:
+    try:
+        helper.connect(address).close()
+    except InputError as error:
+        raise InputError(f"{error}; see `journalctl -u {NAME}-{helper.command}`") from error

@@ -21,6 +21,7 @@ NAME = "cloudidsd"
 UNIT = Path("/etc/systemd/system/cloudidsd.service")
 COLLECTOR_UNIT = UNIT.with_name("cloudidsd-collect.service")
 LOGS_UNIT = UNIT.with_name("cloudidsd-logs.service")
+PROGRAMS_UNIT = UNIT.with_name("cloudidsd-programs.service")
 PACKAGED_UNIT = Path("/usr/lib/systemd/system", UNIT.name)
 COMMAND = Path("/usr/local/bin/cloudidsd")
 CACHE = Path("/var/cache/cloudidsd")
@@ -54,7 +55,7 @@ def install() -> None:
             raise InputError("the service does not start; its log is above") from error
         _start(old_program, old_unit)
         raise InputError("the new version does not start, so the old one runs again; see above") from error
-    _start_reader_of_logs()
+    _start_helpers()
     if COLLECTOR_UNIT.exists():
         run("systemctl", "try-restart", COLLECTOR_UNIT.name)
     if old_program not in (None, program):
@@ -65,7 +66,7 @@ def install() -> None:
 
 def uninstall(*, purge: bool) -> None:
     _require_systemd()
-    for unit in filter(Path.exists, (LOGS_UNIT, UNIT)):
+    for unit in filter(Path.exists, (LOGS_UNIT, PROGRAMS_UNIT, UNIT)):
         run("systemctl", "disable", "--now", unit.name)
         unit.unlink()
         run("systemctl", "daemon-reload")
@@ -78,7 +79,7 @@ def uninstall(*, purge: bool) -> None:
     log.info("removing the service with its configuration, incidents and releases")
     if COMMAND.is_symlink():
         COMMAND.unlink()
-    overrides = (unit.with_name(f"{unit.name}.d") for unit in (UNIT, LOGS_UNIT))
+    overrides = (unit.with_name(f"{unit.name}.d") for unit in (UNIT, LOGS_UNIT, PROGRAMS_UNIT))
     for folder in (SERVICE_STATE, DEFAULT_CONFIG.parent, *overrides, RELEASES):
         _remove(folder)
 
@@ -182,11 +183,16 @@ def _start(program: Path, unit: str) -> None:
     start_unit(UNIT, unit)
 
 
-def _start_reader_of_logs() -> None:
-    if LOGS_UNIT.is_symlink():  # the operator has masked it
-        return
-    start_unit(LOGS_UNIT, shipped_text(LOGS_UNIT.name))
-    log.info("following %s; [logs] in %s names others", describe_logs(load_config().logs), DEFAULT_CONFIG)
+def is_masked(unit: Path) -> bool:
+    return unit.is_symlink()
+
+
+def _start_helpers() -> None:
+    for unit in (LOGS_UNIT, PROGRAMS_UNIT):
+        if not is_masked(unit):
+            start_unit(unit, shipped_text(unit.name))
+    if not is_masked(LOGS_UNIT):
+        log.info("following %s; [logs] in %s names others", describe_logs(load_config().logs), DEFAULT_CONFIG)
 
 
 def start_unit(path: Path, text: str) -> None:

@@ -2,10 +2,8 @@
 
 import base64
 import dataclasses
-import functools
 import hashlib
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import resources
 from typing import TYPE_CHECKING
