@@ -20,6 +20,7 @@ from cloudidsd.kernel_cache import KernelCache
 from cloudidsd.shortcuts import (
     KNOWN_NUMBA,
     HelperCompiler,
+    KernelCompiler,
     LlvmRelease,
     load_without_compiler,
     share_among_constants,
@@ -86,7 +87,7 @@ def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     function.__qualname__ += "_" + source_digest(function.__module__)
     if not _TAKE_SHORTCUTS:
         return cast(_Function, numba.njit(function, cache=True, boundscheck=boundscheck, **_OPTIONS))
-    dispatcher = numba.njit(function, boundscheck=boundscheck, **_OPTIONS)
+    dispatcher = numba.njit(function, pipeline_class=KernelCompiler, boundscheck=boundscheck, **_OPTIONS)
     dispatcher._cache = KernelCache(function)
     load_without_compiler(dispatcher)
     return cast(_Function, dispatcher)

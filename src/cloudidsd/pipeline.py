@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from cloudidsd.arrays import copied, picked
 from cloudidsd.behaviour.examiner import Examiner
 from cloudidsd.behaviour.habits import Habits
 from cloudidsd.bitcode import discard_bitcode_after_loading
@@ -29,7 +30,7 @@ from cloudidsd.protocols.reader import ProtocolReader
 from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
 from cloudidsd.units import HOUR
 
-_BATCHES_IN_A_PART = 4
+_BATCHES_IN_A_PART = 2
 _NO_RECORDS, _NO_EXCHANGES = np.zeros(0, RECORD), np.zeros(0, EXCHANGE)
 
 
@@ -39,7 +40,7 @@ def _classifier(bundle: Bundle, site: Site) -> SnapshotClassifier:
 
 def _during(rows: Array, times: Array) -> Array:
     is_within = (rows["time"] >= times[0]) & (rows["time"] <= times[-1])
-    return rows if is_within.all() else rows[is_within]
+    return rows if is_within.all() else picked(rows, is_within)
 
 
 class Pipeline:
@@ -99,10 +100,7 @@ class Pipeline:
 
     def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
         """For files, where one batch can span minutes and so bring reports on every open connection."""
-        for reading in self._readings(frames):
-            self._take(reading)
-            if max(len(self._verdicts), len(self._records)) == _BATCHES_IN_A_PART:
-                yield self._findings()
+        yield from self._in_parts(self._readings(frames))
         yield self._findings()
 
     def feed_logged(
@@ -113,24 +111,38 @@ class Pipeline:
         Beside live capture `moves_clock` must be off, so that no log's idea of time can end connections.
         """
         if not moves_clock:
-            self._take_logged(records.copy(), exchanges, self._tracker.clock)
+            self._take_logged(copied(records), exchanges, self._tracker.clock)
             return self._findings()
         times = np.sort(np.concatenate([records["time"], exchanges["time"]]))
         # The clock shortens long gaps, so each run of rows has its own offset from it.
         for run in filter(len, np.split(times, np.flatnonzero(np.diff(times) > HOUR) + 1)):
             self._pass_time(int(run[0]))
-            self._take_logged(_during(records, run).copy(), _during(exchanges, run), None)
+            self._take_logged(copied(_during(records, run)), _during(exchanges, run), None)
             for time in (*range(run[0] + HOUR, run[-1], HOUR), int(run[-1])):
                 self._pass_time(time)
         return self._findings()
 
     def finish(self) -> Findings:
         """The end of input: what is still open is classified, and every incident is closed."""
-        for reading in read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True):
+        for reading in self._last_readings():
             self._take(reading)
+        return self._findings()
+
+    def finish_in_parts(self) -> Iterator[Findings]:
+        """The records of a full table would take over 100 MB at once."""
+        yield from self._in_parts(self._last_readings())
+        yield self._findings()
+
+    def _in_parts(self, readings: Iterable[Reading]) -> Iterator[Findings]:
+        for reading in readings:
+            self._take(reading)
+            if max(len(self._verdicts), len(self._records)) >= _BATCHES_IN_A_PART:
+                yield self._findings()
+
+    def _last_readings(self) -> Iterable[Reading]:
+        yield from read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True)
         self._incidents.finish(self._tracker.clock)
         self._examiner.store_soon()
-        return self._findings()
 
     def _readings(self, frames: Frames) -> Iterable[Reading]:
         for packets in self._decoder.decode(frames):
@@ -160,7 +172,7 @@ class Pipeline:
 
     def _keep_logins(self, exchanges: Array) -> None:
         if len(exchanges) and LOGIN in exchanges["kind"].tobytes():
-            self._logins.append(exchanges[exchanges["kind"] == LOGIN])
+            self._logins.append(picked(exchanges, exchanges["kind"] == LOGIN))
 
     def _pass_time(self, time: int) -> None:
         if time > self._tracker.clock + self._tracker.time_offset:

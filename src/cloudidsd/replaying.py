@@ -35,6 +35,27 @@ def replay_frames(
 ) -> Replay:
     """With `state_dir`, everything is also stored there, as the daemon would."""
     incidents: dict[str, Incident] = {}
+    statistics = replay_into(
+        lambda incident: incidents.update({incident.id: incident}),
+        batches,
+        bundle,
+        site,
+        state_dir,
+        history=history,
+    )
+    return Replay(sorted(incidents.values(), key=beginning), statistics)
+
+
+def replay_into(
+    keep: Callable[[Incident], None],
+    batches: Iterable[Batch],
+    bundle: Bundle,
+    site: Site | None,
+    state_dir: Path | None,
+    *,
+    history: bool,
+) -> Statistics:
+    """`keep` gets each incident whenever it changes. Even a closed one does, when it joins a story."""
     with contextlib.ExitStack() as stack:
         record: Callable[[Findings], None] | None = None
         if state_dir is None:
@@ -48,8 +69,8 @@ def replay_frames(
             pipeline = Pipeline(bundle, site, keep_evidence=True, habits=recorder.habits)
 
         def take(findings: Findings) -> None:
-            # A closed incident comes again when it joins a story.
-            incidents.update((update.incident.id, update.incident) for update in findings.updates)
+            for update in findings.updates:
+                keep(update.incident)
             if record:
                 record(findings)
 
@@ -59,8 +80,9 @@ def replay_frames(
                     take(findings)
         finally:
             # Also after Ctrl-C or a bad file, so that what was found is stored whole.
-            take(pipeline.finish())
-    return Replay(sorted(incidents.values(), key=beginning), pipeline.statistics())
+            for findings in pipeline.finish_in_parts():
+                take(findings)
+    return pipeline.statistics()
 
 
 def _feed(pipeline: Pipeline, batch: Batch) -> Iterable[Findings]:

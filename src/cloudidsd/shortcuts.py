@@ -66,6 +66,23 @@ class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
+class _Whole(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and function.name.startswith("_ZN9cloudidsd"):
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    """An array is passed as seven words. Told that a routine has no other callers, LLVM drops the unused."""
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _Whole(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 class LlvmRelease(event.Listener):  # type: ignore[misc]
     """Loading a kernel leaves LLVM's code resident, which no kernel runs. If needed, it comes back."""
 

@@ -42,7 +42,7 @@ def context_of(note: Note, is_new: bool) -> list[float]:
         *(is_new, note.is_bare, note.was_looked_up, note.is_inside),
         note.amount * (note.is_inside or not note.name),  # every host calls many names on port 443
         *(service == x.HTTP, service == x.TLS, service not in (x.UNRECOGNISED, x.HTTP, x.TLS)),
-        service == x.UNRECOGNISED and not note.about("was_cut"),
+        service == x.UNRECOGNISED and not note.was_cut,
         *(is_web_port, is_service_port and not is_web_port),
     ]
 

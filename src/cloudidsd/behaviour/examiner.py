@@ -43,12 +43,15 @@ class Examiner:
         self.follow_marks()
 
     def warm_up(self) -> None:
-        list(self.notes(np.zeros(0, RECORD), np.zeros(0, EXCHANGE)))
+        self.notes(np.zeros(0, RECORD), np.zeros(0, EXCHANGE))
         for detector in self._detectors:
             detector.warm_up()
 
     def notes(self, records: Array, exchanges: Array) -> Iterable[Observation]:
-        return notes_of(self._taker, records, exchanges, self._publisher.site)
+        notes = notes_of(self._taker, records, exchanges, self._publisher.site)
+        for detector in self._detectors:
+            detector.expect(notes, self.habits)
+        return notes
 
     def examine(self, note: Observation) -> tuple[Observation, Detector] | None:
         assert isinstance(note, Note)

@@ -85,7 +85,7 @@ class Host(msgspec.Struct):
         return self.habits.get(sort, {})
 
     def find(self, sort: Sort, key: str) -> Habit | None:
-        habit = self.all_of(sort).get(key)
+        habit = known.get(key) if (known := self.habits.get(sort)) else None
         return habit if habit and not self._has_lapsed(sort, habit) else None
 
     def usual(self, sort: Sort, key: str) -> int:
@@ -94,8 +94,10 @@ class Host(msgspec.Struct):
 
     def is_new(self, peer: str) -> bool:
         """Whether a mature host has only just begun to call this peer."""
+        if self.age < YOUTH:
+            return False
         met = [habit.learned_at for sort in (Sort.CALLS, Sort.CHECK_INS) if (habit := self.find(sort, peer))]
-        return not self.is_young and all(at >= max(YOUTH, self.age - _BACKDATING) for at in met)
+        return all(at >= max(YOUTH, self.age - _BACKDATING) for at in met)
 
     def is_old_news(self, habit: str) -> bool:
         """Whether this was already reported some hours ago."""
@@ -141,7 +143,7 @@ class Host(msgspec.Struct):
 
     def prune(self) -> int:
         """Returns how many habits are left."""
-        for sort, known in self.habits.items():
+        for sort, known in self.habits.items() if self.age > _GRUDGE else ():
             for key in [key for key, habit in known.items() if self._has_lapsed(sort, habit)]:
                 del known[key]
         return sum(map(len, self.habits.values()))

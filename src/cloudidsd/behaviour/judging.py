@@ -2,28 +2,34 @@
 
 import dataclasses
 from abc import abstractmethod
+from collections.abc import Container, Sequence
+from functools import cached_property
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
 
 from cloudidsd.behaviour import occasions
 from cloudidsd.behaviour.context import context_of
-from cloudidsd.behaviour.habits import Host, Sort
+from cloudidsd.behaviour.habits import Habits, Host, Sort
 from cloudidsd.behaviour.note import Note
 from cloudidsd.behaviour.signs import HabitDetector, Sign
 from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
-from cloudidsd.model.own import own_model
+from cloudidsd.model.own import OwnModel, own_model
 from cloudidsd.model.scorer import ATTACK
 
 _TO_GO_ON = 0.5
 """Less confidence keeps an incident going than opens one, so that one near the cut-off does not flap."""
+_NEWCOMER = Host(0)
 
 
 class SeriesDetector(HabitDetector):
     occasions: ClassVar[tuple[int, ...]] = (occasions.RHYTHM, occasions.COMMANDS)
     features: ClassVar[tuple[Feature, ...]]
     """Those that `measure` returns, and then `context.CONTEXT`."""
+    _harmless: Container[tuple[Note, bool]] = ()
+    """The notes of this batch that need no closer look, each with whether its peer was taken to be new."""
 
     @abstractmethod
     def measure(self, note: Note) -> list[float] | None:
@@ -33,17 +39,40 @@ class SeriesDetector(HabitDetector):
     def sign_of(self, note: Note, host: Host) -> Sign:
         """For a series that the bundle has flagged."""
 
+    def leaves_alone(self, note: Note, host: Host) -> bool:
+        return False
+
+    @cached_property
+    def _model(self) -> OwnModel:
+        return own_model(self.main_kind, self.features)
+
     def warm_up(self) -> None:
-        own_model(self.main_kind, self.features).warm_up()
+        self._model.warm_up()
 
     def row_of(self, note: Note, is_new: bool) -> Array | None:
         measures = self.measure(note)
         return None if measures is None else np.array([*measures, *context_of(note, is_new)], np.float32)
 
+    def expect(self, notes: Sequence[Note], habits: Habits) -> None:
+        """One row costs a bundle nearly as much as a hundred."""
+        rows, harmless = {}, set()
+        for note in [note for note in notes if note.occasion in SeriesDetector.occasions]:
+            host = habits.hosts.get(note.host) or _NEWCOMER
+            if not self.leaves_alone(note, host):
+                case = note, host.is_new(note.peer)
+                if (row := self.row_of(*case)) is None:
+                    harmless.add(case)
+                else:
+                    rows[case] = row
+        if rows:
+            verdicts, confidence = self._model.judge(np.array(list(rows.values())))
+            harmless.update(compress(rows, ((verdicts == 0) & (confidence < _TO_GO_ON)).tolist()))
+        self._harmless = harmless
+
     def examine(self, note: Note, host: Host) -> Sign | None:
-        if (row := self.row_of(note, host.is_new(note.peer))) is None:
+        case, model = (note, host.is_new(note.peer)), self._model
+        if case in self._harmless or self.leaves_alone(note, host) or (row := self.row_of(*case)) is None:
             return None
-        model = own_model(self.main_kind, self.features)
         (verdict,), (confidence,) = model.judge(row[None])
         if not verdict and confidence < _TO_GO_ON:
             return None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from operator import sub
 
 
 def quantile(values: Sequence[float], share: float) -> float:
@@ -25,4 +25,4 @@ def variety(values: Sequence[int]) -> float:
 
 
 def gaps(times: Sequence[int]) -> list[int]:
-    return [late - early for early, late in pairwise(times)]
+    return list(map(sub, times[1:], times))

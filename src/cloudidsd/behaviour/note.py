@@ -1,21 +1,26 @@
 """A note, as detectors read it."""
 
 import functools
-import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from cloudidsd.arrays import joined, picked
 from cloudidsd.behaviour.notetaker import NoteTaker
 from cloudidsd.behaviour.occasions import INBOUND
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.incidents.home import FROM_INSIDE, TO_INSIDE, zones_of
-from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.observation import NO_FEATURES, Observation, as_dicts
 from cloudidsd.incidents.site import Site
 from cloudidsd.incidents.wording import protocol_name
-from cloudidsd.jit import Array, Record
+from cloudidsd.jit import Array
 
-_ADDRESS = re.compile(r".*\d|.*:.*")
-_text_of = functools.lru_cache(1024)(address_text)
+# What nearly every note is asked for. The rest of its row is read on demand.
+_OF_THE_ROW = (
+    "src_high", "src_low", "dst_high", "dst_low", "dst_port", "protocol", "clock", "time", "name",
+    "was_looked_up", "service", "was_cut",
+)  # fmt: skip
+_OF_THE_ENTRY = ("occasion", "amount", "is_exchange", "was_refused", "sides")
 
 
 class CheckIn(NamedTuple):
@@ -31,32 +36,41 @@ class CheckIn(NamedTuple):
 class Note(Observation):
     """The record or exchange that gave occasion for it, with what the note taker adds."""
 
+    service: int
+    """A position in `exchanges.SERVICES`."""
+    count: int
+    """Of the whole series."""
     is_attacker = False
     """The peer has lately scanned our hosts, or guessed their passwords. Known for services and uploads."""
 
-    def __init__(self, fields: dict[str, Any], entry: Record) -> None:
-        super().__init__(fields)
-        self.fields, self._series = fields, entry["series"]
-        self.occasion, self.amount = int(entry["occasion"]), int(entry["amount"])
-        self.is_in_session, self.was_refused = bool(entry["is_exchange"]), bool(entry["was_refused"])
-        is_inbound = self.occasion in INBOUND
-        ours, theirs = (self.dst, self.src) if is_inbound else (self.src, self.dst)
-        self.host, self.address = _text_of(*ours), _text_of(*theirs)
-        self.is_inside = bool(entry["sides"] & (FROM_INSIDE if is_inbound else TO_INSIDE))
-        name = "" if is_inbound else repr(fields["name"])[2:-1]  # escapes what cannot be printed
-        self.name = "" if _ADDRESS.fullmatch(name) else name
-        self.was_looked_up = bool(self.name and fields["was_looked_up"])
+    row, confidence = NO_FEATURES, 1.0
+
+    def __init__(self, rows: Array, check_ins: Array, place: int, facts: tuple[Any, ...]) -> None:
+        self._rows, self._check_ins, self._place = rows, check_ins, place
+        (
+            src_high, src_low, dst_high, dst_low, self.port, self.protocol, self.clock, self.time, name,
+            was_looked_up, self.service, self.was_cut,
+            self.occasion, self.amount, self.is_in_session, self.was_refused, sides,
+            self.count, self.commands, self._began,
+        ) = facts  # fmt: skip
+        self.src, self.dst = (src_high, src_low), (dst_high, dst_low)
+        if self.occasion in INBOUND:
+            self.host, self.address = address_text(dst_high, dst_low), address_text(src_high, src_low)
+            self.is_inside, self.name = bool(sides & FROM_INSIDE), ""
+        else:
+            self.host, self.address = address_text(src_high, src_low), address_text(dst_high, dst_low)
+            self.is_inside, self.name = bool(sides & TO_INSIDE), _name_text(name)
+        self.was_looked_up = bool(self.name and was_looked_up)
         self.peer = self.name or self.address
-
-    @property
-    def service(self) -> int:
-        """A position in `exchanges.SERVICES`."""
-        return int(self.about("service"))
-
-    @property
-    def is_bare(self) -> bool:
+        self.is_bare = not (self.name or self.is_inside or self.was_cut)
         """The peer is an outside address that no name led to."""
-        return not (self.name or self.is_inside or self.about("was_cut"))
+
+    def about(self, field: str) -> Any:
+        return self._rows[field][self._place].tolist()
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return next(as_dicts(self._rows[self._place : self._place + 1]))
 
     @property
     def port_text(self) -> str:
@@ -67,26 +81,35 @@ class Note(Observation):
         return f"{self.name} ({self.address})" if self.name else self.address
 
     @property
-    def count(self) -> int:
-        """Of the whole series."""
-        return int(self._series["count"])
-
-    @property
-    def commands(self) -> int:
-        return int(self._series["commands"])
-
-    @property
     def began(self) -> int:
-        return int(self._series["began"] if self.count else self.about("start"))
+        return int(self._began if self.count else self.about("start"))
 
     @functools.cached_property
     def check_ins(self) -> list[CheckIn]:
         """The latest of the series, oldest first."""
-        return list(map(CheckIn._make, self._series["latest"][: self.count][::-1].tolist()))
+        latest = self._check_ins[self._place, : self.count][::-1].tolist()
+        return [tuple.__new__(CheckIn, each) for each in latest]
 
 
-def notes_of(taker: NoteTaker, records: Array, exchanges: Array, site: Site) -> Iterator[Note]:
-    for entries in taker.take(records, exchanges, zones_of(site)):
-        for entry in entries:
-            rows = exchanges if entry["is_exchange"] else records
-            yield Note(dict(zip(rows.dtype.names or (), rows[entry["row"]].item(), strict=True)), entry)
+@functools.lru_cache(2048)
+def _name_text(name: bytes) -> str:
+    """With escapes for what cannot be printed. An address is no name."""
+    text = repr(name)[2:-1]
+    return "" if ":" in text or text[-1:].isdigit() else text
+
+
+def notes_of(taker: NoteTaker, records: Array, exchanges: Array, site: Site) -> list[Note]:
+    if not (parts := taker.take(records, exchanges, zones_of(site))):
+        return []
+    entries, notes = joined(parts), {}
+    for rows, is_theirs in ((records, ~entries["is_exchange"]), (exchanges, entries["is_exchange"])):
+        if not len(numbers := np.flatnonzero(is_theirs)):
+            continue
+        own = picked(entries, numbers)
+        noted, series = picked(rows, own["row"]), own["series"]
+        columns = [noted[name] for name in _OF_THE_ROW] + [own[name] for name in _OF_THE_ENTRY]
+        columns += [series["count"], series["commands"], series["began"]]
+        check_ins, all_facts = series["latest"], zip(*(column.tolist() for column in columns), strict=True)
+        for place, (number, facts) in enumerate(zip(numbers.tolist(), all_facts, strict=True)):
+            notes[number] = Note(noted, check_ins, place, facts)
+    return [notes[number] for number in range(len(notes))]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cloudidsd.arrays import copied
 from cloudidsd.behaviour import meters, occasions, series
 from cloudidsd.behaviour.meters import METER
 from cloudidsd.behaviour.series import SERIES
@@ -102,7 +103,7 @@ class NoteTaker:
         rows = np.ascontiguousarray(records).view(_RECORD), np.ascontiguousarray(exchanges).view(_EXCHANGE)
         found, is_first = [], True
         while count := _take(self._book, *rows, zones, is_first):
-            found.append(self._book.notes[:count].copy())
+            found.append(copied(self._book.notes[:count]))
             is_first = False
         return found
 

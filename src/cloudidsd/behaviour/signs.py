@@ -1,13 +1,13 @@
 """The protocol of a detection that reads notes, and the incident that its signs make."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import msgspec
 
-from cloudidsd.behaviour.habits import A_WEEK, Host
+from cloudidsd.behaviour.habits import A_WEEK, Habits, Host
 from cloudidsd.behaviour.note import Note
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.compromise import CompromiseDetector
@@ -55,6 +55,9 @@ class HabitDetector(CompromiseDetector):
     """Those of the notes that it reads."""
     rank = 0
     """Of two detectors that would find a sign in one note, the lower does."""
+
+    def expect(self, notes: Sequence[Note], habits: Habits) -> None:
+        """These are about to be examined. Work that is cheaper for many at once may be done now."""
 
     @abstractmethod
     def examine(self, note: Note, host: Host) -> Sign | None:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 CapturePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
-CHUNK = 2 << 20
+CHUNK = 4 << 20
 """Bytes read at once: few enough to be in the processor's cache still when the decoder comes to them."""
 
 

@@ -1,14 +1,18 @@
 """cloudidsd replay"""
 
+import gc
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cloudidsd.cli.reading import OwnerFiles, Traffic, amount_read, traffic_with_progress
 from cloudidsd.errors import InputError
+
+if TYPE_CHECKING:
+    from cloudidsd.storage.spool import Spool
 
 _COUNTERS = ("packets", "ip_packets", "bytes", "connections", "verdicts", "skipped", "shed")
 
@@ -55,10 +59,12 @@ def replay(
     from cloudidsd.host.logs.parser import LogParser
     from cloudidsd.host.logs.reading import read_logs
     from cloudidsd.incidents.site import Site, parse_networks
+    from cloudidsd.incidents.wording import counted
     from cloudidsd.lists.reading import read_list
     from cloudidsd.model.learned import load_to_run
-    from cloudidsd.replaying import replay_frames
+    from cloudidsd.replaying import replay_into
     from cloudidsd.storage.owners import Owners
+    from cloudidsd.storage.spool import Spool
 
     if not (captures or logs):
         raise InputError("name a capture, or a log with --log")
@@ -72,38 +78,47 @@ def replay(
     if stats:
         _check_stats(stats, captures, [*(lists or ()), *(logs or ()), *(owners or ())])
     parser = LogParser()
-    with traffic_with_progress(captures) as batches:
-        merged = with_logs(batches, read_logs(logs, site, parser)) if logs else batches
-        found = replay_frames(merged, load_to_run(model), site, state_dir, history=not no_history)
-
-    counters = found.statistics
-    if as_json:
-        from cloudidsd.views.eve import eve_line
-
-        sys.stdout.buffer.writelines(map(eve_line, found.incidents))
-    else:
-        from cloudidsd.incidents.wording import counted
-        from cloudidsd.views.story import stories_among
-        from cloudidsd.views.terminal import print_incidents, print_story
-
-        print_incidents(found.incidents)
-        for story in (stories := stories_among(found.incidents)):
-            print_story(story)
-        if stories:
-            print()
-        incidents = counted(len(found.incidents), "incident") if found.incidents else "No incidents"
+    gc.freeze()  # or every collection would walk Numba's many objects
+    with Spool() as spool:
+        with traffic_with_progress(captures) as batches:
+            merged = with_logs(batches, read_logs(logs, site, parser)) if logs else batches
+            bundle = load_to_run(model)
+            counters = replay_into(spool.keep, merged, bundle, site, state_dir, history=not no_history)
+        found = len(spool)
+        (_print_lines if as_json else _print_table)(spool)
+    if not as_json:
+        incidents = counted(found, "incident") if found else "No incidents"
         amount, connections = amount_read(batches, counters)
         inputs = [f"{amount} ({connections})"] * bool(captures) + [counted(parser.lines, "log line")] * bool(
             logs
         )
         print(f"{incidents} in {' and '.join(inputs)}.")
     if stats:
-        summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": len(found.incidents)}
+        summary = {name: getattr(counters, name) for name in _COUNTERS} | {"incidents": found}
         if not isinstance(batches, Iterator):
             summary |= {"connections": batches.lines["conn"], "log_lines": dict(batches.lines)}
         stats.write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
-    if fail_on_alert and found.incidents:
+    if fail_on_alert and found:
         raise typer.Exit(1)
+
+
+def _print_lines(spool: "Spool") -> None:
+    from cloudidsd.views.eve import eve_line
+
+    for incidents in spool.pages():
+        sys.stdout.buffer.writelines(map(eve_line, incidents))
+
+
+def _print_table(spool: "Spool") -> None:
+    from cloudidsd.views.story import stories_among
+    from cloudidsd.views.terminal import print_incidents, print_story
+
+    for incidents in spool.pages():
+        print_incidents(incidents)
+    for story in (stories := stories_among(spool.in_stories())):
+        print_story(story)
+    if stories:
+        print()
 
 
 def _check_stats(stats: Path, captures: list[Path], others: list[Path]) -> None:

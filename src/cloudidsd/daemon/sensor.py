@@ -76,7 +76,8 @@ class Sensor:
                 self._came_round = time.monotonic()
                 while not self._changes.empty():
                     _do(*self._changes.get())
-            self._hand_out(self._pipeline.finish())
+            for findings in self._pipeline.finish_in_parts():
+                self._hand_out(findings)
             self._finished = True
         except Exception:
             log.critical("the capture thread failed", exc_info=True)

@@ -1,6 +1,7 @@
 """Addresses as kernels hold them: two 64-bit halves, with IPv4 mapped into IPv6."""
 
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+import functools
+from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Network = IPv4Network | IPv6Network
 EVERYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
@@ -10,10 +11,11 @@ IPV4_MAPPED = 0xFFFF << 32
 _HALF = (1 << 64) - 1
 
 
+@functools.lru_cache(2048)
 def address_text(high: int, low: int) -> str:
     high, low = int(high) & _HALF, int(low) & _HALF
     if high == 0 and low >> 32 == 0xFFFF:
-        return str(IPv4Address(low & 0xFFFFFFFF))
+        return f"{low >> 24 & 255}.{low >> 16 & 255}.{low >> 8 & 255}.{low & 255}"
     return str(IPv6Address(high << 64 | low))
 
 

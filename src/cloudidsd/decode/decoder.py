@@ -15,13 +15,13 @@ from cloudidsd.decode.links import READABLE_LINK_TYPES, link_payload
 from cloudidsd.decode.packets import PACKET, SKIPS, TIME_ONLY, UNKNOWN_LINK_TYPE
 from cloudidsd.decode.trust import address_ranges
 from cloudidsd.jit import Array, Record, checked_kernel
-from cloudidsd.tables import new_seed
+from cloudidsd.tables import new_seed, prefetch
 
 _log = logging.getLogger(__name__)
 
-_BATCH = 8192
+_BATCH, _FRAMES_AHEAD = 8192, 8
 _MOST_LINK_TYPES_NAMED = 16
-_MAX_FRAME = 1 << 30
+_MAX_FRAME, _USUAL_HEADERS = 1 << 30, 64
 
 _STATE = np.dtype(
     [
@@ -86,7 +86,9 @@ def _decode(space: Workspace, data: Array, frames: Array, live_time: int) -> tup
     for number in range(len(frames)):
         if count >= _BATCH:
             return number, count
-        frame = frames[number]
+        frame, coming = frames[number], frames[min(number + _FRAMES_AHEAD, len(frames) - 1)].offset
+        prefetch(data, coming)
+        prefetch(data, coming + _USUAL_HEADERS)
         clock, time = read_clock(state, frame.time)
         state.packets += 1
         state.bytes += frame.length

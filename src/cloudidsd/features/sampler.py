@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cloudidsd.arrays import copied
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.records import write_record
 from cloudidsd.features import channels, sources, targets, traits
@@ -62,7 +63,7 @@ class SnapshotSampler:
                 np.zeros((room, len(FEATURES)), np.float32),
             )
         count = _sample(self.views, self._queue, reports, self._subjects, self._features)
-        return Snapshots(self._subjects[:count].copy(), self._features[:count].copy())
+        return Snapshots(copied(self._subjects[:count]), self._features[:count].copy())
 
     def compute_only(self, features: Iterable[str]) -> None:
         """KDD's windows cost the most, and few bundles read them. Left out, their columns are 0."""

@@ -73,7 +73,7 @@ class Detector(ABC):
 
     def observations(self, rows: Array, chosen: Array) -> Iterator[Observation]:
         """Of the records or exchanges that it has selected."""
-        return map(Observation, as_dicts(rows[chosen]))
+        return map(Observation, as_dicts(rows, np.flatnonzero(chosen)))
 
     def is_told_by(self, incident: Incident, seen: Observation) -> bool:
         """Whether another detection's open incident about its party or source is this very attack."""

@@ -8,12 +8,12 @@ from cloudidsd.decode.links import LINK_RAW
 from cloudidsd.decode.packets import PACKET, QUOTED, SYN, TCP, TIME_ONLY
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import Address
-from cloudidsd.jit import Array, Record, checked_kernel, helper, kernel
+from cloudidsd.jit import Array, Record, checked_kernel, helper, kernel, widened
 from cloudidsd.units import SECOND
 
 MAX_PACKETS = 100
 _RECENT = 1 << 14
-_HEADER_BYTES = 96
+_RECORD_HEAD, _HEADER_BYTES = 16, 96
 _SEARCHES = 50
 
 _KEPT = np.dtype([("packet", PACKET), ("header", "u1", (_HEADER_BYTES,))], align=True)
@@ -26,22 +26,25 @@ class RecentHeaders:
 
     def __init__(self) -> None:
         self.kept = np.zeros(_RECENT, _KEPT)
+        self.ends = np.zeros((_RECENT, 2), np.int32)
+        """The last bits of each one's source and destination, so that a search need touch few of them."""
         self.total = 0
+        self.written = np.zeros(MAX_PACKETS * (_RECORD_HEAD + _HEADER_BYTES), np.uint8)
 
     def warm_up(self) -> None:
-        _search(self.kept, 0, 0, 0, (0, 0), (0, 0), 0, _PAIR, 0, np.empty(0, np.int64))
+        _search(self.kept, self.ends, 0, 0, 0, (0, 0), (0, 0), 0, _PAIR, 0, 0, self.written)
 
     def keep(self, data: Array, packets: Array) -> None:
-        self.total = _keep(data, packets, self.kept, self.total)
+        self.total = _keep(data, packets, self.kept, self.ends, self.total)
 
 
 class Evidence:
     def __init__(self) -> None:
-        self._records: dict[int, bytes] = {}
-        self._searches = self._handed_over = 0
+        self._records = b""
+        self._packets = self._next = self._searches = self._handed_over = 0
 
     def gather(self, recent: RecentHeaders, seen: Observation, by_target: bool, since: int) -> None:
-        room = MAX_PACKETS - len(self._records)
+        room = MAX_PACKETS - self._packets
         if not room or self._searches == _SEARCHES:
             return
         self._searches += 1
@@ -49,35 +52,36 @@ class Evidence:
         is_one_of_many = is_snapshot and seen["failed"] and not seen["wrong_fragment"]
         scope = (_TO_TARGET if by_target else _FROM_SOURCE) if is_one_of_many else _PAIR
         flags = SYN * (is_snapshot and seen.protocol == TCP and not (seen["midstream"] or seen["fragments"]))
-        first = max(recent.total - _RECENT, max(self._records, default=-1) + 1)
-        found = np.empty(room, np.int64)
-        count = _search(
-            recent.kept, first, recent.total, since, seen.src, seen.dst, seen.protocol, scope, flags, found
+        first, sought = (
+            max(recent.total - _RECENT, self._next),
+            (seen.src, seen.dst, seen.protocol, scope, flags),
         )
-        for number in found[:count].tolist():
-            packet, header = recent.kept[number % _RECENT]
-            seconds, nanoseconds = divmod(int(packet["time"]), SECOND)
-            kept = header[: packet["header_length"]].tobytes()
-            length = max(int(packet["length"]), len(kept))
-            self._records[number] = (
-                struct.pack("<4I", seconds % (1 << 32), nanoseconds, len(kept), length) + kept
-            )
+        count, last, size = _search(
+            recent.kept, recent.ends, first, recent.total, since, *sought, room, recent.written
+        )
+        if count:
+            self._packets, self._next = self._packets + count, last + 1
+            self._records += recent.written[:size].tobytes()
 
     def news(self) -> bytes:
         """All of it as a pcap file, if there is more than last time."""
-        if len(self._records) == self._handed_over:
+        if self._packets == self._handed_over:
             return b""
-        self._handed_over = len(self._records)
-        return _NANOSECOND_PCAP + b"".join(self._records.values())
+        self._handed_over = self._packets
+        return _NANOSECOND_PCAP + self._records
 
 
 @checked_kernel
-def _keep(data: Array, packets: Array, kept: Array, total: int) -> int:
+def _keep(data: Array, packets: Array, kept: Array, ends: Array, total: int) -> int:
     for number in range(len(packets)):
         packet = packets[number]
         if packet.header_length > 0 and not packet.marks & (QUOTED | TIME_ONLY):
             entry = kept[total % _RECENT]
             entry.packet = packet
+            ends[total % _RECENT, 0], ends[total % _RECENT, 1] = (
+                np.int32(packet.src_low),
+                np.int32(packet.dst_low),
+            )
             _copy(data[packet.header_at : packet.header_at + packet.header_length], entry.header)
             total += 1
     return total
@@ -92,6 +96,7 @@ def _copy(source: Array, target: Array) -> None:
 @kernel
 def _search(
     kept: Array,
+    ends: Array,
     first: int,
     stop: int,
     since: int,
@@ -100,21 +105,37 @@ def _search(
     protocol: int,
     scope: int,
     flags: int,
-    found: Array,
-) -> int:
-    count = 0
+    room: int,
+    written: Array,
+) -> tuple[int, int, int]:
+    """Writes pcap records. Returns how many, the number of the last one's packet, and their size."""
+    count = last = size = 0
+    sought = np.int32(dst[1] if scope == _TO_TARGET else src[1])
     for number in range(first, stop):
-        packet = kept[number % _RECENT].packet
-        if count == len(found) or packet.time < since or packet.protocol != protocol:
+        place = np.uint64(number & _RECENT - 1)
+        if ends[place, 0] != sought and ends[place, 1] != sought:
+            continue
+        packet = kept[place].packet
+        if count == room or packet.time < since or packet.protocol != protocol:
             continue
         from_source, to_target = _is_from(packet, src), _is_to(packet, dst)
         is_alike = packet.tcp_flags & flags == flags and (
             (scope == _FROM_SOURCE and from_source) or (scope == _TO_TARGET and to_target)
         )
         if is_alike or (from_source and to_target) or (_is_from(packet, dst) and _is_to(packet, src)):
-            found[count] = number
-            count += 1
-    return count
+            count, last, size = count + 1, number, size + _write_record(kept[place], written[size:])
+    return count, last, size
+
+
+@helper
+def _write_record(entry: Record, record: Array) -> int:
+    packet = entry.packet
+    size = min(widened(packet.header_length), _HEADER_BYTES)
+    words = (packet.time // SECOND, packet.time % SECOND, size, max(widened(packet.length), size))
+    for at in range(_RECORD_HEAD):
+        record[at] = words[at // 4] >> 8 * (at % 4) & 0xFF
+    _copy(entry.header[:size], record[_RECORD_HEAD:])
+    return _RECORD_HEAD + size
 
 
 @helper

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cloudidsd.arrays import picked
 from cloudidsd.connections.reports import STATES
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.catalog import COLUMN
@@ -59,6 +60,9 @@ class Observation:
         return ExampleConnection(start, *ends, self.protocol, STATES[state], sent, received)
 
 
-def as_dicts(rows: Array) -> Iterator[dict[str, Any]]:
+def as_dicts(rows: Array, places: Array | None = None) -> Iterator[dict[str, Any]]:
+    """All rows, or those at these places."""
+    if places is not None:
+        rows = picked(rows, places) if len(places) else rows[:0]
     names = rows.dtype.names or ()
     return (dict(zip(names, row, strict=True)) for row in rows.tolist())

@@ -1,5 +1,6 @@
 """What the operator tells the detector about the site."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
@@ -36,8 +37,11 @@ def parse_networks(entries: Iterable[str]) -> tuple[Network, ...]:
         raise InputError(str(error)) from error
 
 
+_parsed = functools.lru_cache(2048)(ip_address)
+
+
 def within(address: str, networks: tuple[Network, ...]) -> bool:
-    parsed = ip_address(address)
+    parsed = _parsed(address)
     return any(parsed in network for network in networks)
 
 
@@ -154,6 +158,6 @@ class Site:
 
     def protection(self, address: str) -> str:
         """The first reason for which the address is never blocked, or ""."""
-        parsed = ip_address(address)
+        parsed = _parsed(address)
         reasons = self.never_blocked().items()
         return next((reason for reason, networks in reasons if any(parsed in each for each in networks)), "")

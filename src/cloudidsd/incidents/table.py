@@ -75,6 +75,7 @@ class IncidentTable:
         self._remembered: OrderedDict[Key, Activity] = OrderedDict()  # not yet enough, or closed
         self._reviews: list[tuple[int, int, Key]] = []
         self._counters = [reader for reader in readers if isinstance(reader, CountingDetector)]
+        self._counters_due = FOREVER
         self._postponed: list[tuple[int, int, Observation, Detector]] = []
         self._order = itertools.count()
         self._admissions: defaultdict[Detector, Admission] = defaultdict(Admission)
@@ -107,7 +108,7 @@ class IncidentTable:
         suspects = sources[self._follows_source[verdicts]]
         watched |= self._incident_of(sources) != 0
         rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
-        for row, fields in zip(rows.tolist(), as_dicts(subjects[rows]), strict=True):
+        for row, fields in zip(rows.tolist(), as_dicts(subjects, rows), strict=True):
             seen = Observation(fields, features[row].copy(), confidence.item(row))
             observations.append((seen, self._by_verdict[verdicts.item(row)]))
         self._observe_in_order(observations)
@@ -119,14 +120,18 @@ class IncidentTable:
 
     def pass_time(self, clock: int) -> None:
         """Do all that was due before this moment."""
-        for counter in self._counters:
-            if counter.due < clock:
-                self._postpone(counter.count(NO_EXCHANGES, clock), counter)
+        if self._counters_due < clock:
+            self._count([counter for counter in self._counters if counter.due < clock], NO_EXCHANGES, clock)
         while self._postponed and self._postponed[0][0] < clock:
             due, _, seen, detector = heapq.heappop(self._postponed)
             self._hold_reviews(due)
             self._file(seen, detector)
         self._hold_reviews(clock)
+
+    def _count(self, counters: Sequence[CountingDetector], exchanges: Array, until: int) -> None:
+        for counter in counters:
+            self._postpone(counter.count(exchanges, until), counter)
+        self._counters_due = min((counter.due for counter in self._counters), default=FOREVER)
 
     def _postpone(self, observations: Sequence[Observation], detector: Detector) -> None:
         for seen in observations:
@@ -162,8 +167,7 @@ class IncidentTable:
                 self._close(key, clock)
 
     def finish(self, clock: int) -> None:
-        for counter in self._counters:
-            self._postpone(counter.count(NO_EXCHANGES, FOREVER), counter)
+        self._count(self._counters, NO_EXCHANGES, FOREVER)
         clock = max([clock, *(due + 1 for due, *_ in self._postponed)])
         self.pass_time(clock)
         for key in list(self._open):
@@ -181,8 +185,7 @@ class IncidentTable:
             if isinstance(reader, RecordDetector) and records is not None and len(records):
                 found += [(seen, reader) for seen in reader.observations(records, reader.select(records))]
         if exchanges is not None and len(exchanges):
-            for counter in self._counters:
-                self._postpone(counter.count(exchanges, NEVER), counter)
+            self._count(self._counters, exchanges, NEVER)
             for owner, watchlist in self.watchlists.items():
                 found += [(seen, owner) for seen in watchlist.select_exchanges(exchanges)]
         if self._sieve and records is not None:
@@ -259,7 +262,9 @@ class IncidentTable:
     def _involving(self, address: Address) -> list[tuple[Key, Activity]]:
         """The open activities that are grouped by this address, or by its network."""
         first = network_of(address)
-        own, wider = self._by_party.get(address, {}), self._by_party.get(first, {})
+        own, wider = self._by_party.get(address, {}), self._by_party.get(first)
+        if not wider:
+            return list(own.items())
         return [
             *own.items(),
             *(pair for pair in wider.items() if first != address and pair[0][1].scope == NETWORK),  # type: ignore[union-attr]

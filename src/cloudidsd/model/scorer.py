@@ -7,6 +7,7 @@ import numpy as np
 
 from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
+from cloudidsd.model import kernels
 from cloudidsd.model.parts import BoundPart, Part
 from cloudidsd.model.stages import add_rows
 
@@ -65,13 +66,15 @@ class Scorer:
         These are sampled Shapley values: a typical row is turned into this one a feature at a time, in
         several orders. They sum to the difference in log odds, and are 0 for columns that no part reads.
         """
-        used, steps, starts = self._paths
-        rows = np.where(steps[:, None, :] < np.arange(len(used) + 1)[:, None], row, starts[:, None, :])
-        probability = self._probabilities(rows.reshape(-1, self._width))[class_index].astype(np.float64)
-        probability = probability.clip(_CERTAINTY, 1 - _CERTAINTY).reshape(len(steps), -1)
+        used, steps, orders, starts = self._paths
+        reached = np.empty((len(orders), len(used) + 1), np.intp)
+        rows = np.empty((reached.size, self._width), np.float32)
+        count = kernels.walk(starts, orders, np.array(row, np.float32).reshape(self._width), rows, reached)
+        probability = self._probabilities(rows[:count])[class_index].astype(np.float64)
+        probability = probability.clip(_CERTAINTY, 1 - _CERTAINTY)[reached]
         gains = np.diff(np.log(probability / (1 - probability)), axis=1)
         contributions = np.zeros(self._width, np.float32)
-        contributions[used] = np.take_along_axis(gains, steps[:, used], axis=1).mean(axis=0)
+        contributions[used] = np.take_along_axis(gains, steps, axis=1).mean(axis=0)
         return contributions
 
     def strongest(self, row: Array, class_index: int) -> list[int]:
@@ -80,15 +83,14 @@ class Scorer:
         return [int(each) for each in np.argsort(-weights, kind="stable")[:_DRIVERS] if weights[each] > 0]
 
     @functools.cached_property
-    def _paths(self) -> tuple[Array, Array, Array]:
-        """The columns in use, the step at which each path changes each column, and the paths' first rows."""
+    def _paths(self) -> tuple[Array, Array, Array, Array]:
+        """The columns in use, and for each path: each one's step, each step's column, and its first row."""
         used = np.unique(np.concatenate([part.read.sources for part, _ in self._parts]))
         random = np.random.RandomState(0)  # the one generator whose stream NumPy never changes
-        orders = np.array([random.permutation(len(used)) for _ in range(TYPICAL_ROWS)])
-        steps = np.zeros((2 * TYPICAL_ROWS, self._width), np.intp)
-        steps[:, used] = np.concatenate([orders, len(used) - 1 - orders])
+        steps = np.array([random.permutation(len(used)) for _ in range(TYPICAL_ROWS)])
+        steps = np.concatenate([steps, len(used) - 1 - steps])
         starts = self._typical[np.arange(TYPICAL_ROWS) % len(self._typical)]
-        return used, steps, np.concatenate([starts, starts])
+        return used, steps, used[steps.argsort(axis=1)], np.concatenate([starts, starts], dtype=np.float32)
 
     def _probabilities(self, X: Array) -> Array:
         X = np.ascontiguousarray(X, np.float32)
@@ -115,3 +117,4 @@ class Scorer:
         """Load or compile the kernels of every part."""
         for part, _ in self._parts:
             part(self._typical)
+        self.explain(self._typical[0], 0)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cloudidsd.arrays import copied, joined
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.budgets import new_budgets, spend
 from cloudidsd.connections.records import RECORD, has_record, write_record
@@ -17,7 +18,7 @@ from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, checked
 from cloudidsd.protocols import bursts, dns, drafts, echoes, names, sip, ssh, streams, text, tls
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols.dialogues import CLIENT, DIALOGUE, SERVER, with_plain_text
-from cloudidsd.tables import ABSENT, Cache, claim, find, mix, new_cache, release
+from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, find, mix, new_cache, prefetch, release
 from cloudidsd.units import MINUTE, SECOND
 
 _log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ _ECHOES_DIALOGUE = MAX_DIALOGUES + 1
 _SESSION_WORTH = 10 * MINUTE
 _ECHOES, _ECHO_REPLIES = (8, 128), (0, 129)
 _PLAIN_RECORD = with_plain_text(RECORD)
-_OPAQUE = np.dtype(f"V{x.EXCHANGE.itemsize}")  # NumPy would copy rows one field at a time
+_SEGMENTS_AHEAD = 4
 _STATE = np.dtype([(name, "i8") for name in ("segment", "report", "record", "owner", "unread")])
 
 
@@ -89,8 +90,8 @@ class ProtocolReader:
                 if space.state[0]["owner"] == ABSENT:
                     raise
                 self._abandon_dialogue()
-            parts.append(space.pool.given.view(_OPAQUE)[: space.pool.state[0]["given"]].copy())
-        return (np.concatenate(parts) if len(parts) > 1 else parts[0]).view(x.EXCHANGE)
+            parts.append(copied(space.pool.given[: space.pool.state[0]["given"]]))
+        return (joined(parts) if len(parts) > 1 else parts[0]).view(x.EXCHANGE)
 
     def _abandon_dialogue(self) -> None:
         """A bounds check has caught a reader's mistake. That costs the rest of one connection."""
@@ -141,6 +142,7 @@ def _read(
         elif is_segment:
             segment, state.owner = segments[state.segment], _ECHOES_DIALOGUE
             state.segment += 1
+            _look_ahead(space, data, packets, segments, state.segment)
             _take_segment(space, data, packets[segment.packet], segment)
             state.owner = ABSENT
         elif is_report:
@@ -154,6 +156,15 @@ def _read(
 @helper
 def _key(space: _Space, connection: Record) -> int:
     return mix(space.pool.state[0].seed, connection.slot, connection.start_time)
+
+
+@helper
+def _look_ahead(space: _Space, data: Array, packets: Array, segments: Array, number: int) -> None:
+    if number + 2 * _SEGMENTS_AHEAD < len(segments):
+        soon, later = segments[number + _SEGMENTS_AHEAD], segments[number + 2 * _SEGMENTS_AHEAD]
+        expect(space.cache.lookup, _key(space, later))
+        fetch(space.cache, space.pool.dialogues, _key(space, soon))
+        prefetch(data, packets[soon.packet].header_at + packets[soon.packet].header_length)
 
 
 @helper

@@ -109,8 +109,7 @@ def _join(streams: Streams, dialogue: Record, data: Array, at: int) -> int:
     start = int(dialogue.carry[span.side]) * LONGEST_MESSAGE
     seam = start + int(dialogue.carried[span.side])
     size = max(min(span.end - at, start + LONGEST_MESSAGE - seam), 0)
-    for position in range(size):
-        streams.carried[seam + position] = data[at + position]
+    text.move(data, at, size, streams.carried, seam)
     span.end, span.stop = seam + size, seam + span.stop - at
     return start
 
@@ -123,8 +122,7 @@ def _carry(streams: Streams, dialogue: Record, owner: int, data: Array, at: int)
         streams.owners[dialogue.carry[span.side]] = owner
         streams.owners[_BUFFERS] = (streams.owners[_BUFFERS] + 1) % _BUFFERS
     start = int(dialogue.carry[span.side]) * LONGEST_MESSAGE
-    for position in range(span.end - at):
-        streams.carried[start + position] = data[at + position]
+    text.move(data, at, span.end - at, streams.carried, start)
     dialogue.carried[span.side] = span.end - at
 
 

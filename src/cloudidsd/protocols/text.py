@@ -8,7 +8,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 from cloudidsd.decode.fields import u8
-from cloudidsd.jit import Array, Record, checked_helper, checked_routine, widened
+from cloudidsd.jit import Array, Record, checked_helper, checked_routine, helper, widened
 from cloudidsd.protocols.dialogues import LONGEST_MESSAGE
 from cloudidsd.tables import mix
 
@@ -121,8 +121,7 @@ def find(data: Array, at: int, end: int, byte: int) -> int:
     """Its first position, or `end`."""
     if at >= end:
         return end
-    if at < 0 or end > len(data):
-        raise IndexError
+    _check(data, at, end - at)
     return at + int(_distance_to(data, at, end - at, byte))
 
 
@@ -162,12 +161,34 @@ def number(data: Array, at: int, end: int, base: int) -> tuple[int, int]:
     return value if at > start else NOWHERE, at
 
 
+@checked_helper
+def move(data: Array, at: int, size: int, target: Array, to: int) -> None:
+    """Both ranges are checked once and not at each byte, so that many bytes go at a time."""
+    if size > 0:
+        _check(data, at, size)
+        _check(target, to, size)
+        _move(data[at:], target[to:], size, 0)
+
+
+@helper
+def _check(data: Array, at: int, size: int) -> None:
+    if at < 0 or at + size > len(data):
+        raise IndexError
+
+
+@helper
+def _move(source: Array, target: Array, size: int, for_nul: int) -> None:
+    for position in range(size):
+        target[position] = source[position] or for_nul
+
+
 @checked_routine
 def copy(data: Array, at: int, end: int, field: Array) -> None:
     """As much as fits. The rest of the field is cleared."""
     size = max(min(end - at, len(field)), 0)
-    for position in range(size):
-        field[position] = u8(data, at + position) or STAND_IN
+    if size:
+        _check(data, at, size)
+        _move(data[at:], field, size, STAND_IN)
     while size < len(field) and field[size]:
         field[size] = 0
         size += 1

@@ -21,6 +21,7 @@ _MOST_CODES, _LONGEST_ALPN = 256, 15
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _VERSION_NAMES = np.frombuffer(b"s31011121300", np.uint8)
 _SSL_3, _TLS_1_3 = 0x300, 0x304
+_KNOWN_HASHES, _KNOWN = 1024, np.dtype([("digest", "i8"), ("bits", "i8")])
 _TCP, _DOMAIN, _ADDRESS, _ZERO, _JOINER = b"tdi0_"
 
 
@@ -28,11 +29,14 @@ class Scratch(NamedTuple):
     codes: Array
     message: Array
     hashing: Array
+    known: Array
+    """Few clients differ, so hashes are kept by a far cheaper digest of their text. Its seed is secret."""
 
 
 def new_scratch() -> Scratch:
     message = np.zeros(2 * 5 * _MOST_CODES + 2 * sha256.BLOCK, np.uint8)
-    return Scratch(np.zeros(_MOST_CODES, np.int64), message, np.zeros(sha256.SCRATCH_WORDS, np.int64))
+    known = np.zeros(_KNOWN_HASHES, _KNOWN)
+    return Scratch(np.zeros(_MOST_CODES, np.int64), message, np.zeros(sha256.SCRATCH_WORDS, np.int64), known)
 
 
 @checked_helper
@@ -68,8 +72,8 @@ def read(dialogue: Record, draft: Record, data: Array, at: int, span: Record, sc
     if stop == end and extensions <= end and at + _VERSION + u16(data, at + 7) == stop:
         ja4 = dialogue.words[JA4]
         _write_head(ja4, version or u16(data, at + _VERSION), has_name, data, alpn)
-        _write_ciphers(ja4, data, ciphers, scratch)
-        _write_extensions(ja4, data, extensions + 2, end, signatures, scratch)
+        _write_ciphers(ja4, data, ciphers, scratch, span.seed)
+        _write_extensions(ja4, data, extensions + 2, end, signatures, scratch, span.seed)
     return stop
 
 
@@ -130,18 +134,20 @@ def _is_alphanumeric(data: Array, at: int) -> bool:
 
 
 @checked_helper
-def _write_ciphers(ja4: Array, data: Array, at: int, scratch: Scratch) -> None:
+def _write_ciphers(ja4: Array, data: Array, at: int, scratch: Scratch, seed: int) -> None:
     count = 0
     for place in range(at + 2, at + 1 + u16(data, at), 2):
         count = _insert(scratch.codes, count, u16(data, place))
     size = 0
     for place in range(count):
         size = _list_code(scratch.message, size, scratch.codes[place], COMMA)
-    _write_part(ja4, 4, count, 10, size, scratch)
+    _write_part(ja4, 4, count, 10, size, scratch, seed)
 
 
 @checked_helper
-def _write_extensions(ja4: Array, data: Array, at: int, end: int, signatures: int, scratch: Scratch) -> None:
+def _write_extensions(
+    ja4: Array, data: Array, at: int, end: int, signatures: int, scratch: Scratch, seed: int
+) -> None:
     count = 0
     while _past(data, at + 2, end, 2) <= end:
         count, at = _insert(scratch.codes, count, u16(data, at)), _past(data, at + 2, end, 2)
@@ -153,7 +159,7 @@ def _write_extensions(ja4: Array, data: Array, at: int, end: int, signatures: in
         for place in range(signatures + 2, signatures + 1 + min(u16(data, signatures), 2 * _MOST_CODES), 2):
             if not _is_grease(u16(data, place)):
                 size, joiner = _list_code(scratch.message, size, u16(data, place), joiner), COMMA
-    _write_part(ja4, 6, count, 23, size, scratch)
+    _write_part(ja4, 6, count, 23, size, scratch, seed)
 
 
 @checked_routine
@@ -178,9 +184,15 @@ def _list_code(message: Array, size: int, code: int, joiner: int) -> int:
 
 
 @checked_routine
-def _write_part(ja4: Array, count_at: int, count: int, hash_at: int, size: int, scratch: Scratch) -> None:
+def _write_part(
+    ja4: Array, count_at: int, count: int, hash_at: int, size: int, scratch: Scratch, seed: int
+) -> None:
     ja4[count_at], ja4[count_at + 1] = _ZERO + min(count, 99) // 10, _ZERO + min(count, 99) % 10
-    bits = sha256.first_48_bits(scratch.message, size, scratch.hashing) if size else 0
+    digest = text.digest(seed, scratch.message, 0, size)
+    known = scratch.known[digest >> 1 & _KNOWN_HASHES - 1]
+    if known.digest != digest:
+        known.bits = sha256.first_48_bits(scratch.message, size, scratch.hashing) if size else 0
+        known.digest = digest
     ja4[hash_at] = _JOINER
     for digit in range(12):
-        ja4[hash_at + 1 + digit] = _HEX[bits >> 44 - 4 * digit & 15]
+        ja4[hash_at + 1 + digit] = _HEX[known.bits >> 44 - 4 * digit & 15]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cloudidsd.features.snapshots import SUBJECT, Snapshots
+from cloudidsd.arrays import joined, picked
+from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.jit import Array
 
@@ -19,7 +20,6 @@ _STRATUM_OF_PORT = (np.arange(1 << 16) % _STRATA).astype(np.uint8)
 # Small batches are joined first, because a dozen NumPy calls cost more than copying a few rows.
 _SMALL_BATCH = 256
 _JOINED_ROWS = 2048
-_RAW_SUBJECT = np.dtype((np.void, SUBJECT.itemsize))
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,18 +139,17 @@ def _pools(strata: Array) -> list[tuple[Array, int]]:
 
 
 def _columns(verdicts: Verdicts) -> list[Array]:
-    # As raw bytes, subjects are copied whole and not field by field, which is many times faster.
-    subjects, features = verdicts.snapshots.subjects.view(_RAW_SUBJECT), verdicts.snapshots.features
+    subjects, features = verdicts.snapshots.subjects, verdicts.snapshots.features
     return [subjects, features, verdicts.category, verdicts.confidence, verdicts.incident]
 
 
 def _from_columns(subjects: Array, features: Array, *verdict: Array) -> Verdicts:
-    return Verdicts(Snapshots(subjects.view(SUBJECT), features), *verdict)
+    return Verdicts(Snapshots(subjects, features), *verdict)
 
 
 def select(verdicts: Verdicts, rows: Array) -> Verdicts:
-    return _from_columns(*(column[rows] for column in _columns(verdicts)))
+    return _from_columns(*(picked(column, rows) for column in _columns(verdicts)))
 
 
 def _joined(parts: list[Verdicts]) -> Verdicts:
-    return _from_columns(*map(np.concatenate, zip(*map(_columns, parts), strict=True)))
+    return _from_columns(*map(joined, zip(*map(_columns, parts), strict=True)))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 import numpy as np
 
+from cloudidsd.arrays import picked
 from cloudidsd.connections.records import RECORD
 from cloudidsd.detect.registry import KINDS
 from cloudidsd.errors import InputError
@@ -66,6 +67,4 @@ def _exchanges(batch: Batch) -> Array:
             rows.fill_exchanges(name, table, exchanges[start : (start := start + len(table))])
     if len(tables) < 2:
         return exchanges
-    # As plain bytes, a row moves in one piece and not field by field.
-    moved: Array = exchanges.view(f"V{EXCHANGE.itemsize}")[np.argsort(exchanges["time"], kind="stable")]
-    return moved.view(EXCHANGE)
+    return picked(exchanges, np.argsort(exchanges["time"], kind="stable"))

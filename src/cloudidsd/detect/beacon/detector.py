@@ -37,14 +37,12 @@ class BeaconDetector(SeriesDetector):
         *CONTEXT,
     )
 
-    def examine(self, note: Note, host: Host) -> Sign | None:
+    def leaves_alone(self, note: Note, host: Host) -> bool:
         """A peer that has long been harmless is left alone, or chance would one day give it a rhythm."""
         met = host.find(Sort.CHECK_INS, note.peer)
         if met and met.learned_at < host.age - DAY:
-            return None
-        if met and note.count > YOUNG and not (note.is_bare or host.is_new(note.peer)):
-            return None
-        return super().examine(note, host)
+            return True
+        return bool(met and note.count > YOUNG and not (note.is_bare or host.is_new(note.peer)))
 
     def measure(self, note: Note) -> list[float] | None:
         if note.count < LEAST_CHECK_INS.of(self.site.minimums) or note.service == STRATUM:

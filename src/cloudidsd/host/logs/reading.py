@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cloudidsd.arrays import joined
 from cloudidsd.capture.streams import Stream
 from cloudidsd.errors import InputError
 from cloudidsd.host.logs.formats import CHUNK, Format, LineBuffer, Lines, format_of
@@ -42,7 +43,7 @@ def read_logs(paths: Sequence[str | os.PathLike[str]], site: Site, parser: LogPa
                 waiting[reader] = rows[cut:] if cut < len(rows) else next(reader, rows[:0])
                 if not len(waiting[reader]):
                     del waiting[reader]
-        merged = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        merged = joined(parts) if len(parts) > 1 else parts[0]
         yield merged.take(np.argsort(merged["time"], kind="stable")) if len(parts) > 1 else merged
 
 

@@ -3,11 +3,12 @@
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from cloudidsd.arrays import picked
 from cloudidsd.features.catalog import Feature
 from cloudidsd.incidents.activity import Activity
 from cloudidsd.incidents.counting.tables import Table, new_table
@@ -16,7 +17,7 @@ from cloudidsd.incidents.minimum import Minimum
 from cloudidsd.incidents.observation import NO_FEATURES, Observation, as_dicts
 from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
-from cloudidsd.model.own import own_model
+from cloudidsd.model.own import OwnModel, own_model
 from cloudidsd.protocols.dialogues import ROW, with_plain_text
 from cloudidsd.protocols.exchanges import EXCHANGE
 from cloudidsd.units import NEVER
@@ -43,10 +44,9 @@ class Counting:
 
     def due_rows(self, table: Table, exchanges: Array, until: int, least: int, *context: Array) -> Array:
         out = np.empty(table.waiting + len(exchanges), table.rows.dtype)
-        rows = out[
-            : self.kernel(np.ascontiguousarray(exchanges).view(ROW), until, least, table, out, *context)
-        ].view(self.row)
-        return rows.take(np.flatnonzero(self.is_enough(rows, least))) if len(rows) else rows
+        count = self.kernel(np.ascontiguousarray(exchanges).view(ROW), until, least, table, out, *context)
+        rows = out[:count].view(self.row)
+        return picked(rows, self.is_enough(rows, least)) if count else rows
 
     def matrix(self, rows: Array) -> Array:
         return np.column_stack(self.columns(rows)).astype(np.float32)
@@ -70,6 +70,10 @@ class JudgingDetector(CountingDetector):
         self._table: Table | None = None  # commands that only list the detectors need none
         self._flagged: OrderedDict[int, tuple[float, Array]] = OrderedDict()
 
+    @cached_property
+    def _model(self) -> OwnModel:
+        return own_model(self.counting.bundle, self.counting.features)
+
     def context(self) -> tuple[Array, ...]:
         """What else its kernel takes."""
         return ()
@@ -84,8 +88,7 @@ class JudgingDetector(CountingDetector):
         self.due = self._table.next_due
         if not len(rows):
             return []
-        model = own_model(counting.bundle, counting.features)
-        matrix, flagged, chosen = counting.matrix(rows), self._flagged, []
+        model, matrix, flagged, chosen = self._model, counting.matrix(rows), self._flagged, []
         verdicts, confidence = model.judge(matrix)
         # A verdict holds for the rest of its run, so that an attacker cannot talk itself out of one.
         for number, (run, verdict) in enumerate(zip(rows["run"].tolist(), verdicts.tolist(), strict=True)):
@@ -99,12 +102,12 @@ class JudgingDetector(CountingDetector):
         return [
             Flagged(fields, certainty, partial(model.drivers, row, 1), self.site)
             for fields, (_, certainty, row) in zip(
-                as_dicts(rows[[each[0] for each in chosen]]), chosen, strict=True
+                as_dicts(rows, np.array([each[0] for each in chosen])), chosen, strict=True
             )
         ]
 
     def warm_up(self) -> None:
-        own_model(self.counting.bundle, self.counting.features).warm_up()
+        self._model.warm_up()
         self.count(np.zeros(0, EXCHANGE), NEVER)
 
 
