@@ -35,7 +35,7 @@ PACK_SECONDS = 900.0
 PACK_RETRY_SECONDS = 60.0
 JOURNAL_BYTES = 20 * MEGABYTE
 """The packer holds one journal in memory at a time."""
-_JOURNALS_A_PACKING = 3
+_JOURNALS_A_PACKING = 4
 _MOST_JOURNALS = 12
 _JOURNALS_IN_CAP = 32
 _CHUNK_BYTES = MEGABYTE // 4
@@ -45,6 +45,13 @@ _SPARE_BYTES, _SPARE_SHARE = 64 * MEGABYTE, 0.05
 """The lesser of these stays free on the disk, for incidents."""
 _LAST_PACKING_SECONDS = 20.0
 _PACKER = (sys.executable, "-P", "-m", "cloudidsd.storage.history.packing")
+_PACKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # Freed arrays are used again, where the kernel would have to clear new pages for each.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * MEGABYTE),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * MEGABYTE),
+}
 
 
 class Historian:
@@ -202,7 +209,7 @@ class Historian:
 
     def _start_packer(self) -> None:
         command = [*_PACKER, str(self._folder), str(self._cap), *self._sealed]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+        environment = os.environ | _PACKER_ENVIRONMENT
         environment.pop("NOTIFY_SOCKET", None)
         try:
             self._packer = subprocess.Popen(

@@ -79,6 +79,7 @@ def test_packing_that_was_broken_off_counts_nothing_twice(tmp_path, write):
 
 def test_many_files_give_each_peer_once(tmp_path, write, monkeypatch):
     monkeypatch.setattr("cloudidsd.storage.history.parquet.GROUP_ROWS", 64)
+    monkeypatch.setattr("cloudidsd.storage.history.peers._ROWS_AT_ONCE", 300)
     for day in range(4):
         write(visits(1000 - 100 * day, at=day), visits(50, at=1000), days_ago=day)
         if day:

@@ -14,6 +14,7 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from cloudidsd.storage.database import StorageError
+from cloudidsd.storage.history.columns import Rows, chosen
 from cloudidsd.storage.layout import open_private
 
 FORMAT = 1
@@ -56,6 +57,9 @@ class Chunk(NamedTuple):
     entries: bytes
     texts: bytes
 
+    def checksum(self) -> int:
+        return crc32(self.texts, crc32(self.entries))
+
 
 class JournalWriter:
     def __init__(self, path: Path, header: Header) -> None:
@@ -65,10 +69,10 @@ class JournalWriter:
 
     def append(self, chunks: Sequence[Chunk]) -> None:
         """After a failure, the next call writes over whatever this one left."""
-        entries, texts = (b"".join(each) for each in zip(*chunks, strict=True))
-        sizes = _CHUNK.pack(len(entries), len(texts), crc32(texts, crc32(entries)))
+        chunk = Chunk(*(b"".join(each) for each in zip(*chunks, strict=True)))
+        sizes = _CHUNK.pack(len(chunk.entries), len(chunk.texts), chunk.checksum())
         position = self.size
-        for piece in (self._header * (not self.size) + sizes, entries, texts):
+        for piece in (self._header * (not self.size) + sizes, *chunk):
             while piece:
                 written = os.pwrite(self._file.fileno(), piece, position)
                 piece, position = piece[written:], position + written
@@ -78,22 +82,32 @@ class JournalWriter:
         self._file.close()
 
 
-def read_journal(file: BinaryIO) -> tuple[Header, Chunk]:
-    """As far as it is whole. Its writer may be at work, or may have been killed."""
+def read_journal(file: BinaryIO) -> tuple[Header, Rows, bytes]:
+    """Its entries by field, and their texts, as far as it is whole. Its writer may be at work, or dead."""
+    size = os.fstat(file.fileno()).st_size
     try:
         header = msgspec.json.decode(file.readline(), type=Header)
     except ValueError:
-        return Header((), ()), Chunk(b"", b"")
+        header, size = Header((), ()), 0
     if header.format != FORMAT:
         raise StorageError(f"{file.name} has format {header.format}, and this cloudidsd reads {FORMAT}")
-    chunks = list(_chunks(memoryview(file.read())))
-    return header, Chunk(*(b"".join(chunk[side] for chunk in chunks) for side in range(2)))
+    fields = {name: np.empty(size // ENTRY.itemsize, ENTRY[name]) for name in ENTRY.names or ()}
+    filled, texts = 0, []
+    for chunk in _chunks(file, size):  # one at a time, while it is in the processor's cache
+        entries = np.frombuffer(chunk.entries, ENTRY)
+        for name, column in fields.items():
+            column[filled : filled + len(entries)] = entries[name]
+        filled += len(entries)
+        texts.append(chunk.texts)
+    return header, chosen(fields, slice(filled)), b"".join(texts)
 
 
-def _chunks(content: memoryview) -> Iterator[tuple[memoryview, memoryview]]:
-    while len(content) >= _CHUNK.size:
-        entries, texts, checksum = _CHUNK.unpack_from(content)
-        body, content = content[_CHUNK.size :][: entries + texts], content[_CHUNK.size + entries + texts :]
-        if not entries or len(body) < entries + texts or crc32(body) != checksum:
+def _chunks(file: BinaryIO, end: int) -> Iterator[Chunk]:
+    while file.tell() + _CHUNK.size <= end:
+        entries, texts, checksum = _CHUNK.unpack(file.read(_CHUNK.size))
+        if not entries or file.tell() + entries + texts > end:
             return
-        yield body[:entries], body[entries:]
+        chunk = Chunk(file.read(entries), file.read(texts))
+        if chunk.checksum() != checksum:
+            return
+        yield chunk

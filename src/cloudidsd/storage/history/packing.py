@@ -14,8 +14,16 @@ import numpy as np
 
 from cloudidsd.errors import InputError
 from cloudidsd.storage.database import CorruptError
-from cloudidsd.storage.history import journal as j
-from cloudidsd.storage.history.columns import PEER, Column, Rows, Words, joined, sort_key, starts_of_runs
+from cloudidsd.storage.history.columns import (
+    PEER,
+    Column,
+    Rows,
+    Words,
+    count,
+    joined,
+    sort_key,
+    starts_of_runs,
+)
 from cloudidsd.storage.history.folder import (
     CONNECTIONS,
     JOURNAL,
@@ -37,15 +45,16 @@ from cloudidsd.units import MINUTE, SECOND
 SINGLES_A_SECOND = {False: 1000, True: 100}
 """How many single connections are kept, by whether anyone could have forged them."""
 _LEAST_SINGLES = 10_000
-_GROWS_UNTIL_ROWS = 100_000
+_GROWS_UNTIL_ROWS = 150_000
+_FLOOD_ROWS = 20_000
+"""More forgeable rows at once get a file of their own, so that thinning it spares the calm hours."""
 _SHARE_OF_CAP = 1 / 32
 _JOURNALS_NOTED = 64
 
 
 def pack(journal: Part, cap: int) -> None:
     folder, words = journal.path.parent.parent, Words()
-    with journal.path.open("rb") as file:
-        entries = Entries(*j.read_journal(file), words)
+    entries = Entries(journal.path, words)
     is_new = are_new(entries, folder)
     for table in (TOTALS, LOGINS, PORTS, CONNECTIONS):
         for forgeable in (False, True):
@@ -91,7 +100,8 @@ def _add(part: Part, rows: Rows, words: Words, journal: str, cap: int) -> None:
             reader = PartReader(latest, words)
             if journal in reader.journals:
                 return
-            if reader.rows < _GROWS_UNTIL_ROWS and latest.size < cap * _SHARE_OF_CAP:
+            is_flood = part.is_forgeable and count(rows) > _FLOOD_ROWS
+            if reader.rows < _GROWS_UNTIL_ROWS and latest.size < cap * _SHARE_OF_CAP and not is_flood:
                 rows = table.arranged(joined([reader.read_all(), rows]))
                 part, journals = latest, reader.journals
         except CorruptError as error:

@@ -125,12 +125,13 @@ class PartReader:
     def _statistics(self, group: int, name: str) -> pq.Statistics:
         return self._metadata.row_group(group).column(list(self._columns).index(name)).statistics
 
-    def read(self, group: int, names: Iterable[str] | None = None) -> Rows:
+    def read(self, group: int, names: Iterable[str] | None = None, part: slice | None = None) -> Rows:
         names, rows = list(names or self._columns), Rows()
         with self._explained():
             table = self._file.read_row_group(group, names, use_threads=False)
+            table = table[part] if part else table
             for name in names:
-                rows |= joined([self._decoded(name, each) for each in table[name].chunks])
+                rows |= joined([self._decoded(name, each) for each in table[name].chunks if len(each)])
         return rows
 
     def read_all(self) -> Rows:
@@ -141,6 +142,11 @@ class PartReader:
         if kind == ADDRESS:
             halves = values_of(array, "V16").view(">u8").astype(np.uint64)
             return {f"{name}_high": halves[::2], f"{name}_low": halves[1::2]}
+        if kind == TEXT and len(array) < len(array.dictionary):
+            distinct, places = np.unique(values_of(array.indices, "i4"), return_inverse=True)
+            return {
+                name: self._words.numbers(array.dictionary[at].as_py() for at in distinct.tolist())[places]
+            }
         if kind == TEXT:
             return {name: self._words.numbers(array.dictionary.to_pylist())[values_of(array.indices, "i4")]}
         values = values_of(array, f"i{kind.byte_width}")

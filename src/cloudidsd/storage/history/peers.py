@@ -30,7 +30,7 @@ Subject = Network | str
 MOST_PEERS = 10
 _COUNTS = ("connections", "failed", "bytes_in", "bytes_out", "first_seen", "last_seen")
 _SERVICE = ("direction", "proto", "port")
-_GROUPS_AT_ONCE = 16
+_ROWS_AT_ONCE = 200_000
 _Row = TypeVar("_Row")
 
 
@@ -133,23 +133,19 @@ def totals(history: History, question: Question, *more_keys: str) -> Iterator[Ro
     """
     keys, columns = (*PEER, *_SERVICE, *more_keys), ["peer", *_SERVICE, *_COUNTS, *more_keys]
     groups = sorted(history.groups(TOTALS, question), key=lambda group: group.first)
-    pool: list[Rows] = []
-    for start in range(0, len(groups), _GROUPS_AT_ONCE):
-        for group in groups[start : (end := start + _GROUPS_AT_ONCE)]:
-            if count(rows := history.rows(group, question, columns)):
-                rows = only(rows, (*keys, *_COUNTS))
-                pool.append(added_up(rows, keys) if isinstance(group.source, dict) else rows)
-        whole, pool = pool, []
-        if end < len(groups):
-            cuts = [np.count_nonzero(is_before(rows, groups[end].first)) for rows in whole]
-            pool = [
-                chosen(rows, slice(cut, None))
-                for rows, cut in zip(whole, cuts, strict=True)
-                if cut < count(rows)
-            ]
-            whole = [chosen(rows, slice(cut)) for rows, cut in zip(whole, cuts, strict=True) if cut]
-        if whole:
-            yield added_up(joined(whole), keys)
+    pool, fresh = list[Rows](), 0
+    for group in groups:
+        if fresh >= _ROWS_AT_ONCE:
+            cuts = [(rows, int(np.count_nonzero(is_before(rows, group.first)))) for rows in pool]
+            pool, fresh = [chosen(rows, slice(cut, None)) for rows, cut in cuts if cut < count(rows)], 0
+            if whole := [chosen(rows, slice(cut)) for rows, cut in cuts if cut]:
+                yield added_up(joined(whole), keys)
+        if count(rows := history.rows(group, question, columns)):
+            rows = only(rows, (*keys, *_COUNTS))
+            pool.append(added_up(rows, keys) if isinstance(group.source, dict) else rows)
+            fresh += count(rows)
+    if pool:
+        yield added_up(joined(pool), keys)
 
 
 def peer_history(

@@ -13,12 +13,12 @@ from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.storage.database import CorruptError
 from cloudidsd.storage.history.columns import Column, Rows, Words, chosen, count, joined
 from cloudidsd.storage.history.folder import CONNECTIONS, JOURNAL, parts
-from cloudidsd.storage.history.journal import read_journal
 from cloudidsd.storage.history.parquet import PartReader
 from cloudidsd.storage.history.replays import are_new
 from cloudidsd.storage.history.tables import SCHEMA, Entries
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import packed
+from cloudidsd.units import MILLISECOND
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +77,8 @@ class History:
         # Before the tables: a journal that goes meanwhile has got into them.
         self._journals: dict[str, tuple[Entries, Column]] = {}
         for part in parts(self._folder, JOURNAL):
-            with suppress(FileNotFoundError), part.path.open("rb") as file:
-                entries = Entries(*read_journal(file), self.words)
+            with suppress(FileNotFoundError):
+                entries = Entries(part.path, self.words)
                 self._journals[part.name] = entries, are_new(entries, self._folder)
 
     def groups(self, table: str, question: Question) -> list[Group]:
@@ -92,11 +92,7 @@ class History:
         for name, (entries, is_new) in self._journals.items():
             sorts = [sort for sort in (False, True) if (name, sort) not in packed_already]
             which = is_new & np.any([entries.belong_to(table, sort) for sort in sorts], axis=0)
-            if question.domain:
-                which &= self._are_under(entries.texts, question.domain)
-            elif which.any():
-                which &= _are_in(entries.peers, question.spans)
-            if which.any():
+            if which.any() and (which := which & self._are_about(entries.all, question)).any():
                 found.append(Group(0, entries.rows(table, which)))
         return found
 
@@ -104,15 +100,16 @@ class History:
         """Empty if none fits. They have at least these columns."""
         source, number = group.source, group.number
         if isinstance(source, dict):
-            return chosen(source, self._fit(source, question))
+            return _since(source, question.since)
         with _passing_over_damage():
-            first = source.read(number, ["name" if question.domain else "peer"])
-            if self._fit(first, question).any():
-                rest = [
-                    name for name in columns or SCHEMA[source.part.table].columns if not _has(first, name)
-                ]
-                rows = source.read(number, rest) | first
-                return chosen(rows, self._fit(rows, question))
+            subjects = source.read(number, [asked := "name" if question.domain else "peer"])
+            if len(hits := np.flatnonzero(self._are_about(subjects, question))):
+                rest = [name for name in columns or SCHEMA[source.part.table].columns if name != asked]
+                part = slice(int(hits[0]), int(hits[-1]) + 1)
+                rows = source.read(number, rest, part) | chosen(subjects, part)
+                return _since(
+                    rows if len(hits) == count(rows) else chosen(rows, hits - hits[0]), question.since
+                )
         return {}
 
     def all_rows(self, table: str, question: Question) -> Iterator[Rows]:
@@ -130,36 +127,24 @@ class History:
                 found = chosen(found, np.argsort(-found["first_seen"])[:most])
         return found
 
-    def _fit(self, rows: Rows, question: Question) -> Column:
-        if question.domain:
-            fits = self._are_under(rows["name"], question.domain)
-        else:
-            fits = _are_in(rows, question.spans)
-        if question.since and "first_seen" in rows:
-            last = (
-                rows["last_seen"]
-                if "last_seen" in rows
-                else rows["first_seen"] + rows["milliseconds"] * 10**6
-            )
-            fits &= last >= question.since
-        return fits
-
-    def _are_under(self, names: Column, domain: str) -> Column:
+    def _are_about(self, rows: Rows, question: Question) -> Column:
+        if not (domain := question.domain):
+            fits = np.zeros(count(rows), bool)
+            for first, end in question.spans:
+                fits |= is_before(rows, end) & ~is_before(rows, first)
+            return fits
         known = self._under.get(domain, np.zeros(0, bool))
         if news := self.words.texts[len(known) :]:
             known = self._under[domain] = np.append(known, [is_under(name, domain) for name in news])
-        return known[names]
+        return known[rows["name"]]
 
 
-def _has(rows: Rows, column: str) -> bool:
-    return column in rows or f"{column}_high" in rows
-
-
-def _are_in(rows: Rows, spans: Sequence[Span]) -> Column:
-    fits = np.zeros(count(rows), bool)
-    for first, end in spans:
-        fits |= is_before(rows, end) & ~is_before(rows, first)
-    return fits
+def _since(rows: Rows, since: int | None) -> Rows:
+    if not since:
+        return rows
+    if "last_seen" in rows:
+        return chosen(rows, rows["last_seen"] >= since)
+    return chosen(rows, rows["first_seen"] + rows["milliseconds"] * MILLISECOND >= since)
 
 
 def _groups_of(reader: PartReader, question: Question) -> Iterator[Group]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cloudidsd.storage.database import CorruptError
-from cloudidsd.storage.history.columns import Column, Words
+from cloudidsd.storage.history.columns import Column, Words, count
 from cloudidsd.storage.history.folder import REPLAYED, Part, parts
 from cloudidsd.storage.history.parquet import PartReader, write_part
 from cloudidsd.storage.history.tables import Entries
@@ -20,7 +20,7 @@ def remember(entries: Entries, which: Column, part: Part) -> None:
 
 
 def are_new(entries: Entries, folder: Path) -> Column:
-    is_new, times = np.ones(len(entries.all), bool), entries.all["first_seen"]
+    is_new, times = np.ones(count(entries.all), bool), entries.all["first_seen"]
     if not (entries.header.replay and len(times)):
         return is_new
     first, last, order = times.min(), times.max(), None

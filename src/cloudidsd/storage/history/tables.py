@@ -1,6 +1,6 @@
 """The history's tables: their columns, and the rows that a journal's entries add to each."""
 
-from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from cloudidsd.incidents.wording import protocol_keyword
 from cloudidsd.storage.history import journal as j
 from cloudidsd.storage.history.columns import HOST, PEER, Column, Rows, Words, added_up, chosen, sort_key
 from cloudidsd.storage.history.folder import CONNECTIONS, LOGINS, PORTS, REPLAYED, TOTALS
-from cloudidsd.units import HOUR, MINUTE
+from cloudidsd.units import HOUR, MILLISECOND, MINUTE
 
 INBOUND, OUTBOUND = DIRECTIONS = "inbound", "outbound"
 REACHES = "none", "private", "public"
@@ -71,15 +71,12 @@ TEXTS = {name for table in SCHEMA.values() for name, kind in table.columns.items
 class Entries:
     """A journal's content."""
 
-    def __init__(self, header: j.Header, chunk: j.Chunk, words: Words) -> None:
-        self.header, self._words = header, words
-        self.all: Column = np.frombuffer(chunk.entries, j.ENTRY)
-        self.texts = _numbered_texts(self.all["text_size"], chunk.texts, words)
-        self.flags: Column = self.all["flags"].copy()
-
-    @cached_property
-    def peers(self) -> Rows:
-        return {half: self.all[half].astype(np.uint64) for half in PEER}
+    def __init__(self, path: Path, words: Words) -> None:
+        with path.open("rb") as file:
+            self.header, self.all, texts = j.read_journal(file)
+        self.all |= {half: self.all[half].view(np.uint64) for half in PEER + HOST}
+        self.all["name"] = self.all["account"] = _numbered_texts(self.all.pop("text_size"), texts, words)
+        self._words = words
 
     def belong_to(self, table: str, is_forgeable: bool) -> Column:
         """A table keeps what anyone could have forged in files of its own. Only `ports` has no need to."""
@@ -87,7 +84,7 @@ class Entries:
             wanted = looked_at = j.ADDS | j.ANSWERED_BY_US
         else:
             wanted, looked_at = _FLAG_OF[table], _FLAG_OF[table] | j.FORGEABLE
-        found: Column = self.flags & looked_at == wanted | j.FORGEABLE * is_forgeable
+        found: Column = self.all["flags"] & looked_at == wanted | j.FORGEABLE * is_forgeable
         return found
 
     def rows(self, table: str, which: Column) -> Rows:
@@ -100,7 +97,7 @@ class Entries:
             return np.asarray(self.all[name][at])
 
         def has(flag: int) -> Column:
-            return np.asarray(self.flags[at] & flag != 0).view(np.uint8)
+            return np.asarray(field("flags") & flag != 0).view(np.uint8)
 
         numbers = self._words.numbers
         match name:
@@ -110,22 +107,22 @@ class Entries:
                 column = numbers(map(protocol_keyword, range(256)))[field("protocol")]
             case "service" | "state":
                 column = numbers(getattr(self.header, f"{name}s"))[field(name)]
-            case "name" | "account":
-                column = self.texts[at]
             case "reach":
                 column = numbers(REACHES)[has(j.ANSWERED_BY_US) << has(j.PUBLIC)]
             case "seen_in":
                 column = numbers(("traffic", "log"))[has(j.FROM_LOG)]
             case "milliseconds":
-                column = (field("last_seen") - field("first_seen") + 500_000) // 1_000_000
+                column = (field("last_seen") - field("first_seen") + MILLISECOND // 2) // MILLISECOND
             case "succeeded":
                 column = 1 - field("failed").astype(np.int64)
             case "failed" | "keys_refused" if table == LOGINS:
                 column = field("failed").astype(np.int64) * (has(j.BY_KEY) == (name == "keys_refused"))
             case "port" | "client_port":
                 column = field(name).astype(np.int32)
+            case "connections" | "failed":
+                column = field(name).astype(np.int64)
             case _:
-                column = field(name).astype(np.uint64 if name in PEER + HOST else np.int64)
+                column = field(name)
         return np.asarray(column)
 
 
