@@ -148,6 +148,7 @@ def _made_up(count: int) -> Iterator[Findings]:
     rows["protocol"], rows["is_final"], rows["src_packets"], rows["dst_packets"] = 6, True, 9, 9
     rows["dst_port"], rows["service"], rows["dst_low"] = 443, x.TLS, ours
     rows["failed"][failures], rows["service"][failures], rows["state"][failures] = True, 0, 1
+    rows["proven"] = ~rows["failed"]
     logins["kind"], logins["service"], logins["protocol"], logins["dst_port"] = x.LOGIN, x.SSH, 6, 22
     logins["outcome"], logins["dst_low"] = x.FAILED, ours
     for done in range(0, count, _BATCH):

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MOST_INCIDENTS, MOST_LOGINS = 5, 5
-
 
 def history(
     about: Annotated[str, typer.Argument(metavar="ADDRESS|CIDR|NAME", help="A name covers those under it.")],
@@ -46,7 +44,7 @@ def history(
     from cloudidsd.storage.history.reading import History
     from cloudidsd.storage.layout import find_state
     from cloudidsd.views.filters import parse_peer, parse_time
-    from cloudidsd.views.history import write_json
+    from cloudidsd.views.history import print_peer, write_json
 
     subject, start, state = (
         parse_peer(about),
@@ -63,7 +61,7 @@ def history(
             incidents = _incidents(central, subject, networks, start)
             facts = {"Trust": _trust(central, networks, settings)}
         facts |= {"Lists": _list_hits(subject, found, lists or [], settings, state)}
-        _print(subject, found, _owner(networks, owners or [], settings, state), facts, incidents)
+        print_peer(subject, found, _owner(networks, owners or [], settings, state), facts, incidents)
     if not state.history.is_dir():
         print(f"{state.path} holds no history of connections; is `storage.history` off?", file=sys.stderr)
 
@@ -88,6 +86,7 @@ def _incidents(
     from cloudidsd.incidents.kind import COMPROMISE
     from cloudidsd.storage.search import Search
     from cloudidsd.views.filters import parse_kinds
+    from cloudidsd.views.history import MOST_INCIDENTS
 
     found = [
         each
@@ -149,40 +148,3 @@ def _list_hits(
     hits = {each.name: each.first_hit(networks, ports, names) for each in lists}
     listed = [f"{name} ({hit})" for name, hit in hits.items() if hit]
     return f"on {', '.join(listed)}" if listed else f"on none of {', '.join(hits)}" * bool(hits)
-
-
-def _print(
-    subject: "Subject",
-    found: "PeerHistory",
-    owner: dict[str, str],
-    more: dict[str, str],
-    incidents: "list[Entry]",
-) -> None:
-    from cloudidsd.views import history as view
-    from cloudidsd.views.listing import MARK_WORDS
-    from cloudidsd.views.terminal import print_incidents, print_table
-
-    is_one = not isinstance(subject, str) and subject.num_addresses == 1
-    title = str(subject[0] if is_one else subject)
-    nothing = "no connection with this peer is stored"
-    facts = {"Peer": title, **owner, **(view.facts(found) or {"Traffic": nothing}), **more}
-    logins = sorted(found.logins, key=lambda each: (-each.succeeded, -each.failed))
-    rows = [row for row in facts.items() if row[1]]
-    rows += [("Logins" * (not at), view.logins_text(each)) for at, each in enumerate(logins[:MOST_LOGINS])]
-    rows += [("", f"and at {len(logins) - MOST_LOGINS:,} more services")] * (len(logins) > MOST_LOGINS)
-    print_table((), rows + [("Incidents", "none")] * (not incidents))
-    for headings, table in (
-        (view.SERVICE_HEADINGS, view.service_rows(found.services)),
-        (view.PEER_HEADINGS, [] if is_one else view.peer_rows(found.peers)),
-        (view.CONNECTION_HEADINGS, view.connection_rows(found.latest)),
-    ):
-        if table:
-            typer.echo()
-            print_table(headings, table)
-    if shown := incidents[:MOST_INCIDENTS]:
-        typer.echo()
-        print_incidents(
-            [entry.incident for entry in shown], tags=[[MARK_WORDS[entry.mark]] for entry in shown]
-        )
-    if len(incidents) > MOST_INCIDENTS:
-        typer.echo(f"These are its latest {MOST_INCIDENTS} incidents; `alerts list --address` lists all.")

@@ -145,6 +145,8 @@ class Historian:
 
     def _write(self) -> None:
         full = min(JOURNAL_BYTES, self._cap // _JOURNALS_IN_CAP)
+        if self._journal and not self._journal.path.exists():
+            self._seal()
         while self._waiting:
             if len(self._sealed) >= _MOST_JOURNALS:
                 self._make_room()
@@ -193,8 +195,6 @@ class Historian:
             self._journal = None
 
     def _is_time_to_pack(self) -> bool:
-        if self._journal and not self._journal.path.exists():
-            self._seal()
         is_due = time.monotonic() >= self._next_packing
         if "history_packing" in self._faults.current:
             return is_due
@@ -208,6 +208,10 @@ class Historian:
         return len(self._sealed) >= (1 if is_due else _JOURNALS_A_PACKING)
 
     def _start_packer(self) -> None:
+        if not os.path.lexists(self._folder):  # somebody has deleted the history
+            self._sealed = []
+            self._note_packing("")
+            return
         command = [*_PACKER, str(self._folder), str(self._cap), *self._sealed]
         environment = os.environ | _PACKER_ENVIRONMENT
         environment.pop("NOTIFY_SOCKET", None)

@@ -1,15 +1,25 @@
 """What the history knows of a peer, as rows of text and as JSON."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
 
 from cloudidsd.incidents.wording import counted, size, span
 from cloudidsd.storage.history.columns import Rows, Words, chosen, count
-from cloudidsd.storage.history.peers import Connection, Logins, Name, Peer, PeerHistory, Service, as_lists
+from cloudidsd.storage.history.peers import (
+    Connection,
+    Logins,
+    Name,
+    Peer,
+    PeerHistory,
+    Service,
+    Subject,
+    as_lists,
+)
 from cloudidsd.storage.history.tables import INBOUND
+from cloudidsd.storage.incidents import Entry
 from cloudidsd.units import MILLISECOND
 from cloudidsd.views.text import clock_text, printable
 
@@ -17,7 +27,7 @@ _COUNTS = ("CONNECTIONS", "FAILED", "IN", "OUT")
 SERVICE_HEADINGS = ("DIRECTION", "SERVICE", *_COUNTS, "LAST SEEN (UTC)")
 PEER_HEADINGS = ("PEER", *_COUNTS, "LAST SEEN (UTC)")
 CONNECTION_HEADINGS = ("BEGAN (UTC)", "FROM", "TO", "LASTED", "IN", "OUT", "STATE")
-MOST_SERVICES, MOST_NAMES = 8, 5
+MOST_SERVICES, MOST_NAMES, MOST_LOGINS, MOST_INCIDENTS = 8, 5, 5, 5
 _LINES_AT_ONCE = 1 << 16
 
 
@@ -44,6 +54,41 @@ def write_json(pieces: Iterable[Rows], words: Words) -> None:
                 rows[name] = np.datetime_as_string(rows[name].view("M8[ns]"), "us", "UTC")
             lists = as_lists(rows, words)
             sys.stdout.buffer.write(encode(map(_Line, *(lists[name] for name in _Line.__struct_fields__))))
+
+
+def print_peer(
+    subject: Subject,
+    history: PeerHistory,
+    owner: Mapping[str, str],
+    standing: Mapping[str, str],
+    incidents: Sequence[Entry],
+) -> None:
+    """One screen. `owner` and `standing` are facts by their labels."""
+    from cloudidsd.views.listing import MARK_WORDS
+    from cloudidsd.views.terminal import print_incidents, print_table
+
+    is_one = not isinstance(subject, str) and subject.num_addresses == 1
+    nothing = "none is stored" + "; for a host of ours, `history 0.0.0.0/0` shows its peers" * is_one
+    known = {"Peer": str(subject[0] if is_one else subject), **owner}
+    known |= {**(facts(history) or {"Traffic": nothing}), **standing}
+    logins = sorted(history.logins, key=lambda each: (-each.succeeded, -each.failed))
+    rows = [row for row in known.items() if row[1]]
+    rows += [("Logins" * (not at), logins_text(each)) for at, each in enumerate(logins[:MOST_LOGINS])]
+    rows += [("", f"and at {len(logins) - MOST_LOGINS:,} more services")] * (len(logins) > MOST_LOGINS)
+    print_table((), rows + [("Incidents", "none")] * (not incidents))
+    for headings, table in (
+        (SERVICE_HEADINGS, service_rows(history.services)),
+        (PEER_HEADINGS, [] if is_one else peer_rows(history.peers)),
+        (CONNECTION_HEADINGS, connection_rows(history.latest)),
+    ):
+        if table:
+            print()
+            print_table(headings, table)
+    if shown := incidents[:MOST_INCIDENTS]:
+        print()
+        print_incidents([each.incident for each in shown], tags=[[MARK_WORDS[each.mark]] for each in shown])
+    if len(incidents) > MOST_INCIDENTS:
+        print(f"These are its latest {MOST_INCIDENTS} incidents; `alerts list --address` lists all.")
 
 
 def service_text(proto: str, port: int, service: str = "") -> str:

@@ -32,6 +32,7 @@ def visits(count, first="32.0.0.0", *, at=0, failed=False):
     rows["protocol"], rows["dst_port"], rows["is_final"], rows["failed"] = 6, 443, True, failed
     rows["src_port"] = np.random.default_rng(0).integers(32768, 61000, count)
     rows["src_packets"], rows["dst_packets"], rows["src_bytes"] = 1, not failed, 100 * (not failed)
+    rows["proven"] = not failed
     return Findings([], [], [rows], site=HOME)
 
 

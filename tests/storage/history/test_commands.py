@@ -64,7 +64,7 @@ def test_a_name_leads_to_its_addresses_and_their_incidents(state, tmp_path):
     assert all(
         words in screen for words in (ATTACKER, "1 connection;", "port_scan", "bad.txt (drop.example.org)")
     )
-    assert "no connection" in ask(state, "history", "our.name.test")
+    assert "none is stored" in ask(state, "history", "our.name.test")
 
 
 def test_json_has_the_fixed_keys(state):

@@ -144,6 +144,15 @@ def test_switched_off_it_stores_nothing(tmp_path, write):
     assert connections(tmp_path) == 0
 
 
+def test_it_may_be_deleted_under_a_running_daemon(tmp_path, hurried):
+    with Recorder(tmp_path, live=True) as recorder:
+        recorder.record(visits(10))
+        eventually(lambda: recorder.historian.written)
+        shutil.rmtree(tmp_path / "history")
+        recorder.record(visits(3))
+    assert (connections(tmp_path), recorder.faults.current) == (3, {})
+
+
 def test_a_damaged_file_costs_only_itself(tmp_path, write, caplog):
     write(visits(5), days_ago=1)
     write(visits(7))

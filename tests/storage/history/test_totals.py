@@ -137,6 +137,19 @@ def test_real_connections_are_exact_amid_a_flood(tmp_path):
     assert 10_000 <= connections(tmp_path, "32.0.0.0/3") < 12_000
 
 
+def test_what_forged_packets_draw_from_us_is_kept_apart_from_real_sessions(tmp_path):
+    traffic, forged = Traffic().dialogue(PAGE_LOAD), "32.0.0.1"
+    traffic.add(ip(SERVER, CLIENT, udp(40_000, 123, 48)), ip(CLIENT, SERVER, udp(123, 40_000, 48)))
+    traffic.add(ip(forged, SERVER, udp(53, 5000, 9)), ip(SERVER, forged, udp(5000, 53, 9)))
+    traffic.add(closed := ip(forged, SERVER, udp(9, 9, 9)), ip(SERVER, forged, icmp(3, 3, closed)))
+    traffic.add(ip(forged, SERVER, tcp(999, 80, "S")), ip(SERVER, forged, tcp(80, 999, "SA", seq=5, ack=1)))
+    store(traffic.add(ip(forged, SERVER, tcp(999, 80, "A", seq=1, ack=77))), tmp_path)
+    assert connections(tmp_path, forged) == 4
+    for file in tmp_path.glob("history/totals/*-forgeable.parquet"):
+        file.unlink()
+    assert (connections(tmp_path, forged), connections(tmp_path, CLIENT)) == (0, 2)
+
+
 def test_zeek_logs_give_a_history_with_names(tmp_path):
     lookup = logs.dns(0, "www.example.org", [logs.SERVER])
     folder = logs.write(

@@ -19,16 +19,17 @@ _BATCH = 512
 _MOST_FROM_ONE_ROW = 4
 _LONGEST_TEXT = RECORD["name"].itemsize
 _FIRST_EPHEMERAL_PORT = 32768
+_MOST_COUNTED = 0xFFFF
 _PLAIN_RECORD, _PLAIN_EXCHANGE = with_plain_text(RECORD), with_plain_text(x.EXCHANGE)
 _FILLED = np.dtype([("entries", "i8"), ("texts", "i8")])
 # What a long connection's records have said so far, by its slot in the connection table
 _TOLD = np.dtype(
     [
-        ("id", "i8"),
         ("src_bytes", "i8"),
         ("dst_bytes", "i8"),
-        ("records", "i4"),
-        ("source", "u2"),  # a digest of `src`, since a late answer can swap the two ends
+        ("id", "i4"),  # its upper half
+        ("records", "u2"),
+        ("order", "?"),  # of its two ends, which a late answer can swap
         ("failed", "?"),
     ],
     align=True,
@@ -79,12 +80,12 @@ def _write_records(
             return number
         record = records[number]
         before, sides = told[record.slot % len(told)], sides_of(record, zones)
-        is_known = before.records > 0 and before.id == record.id
-        source = mix(record.src_port, record.src_high, record.src_low) & 0xFFFF
+        is_known = before.records > 0 and before.id == record.id >> 32
         src_bytes, dst_bytes = record.src_bytes, record.dst_bytes
         if is_known:
-            src_bytes -= before.src_bytes if source == before.source else before.dst_bytes
-            dst_bytes -= before.dst_bytes if source == before.source else before.src_bytes
+            is_swapped = _order_of(record) != before.order
+            src_bytes -= before.dst_bytes if is_swapped else before.src_bytes
+            dst_bytes -= before.src_bytes if is_swapped else before.dst_bytes
         for peer_is_src in (True, False):
             if not _is_peer(sides, peer_is_src):
                 continue
@@ -101,8 +102,8 @@ def _write_records(
                     record, sides, peer_is_src, record.src_bytes, record.dst_bytes, entry, texts, filled
                 )
         if not record.is_final:
-            before.records = before.records * is_known + 1
-            before.id, before.source, before.failed = record.id, source, record.failed
+            before.records = (before.records * is_known) % _MOST_COUNTED + 1
+            before.id, before.order, before.failed = record.id >> 32, _order_of(record), record.failed
             before.src_bytes, before.dst_bytes = record.src_bytes, record.dst_bytes
         elif is_known:
             before.records = 0
@@ -138,6 +139,12 @@ def _write_logins(
                 if login.outcome == x.SUCCEEDED:
                     _add_text(login.account[:], entry, texts, filled)
     return len(logins)
+
+
+@helper
+def _order_of(record: Record) -> bool:
+    src = mix(record.src_port, record.src_high, record.src_low)
+    return src < mix(record.dst_port, record.dst_high, record.dst_low)
 
 
 @helper
@@ -183,17 +190,25 @@ def _describe(
 ) -> None:
     entry.first_seen, entry.last_seen = record.start, record.last
     entry.bytes_in, entry.bytes_out = (src_bytes, dst_bytes) if peer_is_src else (dst_bytes, src_bytes)
-    host_is_ours, is_outbound = (
-        sides & (TO_US if peer_is_src else FROM_US) != 0,
-        entry.flags & j.OUTBOUND != 0,
-    )
-    is_session = record.protocol == TCP and record.src_packets > 0 and record.dst_packets > 0
-    if record.failed or not (is_session or (is_outbound and host_is_ours and not record.reply_only)):
+    host_is_ours = sides & (TO_US if peer_is_src else FROM_US) != 0
+    is_outbound = entry.flags & j.OUTBOUND != 0
+    if _is_forgeable(record, host_is_ours and not peer_is_src):
         entry.flags |= j.FORGEABLE
     if host_is_ours and not is_outbound and _port_answered(record, entry):
         entry.flags |= j.ANSWERED_BY_US
     if is_outbound and not peer_is_src:  # a name in an inbound connection is the client's word for us
         _add_text(record.name[:], entry, texts, filled)
+
+
+@helper
+def _is_forgeable(record: Record, is_our_call: bool) -> bool:
+    """Whether packets with forged sources can have made it, alone or with what they draw from us."""
+    if record.failed:
+        return True
+    if is_our_call and record.dst_packets and not record.marks & r.SWAPPED:
+        return False
+    has_talked = record.protocol == TCP and record.src_bytes > 0 and record.dst_bytes > 0
+    return not (record.proven or record.marks & r.SYNCHRONIZED or has_talked)
 
 
 @helper

@@ -63,7 +63,9 @@ def _parts_of(folder: Path, table: str) -> Iterator[Part]:
 
 
 def size_of(folder: Path) -> int:
-    return sum(part.size for part in parts(folder, JOURNAL, *TABLES))
+    with suppress(OSError):  # the writer reports that
+        return sum(part.size for part in parts(folder, JOURNAL, *TABLES))
+    return 0
 
 
 def expire(folder: Path, cutoff: int) -> None:

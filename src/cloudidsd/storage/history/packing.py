@@ -7,7 +7,6 @@ of its threads. Each file notes the journals that it holds, so packing can be br
 import fcntl
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -110,8 +109,6 @@ def _add(part: Part, rows: Rows, words: Words, journal: str, cap: int) -> None:
 
 
 def main(folder: Path, cap: int, names: list[str]) -> None:
-    with suppress(OSError):  # the service may not
-        os.nice(10)
     # A daemon that was killed may have left its packer at work.
     fcntl.flock(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), fcntl.LOCK_EX)
     try:
