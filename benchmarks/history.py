@@ -45,7 +45,7 @@ ROOMY = 4096
 _FIRST_PEER, _PEERS, _RATE, _BATCH = int(ip_address("32.0.0.0")), 2_000_000, 100, 2000
 QUESTIONS = {
     "the busiest address": "history 32.0.0.0",
-    "a rare address": "history 63.255.254.244",
+    "a rare address": "history 38.108.78.224",
     "an unknown address": "history 203.0.113.1",
     "a /16": "history 40.1.0.0/16",
     "a /8": "history 40.0.0.0/8",

@@ -1,7 +1,8 @@
 """A table's rows as a Parquet file, and back."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -109,14 +110,26 @@ class PartReader:
                 raise
             raise CorruptError(f"{self.part.path}: is damaged") from error
 
-    def peer_bounds(self, group: int) -> tuple[int, int]:
+    def groups_with(self, first: int, end: int) -> range:
+        """Those whose peers span any of these addresses. The table must be in order of peers."""
         with self._explained():
-            statistics = self._statistics(group, "peer")
-            return int.from_bytes(statistics.min_raw), int.from_bytes(statistics.max_raw)
+            start = bisect_left(self.groups, first, key=lambda group: self._peer(group, "max_raw"))
+            stop = start
+            while stop < len(self.groups) and self.first_peer(stop) < end:
+                stop += 1
+        return range(start, stop)
 
-    def latest(self, group: int, name: str) -> int:
+    def first_peer(self, group: int) -> int:
+        return self._peer(group, "min_raw")
+
+    def _peer(self, group: int, bound: str) -> int:
+        return int.from_bytes(getattr(self._statistics(group, "peer"), bound))
+
+    def times(self, group: int, name: str) -> tuple[int, int]:
+        """The earliest and the latest in a column."""
         with self._explained():
-            return int(self._statistics(group, name).max_raw) * _MICROSECOND
+            statistics = self._statistics(group, name)
+            return statistics.min_raw * _MICROSECOND, statistics.max_raw * _MICROSECOND
 
     def has_names(self, group: int) -> bool:
         with self._explained():
@@ -125,29 +138,51 @@ class PartReader:
     def _statistics(self, group: int, name: str) -> pq.Statistics:
         return self._metadata.row_group(group).column(list(self._columns).index(name)).statistics
 
-    def read(self, group: int, names: Iterable[str] | None = None, part: slice | None = None) -> Rows:
-        names, rows = list(names or self._columns), Rows()
-        with self._explained():
-            table = self._file.read_row_group(group, names, use_threads=False)
-            table = table[part] if part else table
-            for name in names:
-                rows |= joined([self._decoded(name, each) for each in table[name].chunks if len(each)])
-        return rows
+    def read(self, group: int, names: Iterable[str] | None = None, at: Column | None = None) -> Rows:
+        """`at` are the positions of the rows that are wanted."""
+        return self._decoded(self._arrays(group, names or self._columns), at)
+
+    def read_peers(self, group: int, spans: Sequence[tuple[int, int]], names: Iterable[str]) -> Rows:
+        """The rows whose peers are in these spans, each from a first address to the one after its last."""
+        arrays = self._arrays(group, ["peer"])
+        peers = values_of(arrays["peer"], "S16")
+        at = np.concatenate(
+            [
+                np.arange(
+                    peers.searchsorted(first.to_bytes(16)),
+                    peers.searchsorted((end - 1).to_bytes(16), "right"),
+                )
+                for first, end in spans
+            ]
+        )
+        if not len(at):
+            return {}
+        arrays |= self._arrays(group, (name for name in names if name != "peer"))
+        return self._decoded(arrays, None if len(at) == len(peers) else at)
 
     def read_all(self) -> Rows:
         return joined([self.read(group) for group in self.groups])
 
-    def _decoded(self, name: str, array: pa.Array) -> Rows:
-        kind = self._columns[name]
-        if kind == ADDRESS:
-            halves = values_of(array, "V16").view(">u8").astype(np.uint64)
-            return {f"{name}_high": halves[::2], f"{name}_low": halves[1::2]}
-        if kind == TEXT and len(array) < len(array.dictionary):
-            distinct, places = np.unique(values_of(array.indices, "i4"), return_inverse=True)
-            return {
-                name: self._words.numbers(array.dictionary[at].as_py() for at in distinct.tolist())[places]
-            }
-        if kind == TEXT:
-            return {name: self._words.numbers(array.dictionary.to_pylist())[values_of(array.indices, "i4")]}
-        values = values_of(array, f"i{kind.byte_width}")
-        return {name: values * _MICROSECOND if kind == TIME else values}
+    def _arrays(self, group: int, names: Iterable[str]) -> dict[str, pa.Array]:
+        with self._explained():
+            table = self._file.read_row_group(group, names := list(names), use_threads=False)
+            return {name: column.chunk(0) for name, column in zip(names, table.columns, strict=True)}
+
+    def _decoded(self, arrays: Mapping[str, pa.Array], at: Column | None) -> Rows:
+        rows, which = Rows(), slice(None) if at is None else at
+        with self._explained():
+            for name, array in arrays.items():
+                if (kind := self._columns[name]) is ADDRESS:
+                    halves = values_of(array, "V16")[which].view(">u8").astype(np.uint64)
+                    rows[f"{name}_high"], rows[f"{name}_low"] = halves[::2], halves[1::2]
+                elif kind is TEXT:
+                    rows[name] = self._numbers(array.dictionary, values_of(array.indices, "i4")[which])
+                else:
+                    values = values_of(array, f"i{kind.byte_width}")[which]
+                    rows[name] = values * _MICROSECOND if kind is TIME else values
+        return rows
+
+    def _numbers(self, texts: pa.Array, places: Column) -> Column:
+        if len(texts) <= len(places):
+            return self._words.numbers(texts.to_pylist()).take(places)
+        return self._words.numbers(texts[place].as_py() for place in places.tolist())

@@ -23,7 +23,7 @@ from cloudidsd.units import MILLISECOND
 log = logging.getLogger(__name__)
 
 _HALF = 64
-_END = 1 << 128
+_ALL = ((0, 1 << 128),)
 Span = tuple[int, int]
 """Addresses as numbers: the first, and the one after the last."""
 
@@ -51,7 +51,7 @@ def is_under(name: str, domain: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    spans: Sequence[Span] = ((0, _END),)
+    spans: Sequence[Span] = _ALL
     domain: str = ""
     """The peer went by this name, or by one under it."""
     since: int | None = None
@@ -101,23 +101,30 @@ class History:
         source, number = group.source, group.number
         if isinstance(source, dict):
             return _since(source, question.since)
+        names, rows = columns or list(SCHEMA[source.part.table].columns), Rows()
         with _passing_over_damage():
-            subjects = source.read(number, [asked := "name" if question.domain else "peer"])
-            if len(hits := np.flatnonzero(self._are_about(subjects, question))):
-                rest = [name for name in columns or SCHEMA[source.part.table].columns if name != asked]
-                part = slice(int(hits[0]), int(hits[-1]) + 1)
-                rows = source.read(number, rest, part) | chosen(subjects, part)
-                return _since(
-                    rows if len(hits) == count(rows) else chosen(rows, hits - hits[0]), question.since
-                )
-        return {}
+            if question.domain:
+                if len(hits := np.flatnonzero(self._are_about(source.read(number, ["name"]), question))):
+                    rows = source.read(number, names, hits)
+            elif question.spans == _ALL:
+                rows = source.read(number, names)
+            else:
+                rows = source.read_peers(number, question.spans, names)
+        return rows and _since(rows, question.since)
 
     def all_rows(self, table: str, question: Question) -> Iterator[Rows]:
         return filter(count, (self.rows(group, question) for group in self.groups(table, question)))
 
-    def latest_connections(self, question: Question, most: int) -> Rows:
-        """Newest first."""
-        groups = [(_latest(group), group) for group in self.groups(CONNECTIONS, question)] if most else []
+    def latest_connections(self, question: Question, most: int, times: Sequence[tuple[int, int]]) -> Rows:
+        """Newest first. Only those are looked for that began within one of these spans of time."""
+        if not (most and times):
+            return {}
+        firsts, lasts = np.array(times).T
+        groups = []
+        for group in self.groups(CONNECTIONS, question):
+            earliest, latest = _beginnings(group)
+            if ((firsts <= latest) & (earliest <= lasts)).any():
+                groups.append((latest, group))
         found = Rows()
         for latest, group in sorted(groups, key=lambda each: -each[0]):
             if count(found) == most and found["first_seen"][-1] >= latest:
@@ -148,20 +155,26 @@ def _since(rows: Rows, since: int | None) -> Rows:
 
 
 def _groups_of(reader: PartReader, question: Question) -> Iterator[Group]:
-    has_end = "last_seen" in SCHEMA[reader.part.table].columns
-    for number in reader.groups:
-        first, last = reader.peer_bounds(number)
-        if not any(first < end and start <= last for start, end in question.spans):
-            continue
-        is_too_old = question.since and has_end and reader.latest(number, "last_seen") < question.since
+    has_end, numbers = "last_seen" in SCHEMA[reader.part.table].columns, set(reader.groups)
+    if question.spans != _ALL:
+        numbers = {number for span in question.spans for number in reader.groups_with(*span)}
+    for number in sorted(numbers):
+        is_too_old = question.since and has_end and reader.times(number, "last_seen")[1] < question.since
         if not is_too_old and (not question.domain or reader.has_names(number)):
-            yield Group(first, reader, number)
+            yield Group(reader.first_peer(number), reader, number)
 
 
-def _latest(group: Group) -> int:
+def _beginnings(group: Group) -> tuple[int, int]:
     if isinstance(group.source, dict):
-        return int(group.source["first_seen"].max())
-    return group.source.latest(group.number, "first_seen")
+        return times_of(group.source)
+    return group.source.times(group.number, "first_seen")
+
+
+def times_of(rows: Rows) -> tuple[int, int]:
+    """In which their connections began. The tables round down to microseconds, and the journals do not."""
+    return int(rows["first_seen"].min()) - MILLISECOND, int(
+        rows.get("last_seen", rows["first_seen"]).max()
+    ) + MILLISECOND
 
 
 @contextmanager
