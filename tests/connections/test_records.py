@@ -42,6 +42,14 @@ def test_a_flood_gets_few_records_and_takes_none_from_other_connections():
     assert refused.sum() == 12_000 and 10_000 <= flood.sum() <= 11_000 and (~refused & ~flood).sum() == 2
 
 
+def test_what_a_connection_did_before_a_silence_is_in_the_next_minutes_record():
+    bursts = ", > PA 10, < PA 100, wait 8, > PA 10, < PA 100, wait 231" * 12
+    records = records_of(Traffic().dialogue(HANDSHAKE + bursts + ", > A"))
+    for burst in range(12):
+        told = records[records["dst_bytes"] >= 200 * (burst + 1)][0]
+        assert told["time"] - told["start"] <= (239 * burst + 8 + 66) * SECOND
+
+
 def test_a_long_connection_has_a_record_each_minute_under_one_id():
     records = records_of(Traffic().dialogue(HANDSHAKE + ", > PA 10, < PA 100, wait 7" * 30 + f", {GOODBYE}"))
     assert records["is_final"].tolist() == [False, False, False, True]

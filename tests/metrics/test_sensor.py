@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.findings import Statistics
-from cloudidsd.metrics.endpoint import Endpoint, parse_address
+from cloudidsd.metrics.address import parse_address
+from cloudidsd.metrics.endpoint import Endpoint
 from cloudidsd.metrics.sensor import SensorCollector, SensorStatus
 from cloudidsd.recording.recorder import Recorder
 from cloudidsd.sinks.settings import WebhookSettings

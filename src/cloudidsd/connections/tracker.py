@@ -45,7 +45,7 @@ _BATCH, _SEGMENTS = 2048, 8192
 _PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
 _MOST_FROM_ONE_STEP = 4
 _SECOND_CHANCES = 4
-_VISITS_A_RECORD = MINUTE // queues.VISITS_APART
+_BETWEEN_VISITS = queues.VISITS_APART + TICK_LENGTH
 
 _STATE = np.dtype(
     [
@@ -256,11 +256,18 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
         state.free += 1
         return
     # An idle session is reported each time its age doubles.
-    visits = (state.clock - connection.start) // queues.VISITS_APART
-    if visits and visits % _VISITS_A_RECORD == 0:
+    age = state.clock - connection.start
+    visits, is_due = age // queues.VISITS_APART, age >= MINUTE and age % MINUTE < _BETWEEN_VISITS
+    if is_due:
         connection.marks |= r.RECORD_DUE
     if is_news or (connection.holding != r.NOT_HELD and visits & (visits - 1) == 0):
         _report(table, slot, r.NEWS)
+    elif (
+        is_due
+        and connection.outcome == r.ANSWERED
+        and state.clock - connection.seen < MINUTE + _BETWEEN_VISITS
+    ):
+        _report(table, slot, 0)  # it has fallen silent since its last record
     queues.push(state, table.rings, _next_queue(connection, state.clock), slot)
 
 

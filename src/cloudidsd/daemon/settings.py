@@ -13,7 +13,7 @@ from cloudidsd.errors import InputError
 from cloudidsd.fleet.settings import CollectSettings
 from cloudidsd.host.logs.settings import LogSettings
 from cloudidsd.incidents.site import PRIVATE, PRIVATE_NETWORKS, Site, Suppression, parse_networks
-from cloudidsd.metrics.endpoint import parse_address
+from cloudidsd.metrics.address import parse_address
 from cloudidsd.response.settings import ResponseSettings
 from cloudidsd.sinks.settings import AlertSettings, Name, WebhookSettings
 from cloudidsd.storage.settings import StorageSettings

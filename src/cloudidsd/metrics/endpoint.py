@@ -17,21 +17,13 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from cloudidsd.errors import InputError
+from cloudidsd.metrics.address import parse_address
 
 log = logging.getLogger(__name__)
 
 MAX_CLIENTS = 16
 _CLIENT_SECONDS = 10.0
-_MAX_PORT = 65_535
 _Answer = tuple[HTTPStatus, str, bytes]
-
-
-def parse_address(text: str) -> tuple[str, int]:
-    """HOST:PORT, with an IPv6 host in brackets."""
-    host, _, port = text.rpartition(":")
-    if not (host and port.isdecimal() and len(port) <= len(str(_MAX_PORT)) and int(port) <= _MAX_PORT):
-        raise InputError(f"{text!r} is not an address for metrics; write HOST:PORT, such as 127.0.0.1:9464")
-    return host.removeprefix("[").removesuffix("]"), int(port)
 
 
 class Endpoint:
