@@ -1,4 +1,4 @@
-"""Times `alerts list` on a large central log while a recorder writes to it.
+"""Times `alerts list`, `status` and `report` on a large central log while a recorder writes to it.
 
 python benchmarks/triage.py DIRECTORY [INCIDENTS]
 """
@@ -38,6 +38,7 @@ SEARCHES = (
     "--kind slow_http",
     "--sensor nowhere --priority medium --address 198.18.0.0/15",
 )
+OVERVIEWS = ("status", "report --since 1d -o -", "report -o -")
 
 
 def made_up(rng: random.Random, at: int) -> Incident:
@@ -78,16 +79,17 @@ def main(directory: str, count: str = "1000000") -> None:
     if not state.central_log.exists():
         fill(state, int(count))
     quiet = AlertSettings(sinks={"journal": JournalSettings(enabled=False)})
-    command = [Path(sys.executable).with_name("cloudidsd"), "alerts", "list", "--state-dir", directory]
+    program = Path(sys.executable).with_name("cloudidsd")
     with Recorder(state.path, alerts=quiet, live=True) as recorder:
         stop = threading.Event()
         writer = threading.Thread(target=keep_writing, args=(recorder, stop), daemon=True)
         writer.start()
-        for search in SEARCHES:
+        for words in (*(f"alerts list {search}" for search in SEARCHES), *OVERVIEWS):
             started, cpu = time.monotonic(), children_cpu()
-            subprocess.run([*command, *search.split()], check=True, capture_output=True)
+            done = subprocess.run([program, *words.split(), "--state-dir", directory], capture_output=True)
+            assert not done.stderr or not done.returncode, done.stderr  # `status` finds no daemon
             seconds, cpu = time.monotonic() - started, children_cpu() - cpu
-            print(f"{seconds:5.2f} s ({cpu:.2f} s CPU)  alerts list {search}")
+            print(f"{seconds:5.2f} s ({cpu:.2f} s CPU)  {words}")
         stop.set()
         writer.join()
     with open_central_log(state) as log:

@@ -30,7 +30,7 @@ def scan_from_a_unit(machine, peer):
         "held = [socket(type=SOCK_STREAM | SOCK_NONBLOCK) for _ in range(200)]; "
         f"[each.connect_ex(('{peer.ipv4}', port)) for port, each in enumerate(held, 1)]; time.sleep(0.2)"
     )
-    machine.sh(f'systemd-run --wait --unit=job --uid=nobody python3 -c "{scan}"')
+    machine.sh(f'systemd-run --service-type=oneshot --unit=job --uid=nobody python3 -c "{scan}"')
     listing = f"cloudidsd alerts list --json --target {peer.ipv4}"
     wait_until(lambda: machine.sh(listing), "the outgoing scan")
     metadata = json.loads(machine.sh(listing))["alert"]["metadata"]

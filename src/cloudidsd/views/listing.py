@@ -18,7 +18,7 @@ from cloudidsd.storage.incidents import PAGE_ROWS, CentralLog, Entry, version_of
 from cloudidsd.storage.search import Mark, Search
 from cloudidsd.units import SECOND
 from cloudidsd.views.eve import eve_record
-from cloudidsd.views.text import iso_text, printable
+from cloudidsd.views.text import iso_text, printable, program_text
 
 MARK_WORDS = {Mark.TRUE: "confirmed", Mark.FALSE: "false alarm", Mark.NONE: ""}
 POLL_SECONDS = 0.5
@@ -29,7 +29,7 @@ _CSV_COLUMNS = (
     "id", "sensor", "state", "priority", "kind", "category", "direction", "attacker", "target", "protocol",
     "target_port", "first_seen", "last_seen", "opened_at", "connections", "packets", "attackers", "targets",
     "ports", "answered_ports", "got_in", "proven", "via_proxy", "confidence", "mark", "note", "explanation",
-    "story_id",
+    "story_id", "program",
 )  # fmt: skip
 
 
@@ -82,6 +82,7 @@ def _csv_row(entry: Entry) -> list[object]:
         "mark": entry.mark.name.lower() if entry.mark else "",
         "note": entry.note,
         "story_id": incident.link.story if incident.link else "",
+        "program": program_text(incident.program) if incident.program else "",
     }
     cells |= {name: iso_text(cells[name]) for name in ("first_seen", "last_seen", "opened_at")}
     return [_csv_cell(cells[name]) for name in _CSV_COLUMNS]

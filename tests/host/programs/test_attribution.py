@@ -14,7 +14,7 @@ from cloudidsd.incidents.incident import Program
 from cloudidsd.units import SECOND
 from lab import attribution as lab
 from lab.attribution import BOX, BOX_ID
-from lab.guests import container, control_group
+from lab.guests import GATEWAY, container, control_group
 from lab.network import Network, wait_until
 from tests.findings import closed, example, incident, opened
 
@@ -125,6 +125,31 @@ def test_a_connection_that_is_older_than_the_daemon_and_a_new_listener(hosts):
         inbound = {"attacker": peer.ipv4, "target": sensor.ipv4, "target_port": 31337}
         assert program_of(number=2, kind="new_listener", **inbound).process
         assert program_of(number=3, kind="brute_force", **inbound) is None
+
+
+def test_a_container_that_attacks_its_own_host_needs_a_socket_to_vouch_for_its_address(hosts):
+    sensor, _ = hosts
+    with (
+        container(sensor, BOX) as box,
+        watching(sensor) as program_of,
+        socket.create_server(("", 22)) as server,
+        control_group(sensor, "lxc.payload.shop") as in_container,
+    ):
+        call = f"import socket, time; time.sleep(0.1); socket.create_connection(({GATEWAY!r}, 22)).recv(1)"
+        in_container(box, sys.executable, "-c", call)
+        connection, (_, port) = server.accept()
+        with connection:
+            for number, source_port, named in ((1, port, "shop"), (2, port + 1, None)):
+                ends = {"src_ip": BOX, "src_port": source_port, "dest_ip": GATEWAY, "dest_port": 22}
+                found = program_of(
+                    number=number,
+                    kind="brute_force",
+                    attacker=BOX,
+                    target=GATEWAY,
+                    first_seen=time.time_ns(),
+                    examples=(example(**ends),),
+                )
+                assert (found and found.container) == named
 
 
 def test_the_kernel_keeps_steady_traffic_and_attacks_on_us_from_the_watcher(hosts):

@@ -1,5 +1,6 @@
 """Adds the program to the incidents that are about this machine, on their way to storage and the sinks."""
 
+import logging
 import time
 from collections import OrderedDict
 
@@ -16,6 +17,8 @@ from cloudidsd.host.programs.sockets import SYN_SENT, TCP, UDP, Diagnostics
 from cloudidsd.host.programs.watcher import Watcher, name_guest
 from cloudidsd.incidents.incident import Change, Incident, Program, State, Update
 from cloudidsd.units import MINUTE, SECOND
+
+log = logging.getLogger(__name__)
 
 CPU_SHARE, CPU_RESERVE = 0.005, 1.0
 _MOST_REMEMBERED = 4096
@@ -42,8 +45,11 @@ class Attribution:
         if scope and _is_ours(incident, scope):
             known = self._programs.pop(incident.id, incident.program or NOBODY)
             if not known.process and self._budget.left > 0:
-                with self._budget.charged():
-                    known = _better(known, self._find(incident))
+                try:
+                    with self._budget.charged():
+                        known = _better(known, self._find(incident, scope))
+                except Exception:  # the alert is worth more than its name
+                    log.exception("cannot look for the program of incident %s", incident.id)
             if known == NOBODY and incident.state is not State.CLOSED:
                 self.watcher.look_harder()
             if update.change is Change.OPENED and (known != NOBODY or incident.attacker in scope.own):
@@ -65,7 +71,7 @@ class Attribution:
     def _named(self, incident: Incident) -> Incident:
         return replace(incident, program=self._programs.get(incident.id, incident.program))
 
-    def _find(self, incident: Incident) -> Program:
+    def _find(self, incident: Incident, scope: Scope) -> Program:
         kind = kind_of(incident.kind)
         if kind.host_is_target:
             is_fresh = time.time_ns() - incident.last_seen < _LISTENER_IS_REPLACED_AFTER
@@ -79,11 +85,24 @@ class Attribution:
             of_guest = [seen for seen in case.sightings if seen.program.container_ip == program.container_ip]
             name_guest(self._names, of_guest[-_MOST_ASKED:])
             program = case.program()
+        elif not case.sightings and incident.examples and incident.attacker not in scope.own:
+            program = self._guest_nearby(incident)
         if kind.is_relayed and not program.container_ip:  # a resolver asks for all the machine's programs
             resolvers = self._listening(UDP, _DNS_PORT)
             if any(_owner(each) == _owner(program) for each in resolvers):
                 return NOBODY
         return program
+
+    def _guest_nearby(self, incident: Incident) -> Program:
+        """Its packets to this machine or to another guest are not forwarded, so only the address is known."""
+        flows = [flow_of(each) for each in incident.examples if each.src_ip == incident.attacker]
+        age = (time.time_ns() - incident.first_seen) / SECOND
+        found = set(self._names.guests(flows, False, age) if flows else ())
+        # Anybody can forge the address, unless a socket or a handshake vouches for it.
+        sure = {each for each in found if each.process} or {
+            each for each in found if each.container and incident.proven
+        }
+        return sure.pop() if len(sure) == 1 else NOBODY
 
     def _still_open(self, incident: Incident) -> list[Sighting]:
         now, sockets = time.time_ns(), {}
@@ -97,7 +116,11 @@ class Attribution:
             for each, program in zip(sockets, programs, strict=True)
         ]
         if incident.protocol == TCP and max(incident.targets, incident.ports) > 1:
-            waiting = self._diagnostics.in_state(TCP, SYN_SENT)[:_MOST_ASKED]
+            waiting = [
+                each
+                for each in self._diagnostics.in_state(TCP, SYN_SENT)
+                if each.flow.dst == incident.target or each.flow.dst_port == incident.target_port
+            ][:_MOST_ASKED]
             programs = self._names.programs(waiting)
             seen += [
                 Sighting(now, each.flow, program) for each, program in zip(waiting, programs, strict=True)

@@ -97,6 +97,10 @@ class Muted(NamedTuple):
     host: str = ""
     port: int | None = None
 
+    @property
+    def is_service(self) -> bool:
+        return bool(self.host) and self.port is not None
+
 
 class Tap:
     def __init__(self, scope: Scope) -> None:
@@ -112,7 +116,7 @@ class Tap:
         ring.bind(self._socket, scope.link)
 
     def mute(self, muted: list[Muted]) -> None:
-        ring.attach(self._socket, _filter(self.scope, muted[:MOST_MUTED]))
+        ring.attach(self._socket, _filter(self.scope, muted))
 
     def has_lost_some(self) -> bool:
         """Since this was last asked."""

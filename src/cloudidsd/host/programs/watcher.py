@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 CPU_SHARE, CPU_RESERVE = 0.001, 0.3
 MOST_SIGHTINGS = 4096
 _ROUND_SECONDS = 60.0
-"""So long does muting last."""
+"""So long is a host or a port muted."""
+_ROUNDS_FOR_A_SERVICE = 10
 _ENOUGH_OF_A_SERVICE, _ENOUGH_SERVICES = 8, 64
 _BATCH = 32
 _LEAST_TO_WAKE, _BOOST, _BOOST_EVERY = 0.01, 0.05, 10.0  # seconds
@@ -47,7 +48,7 @@ def name_guest(names: Names, sightings: Sequence[Sighting]) -> None:
         for each in sightings
         if (each.flow.protocol, each.is_handmade) == (last.flow.protocol, last.is_handmade)
     ]
-    age = (time.time_ns() - last.time) / SECOND
+    age = (time.time_ns() - alike[0].time) / SECOND
     programs = names.guests([each.inner or each.flow for each in alike], last.is_handmade, age)
     for seen, program in zip(alike, programs, strict=True):
         if not seen.program.process and (program.process or program.container):
@@ -70,7 +71,8 @@ class Watcher:
         self._raw_before: set[int] | None = None
         self._raw_residents: set[int] = set()
         self._latest: dict[tuple[str, int, bytes], Sighting] = {}
-        self._forget()
+        self._rounds = 0
+        self._forget([])
         self._thread = threading.Thread(target=self._run, name="programs", daemon=True)
 
     def aim(self, topology: Topology, coverage: Coverage, is_enabled: bool) -> None:
@@ -110,7 +112,9 @@ class Watcher:
         if time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + _ROUND_SECONDS
             self._note_raw_residents()
-            self._forget()
+            self._rounds += 1
+            steady = [each for each in self._muted if each.is_service]
+            self._forget(steady if self._rounds % _ROUNDS_FOR_A_SERVICE else [])
         is_resting = self.budget.left <= 0
         pause = (
             (_LEAST_TO_WAKE - self.budget.left) / CPU_SHARE
@@ -128,7 +132,7 @@ class Watcher:
             if self._is_wanted:
                 self._is_wanted = False
                 self.budget.grant(_BOOST)
-                self._forget()
+                self._forget([])
         if self._tap and is_resting:
             self._tap.discard()
         elif self._tap:
@@ -142,24 +146,29 @@ class Watcher:
             self._tap.close()
             self._tap = None
 
-    def _forget(self) -> None:
+    def _forget(self, still_muted: list[Muted]) -> None:
         self._heard = Counter[Muted]()
         self._missed: dict[str, set[int]] = defaultdict(set)
         self._guests: dict[str, deque[Sighting]] = defaultdict(lambda: deque(maxlen=_BATCH))
         self._guests_named_at: dict[str, int] = {}
-        self._muted: list[Muted] = []
+        self._muted = still_muted
         if self._tap:
-            self._tap.mute([])
+            self._tap.mute(still_muted)
 
     def _hear(self, tap: Tap, openings: list[Opening]) -> None:
         now, own, guests = time.time_ns(), list[Sighting](), list[Sighting]()
         heard = []
         for flow, is_forwarded, is_handmade, mark in openings:
             key = flow.dst, flow.dst_port, mark
-            if (twin := self._latest.get(key)) and (twin.inner or twin.flow == flow):
-                twin.flow = twin.flow if is_forwarded else flow  # the same packet, on its next link
+            twin = self._latest.get(key)
+            if twin and now - twin.time > SECOND:
+                twin = None
+            if twin and twin.inner and not is_forwarded:
+                twin.flow = flow  # the same packet, on its way out
                 continue
             heard.append(flow)
+            if twin and twin.flow == flow:  # on another link, such as a bond's member
+                continue
             seen = Sighting(now, flow, inner=flow if is_forwarded else None, is_handmade=is_handmade)
             if not is_forwarded:
                 own.append(seen)
@@ -224,12 +233,15 @@ class Watcher:
             name_guest(self._names, latest)
 
     def _mute(self, tap: Tap, flows: list[Flow]) -> None:
-        before = len(self._muted)
+        # Where ordinary traffic eats into the reserve, one look at each service has to do.
+        enough = _ENOUGH_OF_A_SERVICE if self.budget.left > CPU_RESERVE / 2 else 1
+        muted = dict.fromkeys(self._muted)
         for flow in flows:
             service = Muted(flow.dst, flow.dst_port)
             wider = () if self._heard[service] else (Muted(host=flow.dst), Muted(port=flow.dst_port))
             self._heard.update((service, *wider))
-            self._muted += [service] * (self._heard[service] == _ENOUGH_OF_A_SERVICE)
-            self._muted += [each for each in wider if self._heard[each] == _ENOUGH_SERVICES]
-        if before < min(len(self._muted), MOST_MUTED):
-            tap.mute(self._muted)
+            muted |= dict.fromkeys([service] * (self._heard[service] >= enough))
+            muted |= dict.fromkeys(each for each in wider if self._heard[each] >= _ENOUGH_SERVICES)
+        if (widest := sorted(muted, key=lambda each: each.is_service)[:MOST_MUTED]) != self._muted:
+            self._muted = widest
+            tap.mute(widest)
