@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+ENGINE ?= $(if $(shell command -v podman),podman,docker)
 CACHE ?= $(HOME)/.cache/cloudidsd
 PUBLIC ?= ../shared/data/captures/manifest.tsv
 
-.PHONY: demo test lint bundles
+.PHONY: demo test lint bundles deb image check-deploy
 
 demo: .venv/.installed
 	$(BIN)/cloudidsd replay pcaps/demo.pcap.gz --home-net 198.18.0.1
@@ -17,6 +18,18 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+deb: | $(BIN)/python
+	$(BIN)/python -m deploy.deb
+
+# HEALTHCHECK is not a part of the OCI format.
+image: deb
+	BUILDAH_FORMAT=docker $(ENGINE) build --file Containerfile --tag cloudidsd $(if $(BASE),--build-arg BASE=$(BASE)) .
+
+# Needs root and the programs in docs/packaging.md.
+check-deploy: deb
+	$(PIP) --editable '.[dev,deploy]'
+	$(BIN)/pytest --no-skips --verbose deploy/checks $(ARGS)
 
 # Needs root and the programs in docs/lab.md.
 bundles: .venv/.installed-dev $(CACHE)/train/manifest.tsv

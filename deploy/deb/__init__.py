@@ -1,0 +1,1 @@
+"""Builds the Debian package. `files/` holds what is written by hand, and the rest is derived."""
