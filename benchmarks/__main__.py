@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import cloudidsd
-from benchmarks import commands, comparison, formats, growth, live, page
+from benchmarks import commands, comparison, formats, growth, live, logs, neighbours, page
 from benchmarks.loads import ONE_CONNECTION, Library
 from benchmarks.measure import Bench, BenchmarkError, say
 from benchmarks.programs import replay
@@ -21,8 +21,11 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 PARTS: dict[str, Callable[[Bench], str]] = {
     "peers": comparison.compare,
-    "growth": growth.grow,
     "live": live.watch,
+    "neighbours": neighbours.disturb,
+    "logs": logs.read_logs,
+    "incidents": growth.with_incidents,
+    "growth": growth.with_packets,
     "start": live.start,
     "formats": formats.read_formats,
     "extract": commands.extract,

@@ -1,11 +1,11 @@
-"""Tables of packets to capture files, without a Python object for each packet."""
+"""Tables of packets to capture files, with their headers made by NumPy."""
 
-from collections.abc import Iterable
+import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cloudidsd.decode.links import IPV4, IPV6, LINK_ETHERNET
 from cloudidsd.decode.packets import SYN, TCP, UDP
@@ -18,10 +18,10 @@ PACKET = np.dtype(
         ("dst", "u4"),
         ("src_port", "u2"),
         ("dst_port", "u2"),
-        ("seq", "u4"),  # DNS: the id and the name
+        ("seq", "u4"),
         ("ack", "u4"),
-        ("flags", "u2"),  # TCP's, or DNS's
-        ("payload", "u2"),  # bytes after the last header. They are all 0.
+        ("flags", "u2"),  # TCP's. A packet without any is a UDP datagram.
+        ("payload", "O"),  # bytes
     ]
 )
 WHOLE = 65535
@@ -29,6 +29,7 @@ START = 1_767_225_600
 MICROSECONDS = 1_000_000
 
 _CHUNK = 1 << 15
+_PCAP_RECORD, _PCAPNG_RECORD = struct.Struct("<4I"), struct.Struct("<7I")
 _MACS = bytes.fromhex("020000000001 020000000002")  # to the first test host, from the second
 _SYN_OPTIONS = bytes.fromhex("020405b4 0402 01 030307 0101")  # MSS, SACK, window scale
 _LATER_OPTIONS = bytes.fromhex("0101 080a 00000000 00000000")  # timestamps
@@ -45,7 +46,6 @@ Field = bytes | tuple[str, Array | int]
 class Dress:
     """The headers that all packets of a load wear."""
 
-    dns: bool = False
     tcp_options: bool = True
     ipv6: bool = False
     vxlan: bool = False
@@ -61,7 +61,7 @@ def write_capture(
             order = np.argsort(table["time"], kind="stable")
             for start in range(0, len(order), _CHUNK):
                 packets = table[order[start : start + _CHUNK]]
-                file.write(_records(packets, _headers(packets, dress), snap_length, pcapng).data)
+                file.writelines(_records(packets, dress, snap_length, pcapng))
 
 
 def file_header(snap_length: int = WHOLE, *, pcapng: bool = False) -> bytes:
@@ -71,27 +71,24 @@ def file_header(snap_length: int = WHOLE, *, pcapng: bool = False) -> bytes:
     return np.array([0xA1B2C3D4, 0x00040002, 0, 0, snap_length, LINK_ETHERNET], "<u4").tobytes()
 
 
-def _records(packets: Array, headers: Array, snap_length: int, pcapng: bool) -> Array:
-    length = headers.shape[1] + packets["payload"].astype(np.int64)
-    kept = np.minimum(length, snap_length)
-    time = START * MICROSECONDS + (packets["time"] * MICROSECONDS).astype(np.int64)
-    if pcapng:
-        sizes = 32 + (kept + 3 & ~3)
-        words = [6, sizes, 0, time >> 32, time & 0xFFFFFFFF, kept, length]
-    else:
-        sizes = 16 + kept
-        words = [time // MICROSECONDS, time % MICROSECONDS, kept, length]
-    ends = np.cumsum(sizes)
-    records = np.zeros(ends[-1], np.uint8)
-    record_headers = _pack(len(packets), *(("<u4", word) for word in words))
-    _place(records, ends - sizes, np.hstack([record_headers, headers[:, :snap_length]]))
-    if pcapng:
-        _place(records, ends - 4, _pack(len(packets), ("<u4", sizes)))
-    return records
+def record(microseconds: int, kept: bytes, length: int, *, pcapng: bool = False) -> bytes:
+    """Of a frame that comes so long after the start of its load."""
+    time = START * MICROSECONDS + microseconds
+    if not pcapng:
+        return _PCAP_RECORD.pack(*divmod(time, MICROSECONDS), len(kept), length) + kept
+    size = 32 + (len(kept) + 3 & ~3)
+    head = _PCAPNG_RECORD.pack(6, size, 0, *divmod(time, 1 << 32), len(kept), length)
+    return head + kept + bytes(-len(kept) % 4) + size.to_bytes(4, "little")
 
 
-def _place(buffer: Array, offsets: Array, rows: Array) -> None:
-    sliding_window_view(buffer, rows.shape[1], writeable=True)[offsets] = rows
+def _records(packets: Array, dress: Dress, snap_length: int, pcapng: bool) -> Iterator[bytes]:
+    headers = np.empty(len(packets), object)
+    for protocol, chosen in ((UDP, packets["flags"] == 0), (TCP, packets["flags"] != 0)):
+        rows = np.ascontiguousarray(_headers(packets[chosen], protocol, dress))
+        headers[chosen] = rows.view(f"V{rows.shape[1]}").ravel().astype(object)
+    times = (packets["time"] * MICROSECONDS).astype(np.int64).tolist()
+    for time, frame in zip(times, headers + packets["payload"], strict=True):
+        yield record(time, frame[:snap_length], len(frame), pcapng=pcapng)
 
 
 def _pack(count: int, *fields: Field) -> Array:
@@ -105,12 +102,14 @@ def _pack(count: int, *fields: Field) -> Array:
     return np.hstack([np.broadcast_to(column, (count, column.shape[1])) for column in columns])
 
 
-def _headers(packets: Array, dress: Dress) -> Array:
-    payload = packets["payload"].astype(np.int64)
-    if dress.dns:
-        protocol, headers = UDP, _udp(packets["src_port"], packets["dst_port"], _dns(packets), payload)
+def _headers(packets: Array, protocol: int, dress: Dress) -> Array:
+    payload = np.array([len(each) for each in packets["payload"]], np.int64)
+    if protocol == UDP:
+        headers = _udp(
+            packets["src_port"], packets["dst_port"], np.zeros((len(packets), 0), np.uint8), payload
+        )
     else:
-        protocol, headers = TCP, _tcp(packets, dress.tcp_options)
+        headers = _tcp(packets, dress.tcp_options)
     headers = (_ipv6 if dress.ipv6 else _ipv4)(packets["src"], packets["dst"], protocol, headers, payload)
     if dress.vxlan:
         inside = np.hstack([_pack(len(packets), _VXLAN), headers])
@@ -137,14 +136,6 @@ def _udp(src_port: Array, dst_port: Array | int, inside: Array, payload: Array) 
     length = 8 + inside.shape[1] + payload
     header = _pack(len(inside), (">u2", src_port), (">u2", dst_port), (">u2", length), bytes(2))
     return np.hstack([header, inside])
-
-
-def _dns(packets: Array) -> Array:
-    """A question for the address of a four-letter name under .test, or an answer without records."""
-    letters = packets["seq"] >> 4 & 0x0F0F0F0F
-    counts = bytes.fromhex("0001 0000 0000 0000")
-    name: list[Field] = [b"\x04", (">u4", letters + 0x61616161), b"\x04test\x00"]
-    return _pack(len(packets), (">u2", packets["seq"]), (">u2", packets["flags"]), counts, *name, b"\0\1\0\1")
 
 
 def _ipv4(src: Array | int, dst: Array | int, protocol: int, inside: Array, payload: Array) -> Array:

@@ -1,35 +1,46 @@
-"""Whether memory levels off, and time grows in step with the packets."""
+"""Whether memory levels off, and time grows in step with the packets and with the incidents."""
 
 from dataclasses import replace
 
-from benchmarks.loads import COMPARED, FLOOD, MANY_ATTACKS, ONE_CONNECTION, Capture
-from benchmarks.measure import CLOUDIDSD, MEMORY_TARGET, Bench, Cost, measure
+from benchmarks.loads import FLOOD, MANY_ATTACKS, ONE_CONNECTION, Capture
+from benchmarks.measure import MEMORY_TARGET, Bench, Cost, say
 from benchmarks.page import against, megabytes, table
 from benchmarks.programs import replay
+from benchmarks.traffic import PORTS_OF_A_SMALL_SCAN
 
-_SIZES = (2_000_000, 6_000_000, 20_000_000)
+_PACKETS, _INCIDENTS = (2_000_000, 6_000_000, 20_000_000), (2000, 20_000, 200_000)
+_MOST_MILLISECONDS, _LEVEL = 0.5, 1.1
 
 
-def grow(bench: Bench) -> str:
-    def cost_of(capture: Capture) -> Cost:
-        return bench.median(lambda: replay(bench, capture)[0])
+def _cost(bench: Bench, capture: Capture) -> Cost:
+    return bench.median(lambda: replay(bench, capture)[0])
 
-    start_up, rows = cost_of(bench.library.capture(ONE_CONNECTION)).cpu, []
-    for size in _SIZES:
+
+def with_packets(bench: Bench) -> str:
+    start_up, rows = _cost(bench, bench.library.capture(ONE_CONNECTION)).cpu, []
+    for size in _PACKETS:
         capture = bench.library.capture(replace(FLOOD, packets=size))
-        cost = cost_of(capture)
+        cost = _cost(bench, capture)
         seconds = cost.cpu - start_up
         resident = against(megabytes(cost.resident), cost.resident <= MEMORY_TARGET)
         rows.append(
             [f"{capture.packets:,}", f"{seconds:.2f}", f"{seconds / capture.packets * 1e9:.0f}", resident]
         )
-    figures = table(["Packets of SYN flood", "CPU seconds", "ns for each", "Peak resident MB"], rows)
-    worst = _with_full_tables(bench).resident
-    peak = against(f"{megabytes(worst)} MB", worst <= MEMORY_TARGET)
-    return f"{figures}\n\nPeak with the tables full and about a thousand incidents: {peak}."
+    return table(["Packets of SYN flood", "CPU seconds", "ns for each", "Peak resident MB"], rows)
 
 
-def _with_full_tables(bench: Bench) -> Cost:
-    loads = [*(load for load in COMPARED if load.name in ("scan", "million")), MANY_ATTACKS]
-    paths = [bench.library.capture(load).path for load in loads]
-    return measure(CLOUDIDSD, "replay", *paths, "--json", "--state-dir", bench.new_folder() / "state")
+def with_incidents(bench: Bench) -> str:
+    start_up, rows, least = _cost(bench, bench.library.capture(ONE_CONNECTION)).cpu, [], 0.0
+    for size in _INCIDENTS:
+        say(f"  {size:,} scans")
+        capture = bench.library.capture(replace(MANY_ATTACKS, packets=size * PORTS_OF_A_SMALL_SCAN))
+        cost, kinds = replay(bench, capture)
+        seconds, least = cost.cpu - start_up, least or cost.resident
+        each = seconds / len(kinds) * 1000
+        rows.append(
+            [
+                *(f"{len(kinds):,}", f"{seconds:.1f}", against(f"{each:.2f}", each <= _MOST_MILLISECONDS)),
+                against(megabytes(cost.resident), cost.resident <= min(least * _LEVEL, MEMORY_TARGET)),
+            ]
+        )
+    return table(["Incidents", "CPU seconds", "ms for each", "Peak resident MB"], rows)

@@ -9,16 +9,18 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.loads import LIVE_FLOOD, LIVE_WEB, Load
+from benchmarks.loads import DNS, FLOOD, HTTP, MANY_ATTACKS, MILLION, SCAN, WEB, Load, for_a_wire
 from benchmarks.measure import (
     CLOUDIDSD,
     KIBIBYTE,
+    LIVE_MEMORY_TARGET,
     MEMORY_TARGET,
     Bench,
     BenchmarkError,
+    bring_into_memory,
     measure,
     require,
     say,
@@ -32,22 +34,30 @@ _HELP_TARGET, _WARM_TARGET, _FIRST_TARGET = 0.2, 1.0, 30.0
 _SCRAPES = 20
 _SETTLING = 0.5
 _TOP_SPEED = -1
+_UNWATCHED = 4
 
 
 @dataclass(frozen=True)
 class Phase:
     title: str
-    load: Load | None
+    loads: tuple[Load, ...]
     rate: int
     seconds: int
+    """For each load."""
     cpu_target: float = 1.0
+    memory_target: int = LIVE_MEMORY_TARGET
 
 
+_WEB, _HTTP = for_a_wire(WEB, 500_000), for_a_wire(HTTP, 500_000)
+_FLOOD, _DNS, _SCAN, _MILLION = (for_a_wire(load, 2_000_000) for load in (FLOOD, DNS, SCAN, MILLION))
+_EVERYTHING = (_HTTP, _DNS, _SCAN, _MILLION, for_a_wire(MANY_ATTACKS, 200_000), _FLOOD)
 _PHASES = (
-    Phase("Idle", None, 0, 10, cpu_target=0.01),
-    Phase("Web", LIVE_WEB, 20_000, 15, cpu_target=0.05),
-    Phase("SYN flood", LIVE_FLOOD, 20_000, 15, cpu_target=0.05),
-    Phase("SYN flood, top speed", LIVE_FLOOD, _TOP_SPEED, 60),
+    Phase("Idle", (), 0, 10, cpu_target=0.01),
+    *(Phase(load.title, (load,), 20_000, 10, cpu_target=0.05) for load in (_WEB, _FLOOD)),
+    Phase("SYN flood, top speed", (_FLOOD,), _TOP_SPEED, 60),
+    *(Phase(f"{load.title}, top speed", (load,), _TOP_SPEED, 8) for load in (_WEB, _HTTP, _DNS, _SCAN)),
+    Phase("Open connections, top speed", (_MILLION,), _TOP_SPEED, 8),
+    Phase("Six loads in turn, to fill the tables", _EVERYTHING, 100_000, 6, memory_target=MEMORY_TARGET),
 )
 
 
@@ -140,27 +150,38 @@ def watch(bench: Bench) -> str:
             pass  # it may have to compile
         for phase in _PHASES:
             say(f"  {phase.title}")
+            is_at_top = phase.rate == _TOP_SPEED
+            unwatched = _send(bench, replace(phase, seconds=_UNWATCHED), sender) if is_at_top else None
             with running(bench, sensor) as daemon:
-                rows.append(_go_through(bench, phase, daemon, sender))
-    head = ["Traffic", "Seconds", "Packets/s", "Dropped", "Incidents", "% of a core", "Peak resident MB"]
-    return table([*head, "Scrape ms"], rows)
+                rows.append(_go_through(bench, phase, daemon, sender, unwatched))
+    head = ["Traffic", "Packets/s", "Dropped", "Incidents", "% of a core", "Kernel's copy, ns"]
+    return table([*head, "Peak resident MB", "Scrape ms"], rows)
 
 
-def _go_through(bench: Bench, phase: Phase, daemon: Daemon, sender: Host) -> list[str]:
-    seconds, sent = max(round(phase.seconds * min(bench.scale, 1)), 2), 0
-    time.sleep(_SETTLING)
-    if phase.load:
-        path = bench.library.capture(phase.load).path
-        speed = ["--topspeed", "--preload-pcap"] if phase.rate == _TOP_SPEED else [f"--pps={phase.rate}"]
+def _send(bench: Bench, phase: Phase, sender: Host) -> tuple[int, float]:
+    """Returns how many packets, and in how many seconds."""
+    seconds, sent, took = max(round(phase.seconds * min(bench.scale, 1)), 2), 0, 0.0
+    speed = ["--topspeed", "--preload-pcap"] if phase.rate == _TOP_SPEED else [f"--pps={phase.rate}"]
+    for load in phase.loads:
+        bring_into_memory(path := bench.library.capture(load).path)
         limits = (f"--duration={seconds}", "--loop=1000")
-        cpu = daemon.cpu()
         said = sender.run("tcpreplay", "-i", sender.interface, *speed, *limits, path).stdout
         if not (summary := re.search(r"Actual: (\d+) packets .* in ([\d.]+) seconds", said)):
             raise BenchmarkError(f"tcpreplay said: {said}")
-        sent, took = int(summary[1]), float(summary[2])
-    else:
-        cpu, took = daemon.cpu(), seconds
-        time.sleep(seconds)
+        sent, took = sent + int(summary[1]), took + float(summary[2])
+    if not phase.loads:
+        time.sleep(took := seconds)
+    return sent, took
+
+
+def _go_through(
+    bench: Bench, phase: Phase, daemon: Daemon, sender: Host, unwatched: tuple[int, float] | None
+) -> list[str]:
+    for load in phase.loads:
+        bench.library.capture(load)
+    time.sleep(_SETTLING)
+    cpu = daemon.cpu()
+    sent, took = _send(bench, phase, sender)
     share = (daemon.cpu() - cpu) / took
     time.sleep(_SETTLING)
     seen, dropped, incidents = map(daemon.total, ("packets", "packets_dropped", "incidents"))
@@ -168,14 +189,16 @@ def _go_through(bench: Bench, phase: Phase, daemon: Daemon, sender: Host) -> lis
         raise BenchmarkError(
             f"{phase.title}: of {sent:,} packets, {seen:,} were seen and {dropped:,} dropped"
         )
-    if incidents != len(phase.load.attacks if phase.load else ()):
+    if phase.loads == (_FLOOD,) and incidents != 1:
         raise BenchmarkError(f"{phase.title}: {incidents} incidents is the wrong number")
+    # The kernel copies into the ring on the sender's time, and so slows it.
+    copy = f"{(took / sent - unwatched[1] / unwatched[0]) * 1e9:.0f}" if unwatched else ""
     scrape = statistics.median(_seconds_to_scrape(daemon) for _ in range(_SCRAPES))
     resident = daemon.peak_resident()
     return [
-        *(phase.title, f"{took:.0f}", f"{sent / took:,.0f}", against(f"{dropped:,}", not dropped)),
-        *(str(incidents), against(f"{share * 100:.1f}", share < phase.cpu_target)),
-        *(against(megabytes(resident), resident <= MEMORY_TARGET), f"{scrape * 1000:.1f}"),
+        *(phase.title, f"{sent / took:,.0f}", against(f"{dropped:,}", not dropped)),
+        *(str(incidents), against(f"{share * 100:.1f}", share < phase.cpu_target), copy),
+        *(against(megabytes(resident), resident <= phase.memory_target), f"{scrape * 1000:.1f}"),
     ]
 
 

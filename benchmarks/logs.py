@@ -1,30 +1,29 @@
-"""python -m benchmarks.logs: lines of a busy site's access log in a CPU second, after start-up."""
+"""`replay` of Zeek's logs and of access logs, and the reading of threat lists."""
 
 import json
 import random
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from cloudidsd.host.logs.merging import with_logs
-from cloudidsd.host.logs.parser import LogParser
-from cloudidsd.host.logs.reading import read_logs
-from cloudidsd.incidents.site import Site
-from cloudidsd.model.bundle import load_bundle
-from cloudidsd.replaying import replay_frames
+from benchmarks import zeek
+from benchmarks.loads import ONE_CONNECTION
+from benchmarks.measure import CLOUDIDSD, Bench, Cost, measure
+from benchmarks.page import against, megabytes, table
 
-LINES, RATE, START = 400_000, 2000, 1_700_000_000
+_LINES, _FEW_LINES, _LINES_A_SECOND = 1_000_000, 1000, 300_000
+RATE, START = 2000, 1_700_000_000
 AGENT = (
     "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/128.0.0.0 Safari/537.36"
 )
 REFERRER = "https://shop.example/products/winter-sale"
 
 
-def requests() -> Iterator[tuple[float, str, str, int, int]]:
+def requests(lines: int) -> Iterator[tuple[float, str, str, int, int]]:
     """Visitors who each make 40 requests, 2% of them for something that is missing."""
     chance = random.Random(0)
-    for number in range(LINES):
+    for number in range(lines):
         visitor, item = number // 40 + chance.randrange(500), chance.randrange(5000)
         target = chance.choice(
             (f"/static/img/{item}.jpg", f"/products/item-{item}?ref=home", f"/js/{item % 20}.js")
@@ -51,25 +50,45 @@ def caddy(moment: float, client: str, target: str, status: int, size: int) -> st
     return json.dumps(entry | {"size": size, "resp_headers": {"Content-Type": ["image/jpeg"]}}) + "\n"
 
 
-def main() -> None:
-    bundle, site = load_bundle(), Site()
-    print("| Format | Parsed | Parsed and judged |\n|---|---|---|")
-    for write in (combined, caddy):
-        with tempfile.TemporaryDirectory() as folder:
-            log, start = Path(folder, "log"), Path(folder, "start")
-            log.write_text(text := "".join(write(*request) for request in requests()))
-            start.write_text(text[: text.index("\n") + 1])
-            replay_frames(with_logs((), read_logs([start], site, LogParser())), bundle)
-            began = time.process_time()
-            assert sum(map(len, read_logs([log], site, LogParser()))) == LINES
-            parsed = time.process_time()
-            assert not replay_frames(with_logs((), read_logs([log], site, LogParser())), bundle).incidents
-            rates = (LINES / seconds for seconds in (parsed - began, time.process_time() - parsed))
-            print(
-                f"| {write.__name__} | {' | '.join(f'{round(rate, -3):,.0f}' for rate in rates)} |",
-                flush=True,
-            )
+def _access_log(write: Callable[..., str], path: Path, lines: int) -> tuple[object, ...]:
+    with path.open("w") as file:
+        file.writelines(write(*request) for request in requests(lines))
+    return "--log", path
 
 
-if __name__ == "__main__":
-    main()
+def _zeek_logs(path: Path, lines: int, *, as_json: bool) -> tuple[object, ...]:
+    return tuple(zeek.write_logs(path, lines, as_json=as_json).iterdir())
+
+
+def _threat_list(capture: Path, entry: Callable[[], str], path: Path, lines: int) -> tuple[object, ...]:
+    path.write_text("".join(f"{entry()}\n" for _ in range(lines)))
+    return capture, "--list", path
+
+
+def read_logs(bench: Bench) -> str:
+    def cost_of(write: Callable[[Path, int], tuple[object, ...]], lines: int) -> Cost:
+        given = write(bench.new_folder() / "input", lines)
+        run = partial(measure, CLOUDIDSD, "replay", *given, "--json", "--state-dir")
+        if lines == _FEW_LINES:
+            run(bench.new_folder() / "state")  # it may have to compile
+        return bench.median(lambda: run(bench.new_folder() / "state"))
+
+    bits, listed = (
+        random.Random(0).getrandbits,
+        partial(_threat_list, bench.library.capture(ONE_CONNECTION).path),
+    )
+    inputs = {
+        "Zeek, TSV": partial(_zeek_logs, as_json=False),
+        "Zeek, JSON": partial(_zeek_logs, as_json=True),
+        "Access log, combined": partial(_access_log, combined),
+        "Access log, Caddy": partial(_access_log, caddy),
+        "List of addresses": partial(listed, lambda: zeek.address(bits(30))),
+        "List of domains": partial(listed, lambda: f"0.0.0.0 {bits(56):x}.example"),
+    }
+    lines, rows = round(_LINES * bench.scale), []
+    for title, write in inputs.items():
+        start_up, cost = cost_of(write, _FEW_LINES), cost_of(write, _FEW_LINES + lines)
+        rate = lines / (cost.cpu - start_up.cpu)
+        speed = against(f"{round(rate, -3):,.0f}", rate >= _LINES_A_SECOND)
+        rows.append([title, f"{lines:,}", speed, megabytes(cost.resident)])
+    return table(["Input", "Lines", "Lines for each CPU second", "Peak resident MB"], rows)

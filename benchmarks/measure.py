@@ -15,9 +15,9 @@ from benchmarks.loads import Library
 
 CLOUDIDSD = Path(sys.executable).with_name("cloudidsd")
 MEGABYTE = 1_000_000
-MEMORY_TARGET = 250 * MEGABYTE
+MEMORY_TARGET, LIVE_MEMORY_TARGET = 250 * MEGABYTE, 200 * MEGABYTE
 KIBIBYTE = 1024
-_PATIENCE = 600
+_PATIENCE = 1800
 _LONG_RUN = 5.0
 """CPU seconds. Noise matters little to a run as long as this, so it is not repeated."""
 

@@ -31,7 +31,8 @@ def replay(bench: Bench, capture: Capture) -> tuple[Cost, list[str]]:
     alerts, stats = folder / "alerts", folder / "stats"
     options = ("--json", "--stats", stats, "--state-dir", folder / "state")
     cost = measure(CLOUDIDSD, "replay", capture.path, *options, output=alerts)
-    kinds = [json.loads(line)["alert"]["metadata"]["kind"][0] for line in alerts.read_bytes().splitlines()]
+    with alerts.open("rb") as lines:
+        kinds = [json.loads(line)["alert"]["metadata"]["kind"][0] for line in lines]
     packets = json.loads(stats.read_bytes())["packets"]
     shutil.rmtree(folder)
     if packets != capture.packets:

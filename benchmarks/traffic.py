@@ -1,14 +1,16 @@
 """Who sends what and when, drawn from a seed. Each function yields tables of `frames.PACKET`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from ipaddress import IPv4Network
-from typing import NamedTuple
+from random import Random
 
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks import scripts
 from benchmarks.frames import PACKET
-from cloudidsd.decode.packets import ACK, FIN, PSH, RST, SYN
+from benchmarks.scripts import SITES, Script
+from cloudidsd.decode.packets import ACK, FIN, RST, SYN
 from cloudidsd.jit import Array
 
 SERVERS = IPv4Network("198.18.0.0/16")
@@ -16,64 +18,136 @@ TEST_CLIENTS = IPv4Network("198.19.0.0/16")
 """For loads that go on a wire: a test host owns this range."""
 INTERNET = IPv4Network("32.0.0.0/3")
 """For loads that stay in files."""
+PORTS_OF_A_SMALL_SCAN = 50
 
+_OFFICE, _RESOLVER, _PUBLIC_HOST = IPv4Network("10.1.0.0/22"), 0x0A000002, 0x0A000105
 _FIRST_SERVER = int(SERVERS[1])
 _EPHEMERAL_PORTS = (32768, 61000)
-_HTTPS, _DNS = 443, 53
-_QUESTION, _ANSWER = 0x0100, 0x8180
+_SSH, _DNS, _HTTP, _HTTPS = 22, 53, 80, 443
 _ROUND_TRIP = 0.03
 _AT_ONCE = 0.0002
 _LARGEST_TABLE = 2_000_000
+_WEEK = 7 * 86_400
+
+_Writer = Callable[[Random, int], Script]
+_STEP = np.dtype([*PACKET.descr, ("by_client", "?"), ("trips", "i4")])
 
 
-class Step(NamedTuple):
-    """One packet of a dialogue."""
+class _Repertoire:
+    """Up to 5,000 different conversations, each with one of so many sites."""
 
-    by_client: bool
-    flags: int
-    size: tuple[int, int] = (0, 0)
-    pause: float = 0.0
+    def __init__(self, rng: Generator, write: _Writer, packets: int, sites: int = 1) -> None:
+        chance = Random(int(rng.integers(1 << 32)))
+        self.sites = np.array([scripts.favourite(chance, sites) for _ in range(min(packets // 50 + 1, 5000))])
+        written = [_rows(write(chance, site)) for site in self.sites.tolist()]
+        self._lengths = np.array([len(rows) for rows in written])
+        self._steps = np.array([row for rows in written for row in rows], _STEP)
+        self._rng = rng
 
+    def draw(self, packets: int) -> Array:
+        """Conversations that come to about that many packets."""
+        return self._rng.integers(len(self._lengths), size=max(round(packets / self._lengths.mean()), 1))
 
-_HANDSHAKE = (Step(True, SYN), Step(False, SYN | ACK), Step(True, ACK))
-_REQUEST = Step(True, PSH | ACK, (200, 700))
-_SEGMENT, _LAST_SEGMENT = Step(False, ACK, (1448, 1448)), Step(False, PSH | ACK, (100, 1448))
-_RECEIPT = Step(True, ACK)
-_PAGE = (
-    *_HANDSHAKE,
-    *(_REQUEST, Step(False, ACK), _SEGMENT, _LAST_SEGMENT, _RECEIPT),
-    *(_REQUEST._replace(pause=0.1), _SEGMENT, _SEGMENT, _RECEIPT, _LAST_SEGMENT, _RECEIPT),
-    *(_REQUEST._replace(pause=0.3), _LAST_SEGMENT, _RECEIPT),
-    *(Step(True, FIN | ACK, pause=2.0), Step(False, FIN | ACK), _RECEIPT),
-)
-_SUBSCRIPTION = (
-    *_HANDSHAKE[:2],
-    *(Step(True, PSH | ACK, (40, 120)), Step(False, PSH | ACK, (20, 60))),
-    *(Step(True, PSH | ACK, (2, 2), pause=240.0), Step(False, PSH | ACK, (2, 2))),
-)
-
-
-def web(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterator[Array]:
-    """1,000 connections a second to 8 servers, each with three requests. A client makes five on average."""
-    openings = _openings(rng, packets // len(_PAGE), 1000, clients, visits=5, servers=8, port=_HTTPS)
-    yield _dialogues(rng, openings, _PAGE)
-
-
-def subscribers(rng: Generator, packets: int) -> Iterator[Array]:
-    """5,000 connections a second to 64 servers. They stay open, and speak again after four minutes."""
-    count = packets // len(_SUBSCRIPTION)
-    openings = _openings(rng, count, 5000, INTERNET, visits=2, servers=64, port=_HTTPS)
-    yield _dialogues(rng, openings, _SUBSCRIPTION)
+    def play(self, chosen: Array, openings: Array) -> Array:
+        """As seen at the server, so it is the client's answers that take a round trip."""
+        count, lengths = len(chosen), self._lengths[chosen]
+        owner, place = _runs(lengths)
+        steps = self._steps[(self._lengths.cumsum() - self._lengths)[chosen][owner] + place]
+        backwards = _turned_round(openings)
+        backwards["seq"] = self._rng.integers(1 << 32, size=count)
+        sides, is_client = np.concatenate([backwards, openings]), steps["by_client"]
+        packets = sides[owner + count * is_client]
+        round_trip = _ROUND_TRIP * self._rng.lognormal(0, 0.6, count)
+        packets["time"] += steps["time"] + steps["trips"] * round_trip[owner]
+        packets["seq"] += steps["seq"]
+        packets["ack"] = (sides["seq"][owner + count * ~is_client] + steps["ack"]) * (
+            steps["flags"] & ACK > 0
+        )
+        packets["flags"], packets["payload"] = steps["flags"], steps["payload"]
+        return packets
 
 
-def dns(rng: Generator, packets: int) -> Iterator[Array]:
+def _rows(script: Script) -> list[tuple[object, ...]]:
+    """Times and sequence numbers count from the opening."""
+    sent, time, trips, client_spoke, rows = [0, 0], 0.0, 0, True, []
+    for by_client, flags, data, pause in script.steps:
+        time, trips, client_spoke = time + pause + _AT_ONCE, trips + (by_client > client_spoke), by_client
+        rows.append((time, 0, 0, 0, 0, sent[by_client], sent[not by_client], flags, data, by_client, trips))
+        sent[by_client] += len(data) + bool(flags & (SYN | FIN))
+    return rows
+
+
+def _runs(lengths: Array) -> tuple[Array, Array]:
+    """For every item of several runs: its run, and its place in that."""
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    return owner, np.arange(len(owner)) - (lengths.cumsum() - lengths)[owner]
+
+
+def web(
+    rng: Generator, packets: int, clients: IPv4Network = INTERNET, secure: bool = True
+) -> Iterator[Array]:
+    """1,000 connections a second to 8 servers. A client makes five on average."""
+    repertoire = _Repertoire(rng, scripts.https if secure else scripts.http, packets, sites=20)
+    chosen, port = repertoire.draw(packets), _HTTPS if secure else _HTTP
+    yield repertoire.play(chosen, _openings(rng, len(chosen), 1000, clients, visits=5, servers=8, port=port))
+
+
+def subscribers(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterator[Array]:
+    """5,000 connections a second to 64 servers."""
+    chosen = (repertoire := _Repertoire(rng, scripts.subscription, packets)).draw(packets)
+    yield repertoire.play(
+        chosen, _openings(rng, len(chosen), 5000, clients, visits=2, servers=64, port=_HTTPS)
+    )
+
+
+def dns(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterator[Array]:
     """10,000 questions a second to 4 servers, each from a new port, and all answered."""
-    questions = _openings(rng, packets // 2, 10_000, INTERNET, visits=50, servers=4, port=_DNS)
-    questions["flags"] = _QUESTION
-    answers = _turned_round(questions)
-    answers["flags"] = _ANSWER
-    answers["time"] += rng.exponential(0.002, len(answers))
-    yield np.concatenate([questions, answers])
+    chosen = (repertoire := _Repertoire(rng, scripts.lookup, packets, SITES)).draw(packets)
+    yield repertoire.play(
+        chosen, _openings(rng, len(chosen), 10_000, clients, visits=50, servers=4, port=_DNS)
+    )
+
+
+def gateway(rng: Generator, packets: int) -> Iterator[Array]:
+    """1,000 private hosts open 200 connections a second, and look up the name before half of them."""
+    shares = {(scripts.https, _HTTPS): 0.8, (scripts.http, _HTTP): 0.15, (scripts.ssh_session, _SSH): 0.02}
+    chance, parts, seconds = Random(int(rng.integers(1 << 32))), [], 0.0
+    for (write, port), share in shares.items():
+        repertoire = _Repertoire(rng, write, int(packets * share), 20 if port == _SSH else SITES)
+        chosen = repertoire.draw(int(packets * share))
+        seconds, sites = seconds or len(chosen) / 170, repertoire.sites[chosen].tolist()
+        calls = _openings(rng, len(chosen), len(chosen) / seconds, _OFFICE, visits=1, servers=1, port=port)
+        calls["dst"] = [scripts.site_address(site) for site in sites]
+        parts.append(repertoire.play(chosen, calls))
+        questions = calls[::2].copy()
+        questions["dst"], questions["dst_port"] = _RESOLVER, _DNS
+        answers = _turned_round(questions)
+        lookups = [scripts.lookup(chance, site).steps for site in sites[::2]]
+        for place, datagrams in enumerate((questions, answers)):
+            datagrams["time"] += 0.005 * place - 0.01
+            datagrams["flags"], datagrams["payload"] = 0, [steps[place].data for steps in lookups]
+        parts += [questions, answers]
+    yield np.concatenate(parts)
+
+
+def noise(rng: Generator, packets: int) -> Iterator[Array]:
+    """A week at one public address: lone probes, scanners and SSH guessers, a third of the packets each."""
+    parts = []
+    for write, least, most in ((scripts.probe, 1, 1), (scripts.probe, 20, 2000), (scripts.ssh_guess, 2, 300)):
+        chosen = (repertoire := _Repertoire(rng, write, packets // 100)).draw(packets // 3)
+        tries = np.minimum(least * (1 + rng.pareto(1.3, len(chosen))), most).astype(int)
+        visitor, place = (
+            each[: len(chosen)] for each in _runs(tries[: tries.cumsum().searchsorted(len(chosen)) + 1])
+        )
+        count = visitor[-1] + 1
+        calls = _openings(rng, len(chosen), 1, INTERNET, visits=1, servers=1, port=_SSH)
+        calls["src"], calls["dst"] = _addresses(rng, INTERNET, count)[visitor], _PUBLIC_HOST
+        gaps = 10 ** (rng.uniform(-3, 1.5, count) if write is scripts.probe else rng.uniform(0, 2, count))
+        calls["time"] = rng.uniform(0, _WEEK, count)[visitor] + gaps[visitor] * place
+        if write is scripts.probe:
+            calls["dst_port"] = 20 * 3000 ** rng.random(len(chosen))
+        parts.append(repertoire.play(chosen, calls))
+    yield np.concatenate(parts)
 
 
 def syn_flood(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterator[Array]:
@@ -88,10 +162,10 @@ def syn_flood(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> 
         yield syns
 
 
-def scan(rng: Generator, packets: int) -> Iterator[Array]:
+def scan(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterator[Array]:
     """One source tries 1,000 ports of each host in random order, 20,000 a second. A quarter are refused."""
     ports, count = 1000, packets * 4 // 5
-    probes = _openings(rng, count, 20_000, INTERNET, visits=count, servers=1, port=0)
+    probes = _openings(rng, count, 20_000, clients, visits=count, servers=1, port=0)
     hosts, port_numbers = np.divmod(rng.permutation(count), ports)
     probes["dst"], probes["dst_port"] = _FIRST_SERVER + hosts, 1 + port_numbers
     probes["src_port"] = probes["src_port"][0]
@@ -101,11 +175,10 @@ def scan(rng: Generator, packets: int) -> Iterator[Array]:
     yield np.concatenate([probes, resets])
 
 
-def many_attacks(rng: Generator, packets: int) -> Iterator[Array]:
+def many_attacks(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterator[Array]:
     """A new source scans 50 ports every 2.5 s, which makes an incident each."""
-    ports = 50
-    probes = _openings(rng, packets, 20, INTERNET, visits=1, servers=1, port=0)
-    scanner, port_numbers = np.divmod(np.arange(packets), ports)
+    probes = _openings(rng, packets, 20, clients, visits=1, servers=1, port=0)
+    scanner, port_numbers = np.divmod(np.arange(packets), PORTS_OF_A_SMALL_SCAN)
     probes["src"], probes["dst_port"] = probes["src"][scanner], 1 + port_numbers
     probes["dst"] = _FIRST_SERVER + scanner % 250
     yield probes
@@ -125,7 +198,7 @@ def _openings(
     first["src"] = population[(len(population) * rng.random(count) ** 1.5).astype(int)]
     first["dst"] = _FIRST_SERVER + rng.integers(servers, size=count)
     first["src_port"], first["dst_port"] = rng.integers(*_EPHEMERAL_PORTS, count), port
-    first["seq"], first["flags"] = rng.integers(1 << 32, size=count), SYN
+    first["seq"], first["flags"], first["payload"] = rng.integers(1 << 32, size=count), SYN, b""
     return first
 
 
@@ -134,22 +207,3 @@ def _turned_round(packets: Array) -> Array:
     replies["src"], replies["src_port"] = packets["dst"], packets["dst_port"]
     replies["dst"], replies["dst_port"] = packets["src"], packets["src_port"]
     return replies
-
-
-def _dialogues(rng: Generator, openings: Array, steps: Sequence[Step]) -> Array:
-    """As seen at the server, so it is the client's answers that take a round trip."""
-    count = len(openings)
-    sides = {True: openings, False: _turned_round(openings)}
-    sides[False]["seq"] = rng.integers(1 << 32, size=count)
-    round_trip = _ROUND_TRIP * rng.lognormal(0, 0.6, count)
-    time, client_spoke, packets = openings["time"].copy(), True, []
-    for step in steps:
-        time += round_trip if step.by_client and not client_spoke else _AT_ONCE
-        time += step.pause * rng.uniform(0.9, 1.1, count)
-        packet, client_spoke = sides[step.by_client].copy(), step.by_client
-        packet["time"], packet["flags"] = time, step.flags
-        packet["payload"] = rng.integers(*step.size, count, endpoint=True)
-        packet["ack"] = sides[not step.by_client]["seq"] if step.flags & ACK else 0
-        sides[step.by_client]["seq"] += packet["payload"] + bool(step.flags & (SYN | FIN))
-        packets.append(packet)
-    return np.concatenate(packets)
