@@ -10,10 +10,12 @@ from pathlib import Path
 from benchmarks.loads import DNS, MANY_ATTACKS, ONE_CONNECTION, WEB, Capture
 from benchmarks.measure import CLOUDIDSD, Bench, Cost, measure, say
 from benchmarks.page import against, megabytes, table
+from benchmarks.traffic import INTERNET, SERVERS
 
 _ROWS_A_SECOND = 500_000
 _SAMPLE = Path(__file__).parent.parent / "pcaps" / "mixed.pcap.gz"
 _KDD_FILES = {"KDDTest+.txt.gz": "NSL-KDD, 22,544 rows", "KDDTrain+.txt.gz": "NSL-KDD, 125,973 rows"}
+_STATUS = '"$0" status --state-dir "$1" || [ $? -le 2 ]'  # with no daemon, its verdict is critical
 
 _Job = tuple[str, str, Callable[[], Cost]]
 """The command, its input, and one run of it."""
@@ -61,15 +63,19 @@ def _on_captures(bench: Bench) -> list[_Job]:
 
 
 def _on_states(bench: Bench) -> list[_Job]:
-    site = bench.library.capture(replace(WEB, packets=WEB.packets // 10))
     jobs: list[_Job] = []
-    for attacks in (replace(MANY_ATTACKS, packets=MANY_ATTACKS.packets // 100), MANY_ATTACKS):
-        state, incidents = _state_after(bench, site, bench.library.capture(attacks))
+    for part in (100, 1):
+        loads = (replace(load, packets=load.packets // part) for load in (WEB, MANY_ATTACKS))
+        state, incidents = _state_after(bench, *map(bench.library.capture, loads))
         given, page = f"{incidents:,} incidents", bench.scratch / "report.html"
         for name, options in (("alerts list", ()), ("alerts list --json", ()), ("report", ("-o", page))):
             jobs.append(
                 (name, given, partial(measure, CLOUDIDSD, *name.split(), *options, "--state-dir", state))
             )
+        jobs.append(("status", given, partial(measure, "sh", "-c", _STATUS, CLOUDIDSD, state)))
+        for name, *words in (("history", str(INTERNET)), ("history", "32.0.0.1"), ("exposure",)):
+            run = partial(measure, CLOUDIDSD, name, *words, "--state-dir", state)
+            jobs.append((" ".join([name, *words]), given, run))
         jobs.append(("learn", given, partial(_learn, bench, state)))
     return sorted(jobs, key=lambda job: job[0])
 
@@ -77,7 +83,7 @@ def _on_states(bench: Bench) -> list[_Job]:
 def _state_after(bench: Bench, *captures: Capture) -> tuple[Path, int]:
     state, alerts = bench.new_folder() / "state", bench.scratch / "alerts"
     paths = [capture.path for capture in captures]
-    measure(CLOUDIDSD, "replay", *paths, "--json", "--state-dir", state, output=alerts)
+    measure(CLOUDIDSD, "replay", *paths, "--json", "--home-net", SERVERS, "--state-dir", state, output=alerts)
     return state, len(alerts.read_bytes().splitlines())
 
 

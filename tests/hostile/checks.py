@@ -29,11 +29,12 @@ def check_decoding(batches):
         assert (at + kept["header_length"] <= frames.index["captured"][number]).all()
 
 
-def check_pipeline(batches, **options):
+def check_pipeline(batches, record=lambda findings: None, **options):
     """Every frame is counted, every feature is a number, and every incident opens once and closes once."""
     pipeline, fed, still_open = Pipeline(default_bundle(), keep_evidence=True, **options), 0, set()
 
     def check(findings):
+        record(findings)
         for verdicts in findings.verdicts:
             assert np.isfinite(verdicts.snapshots.features).all() and verdicts.snapshots.features.min() >= 0
         for update in findings.updates:

@@ -4,8 +4,8 @@
     python -m tests.hostile.fuzz mutated [--packets 10000000] [--seed 0] [--corpus CORPUS]
 
 `guided` explores the decoder or a reader of files or protocols, and keeps its finds in CORPUS.
-`mutated` feeds the whole compiled pipeline, with every index of every kernel checked. It can start from the
-decoder's corpus.
+`mutated` feeds the whole compiled pipeline and its storage, with every index of every kernel checked. It can
+start from the decoder's corpus.
 """
 
 import argparse
@@ -33,6 +33,7 @@ def _watched(batches):
 def run_mutated(arguments):
     with tempfile.TemporaryDirectory() as cache:  # the usual cache holds unchecked code
         os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=cache)
+        from cloudidsd.recording.recorder import Recorder
         from tests.hostile.checks import check_decoding, check_pipeline
         from tests.hostile.mutation import mutated, unpack, valid_frames
 
@@ -40,7 +41,8 @@ def run_mutated(arguments):
         frames = valid_frames() + [frame for path in found for frame in unpack(path.read_bytes())]
         supply = (arguments.packets, arguments.seed, frames)
         check_decoding(_watched(mutated(*supply)))
-        print(check_pipeline(_watched(mutated(*supply)), max_connections=4096))
+        with Recorder(Path(cache, "state")) as recorder:
+            print(check_pipeline(_watched(mutated(*supply)), recorder.record, max_connections=4096))
     print(f"{arguments.packets:,} mutated packets without a fault, in {time.process_time():.0f} CPU seconds")
 
 
