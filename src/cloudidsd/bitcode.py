@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding
+from numba.core.caching import IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 
 from cloudidsd.shortcuts import KNOWN_NUMBA
@@ -19,12 +21,24 @@ def discard_bitcode_after_loading() -> None:
     # Only glibc needs to be told to give freed memory back.
     trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
 
+    read, rereads = IndexDataCacheFile._load_data, []
+
+    def read_and_note(files: Any, name: str) -> Any:
+        rereads[:] = [functools.partial(read, files, name)]
+        return read(files, name)
+
     def load_and_discard(codegen: Any, state: Any) -> Any:
-        library, (_, kind, data) = load(codegen, state), state
-        if kind == "object":
+        library, (_, kind, _) = load(codegen, state), state
+        if kind == "object" and rereads:
             library._shared_module.close()
-            library._get_module_for_linking = functools.partial(binding.parse_bitcode, data[1])
+            library._get_module_for_linking = functools.partial(_parsed_again, rereads.pop())
             trim(0)
         return library
 
+    IndexDataCacheFile._load_data = read_and_note
     JITCodeLibrary._unserialize = staticmethod(load_and_discard)
+
+
+def _parsed_again(reread: Callable[[], Any]) -> Any:
+    (_, _, (_, bitcode)), *_ = reread()
+    return binding.parse_bitcode(bitcode)

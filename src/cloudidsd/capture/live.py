@@ -21,6 +21,7 @@ SETTLING_TIME_NS = 2 * BLOCK_TIMEOUT_MS * MILLISECOND
 """After this long a frame has left the kernel's hands, even if its timer is late."""
 SURVEY_SHARE = 0.02
 """The most of our time that a machine with restless links or routes may take."""
+_FASTEST_FILLING, _LONGEST_GATHERING = 2e9, 0.02  # bytes a second, and seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,8 @@ class LiveCapture(AbstractContextManager["LiveCapture"]):
             drained = yield from self._batch(self._ring)
             self._follow_links()
             if drained:
+                # A batch of one block costs several times as much for each packet as a full one.
+                time.sleep(min(self._ring_size / _FASTEST_FILLING, _LONGEST_GATHERING))
                 self._ring.wait(IDLE_TICK)
         yield from self._rest(self._ring)
 

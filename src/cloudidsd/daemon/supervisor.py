@@ -16,6 +16,7 @@ from cloudidsd.behaviour.habits import YOUNG_NOTICE
 from cloudidsd.capture.filters import compile_filter
 from cloudidsd.capture.live import LiveCapture, Watch, describe
 from cloudidsd.capture.ring import compile_kernels
+from cloudidsd.daemon import allocator
 from cloudidsd.daemon.bundles import Choice, choose_bundle, learned_stamp
 from cloudidsd.daemon.extras import Extras
 from cloudidsd.daemon.first_start import restart, watch_compilation
@@ -58,6 +59,7 @@ def run_daemon(read_config: Callable[[], Config], state: StateDirectory) -> bool
 
     signal.signal(signal.SIGHUP, remember)
     compilation = watch_compilation()
+    allocator.expect_tables()
     with ExitStack() as cleanup:
         daemon = _Daemon(read_config, state, cleanup)
         if not compilation.calls_for_restart:
@@ -124,6 +126,7 @@ class _Daemon:
         self._sensor = Sensor(self._capture, self._pipeline, consumers, lambda: self._logs.take(self._site))
 
     def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
+        allocator.expect_batches()
         gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()

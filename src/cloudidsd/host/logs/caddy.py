@@ -1,8 +1,8 @@
 """Caddy's access log, which has a JSON object on each line."""
 
+import contextlib
 from datetime import datetime
-from itertools import compress
-from typing import Annotated, cast
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from cloudidsd.jit import Array
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import SECOND
 
-_Values = tuple[str, ...] | None
+_Values = list[str] | None
 
 
 class _Headers(msgspec.Struct, gc=False, rename=lambda name: name.title().replace("_", "-")):
@@ -51,53 +51,56 @@ class _Entry(msgspec.Struct, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(_Entry)
+_NUMBERS = [name for name in r.FIELDS.names or () if name != "spans"]
 
 
 def split(lines: bytes) -> tuple[Array, Array, int]:
-    """As `access.split`. It goes by columns, which takes half as long as going by lines."""
-    entries, unreadable = _decoded(lines)
-    entries = [each for each in entries if each.request and each.logger.startswith("http.log.access")]
-    seconds = np.array([each.ts if type(each.ts) is float else each.ts.timestamp() for each in entries])  # type: ignore[union-attr]
-    if not (is_dated := (seconds >= 0) & (seconds < END_OF_TIME / SECOND)).all():
-        unreadable += len(entries) - int(is_dated.sum())
-        entries, seconds = list(compress(entries, is_dated)), seconds[is_dated]
-    requests = cast(list[_Request], [each.request for each in entries])
-    asked, answered = [each.headers for each in requests], [each.resp_headers for each in entries]
-    fields = np.zeros(len(entries), r.FIELDS)
-    fields["time"], fields["reply_bytes"] = seconds * SECOND, [each.size for each in entries]
-    fields["status"] = [each.status or 200 for each in entries]  # nothing was written, which Go sends as 200
-    fields["redirect"] = [
-        hash(each.location[0].partition("?")[0]) if each.location else 0 for each in answered
-    ]
-    fields["is_proxied"] = [each.client_ip not in ("", each.remote_ip) for each in requests]
-    ports = [each.remote_port for each in requests]
-    fields["src_port"] = [int(port) & 0xFFFF if len(port) <= 5 and port.isdecimal() else 0 for port in ports]
-    fields["src_port"] *= ~fields["is_proxied"]
-    for place in [place for place, each in enumerate(asked) if each.authorization is not None]:
-        fields["authentication"][place] = _scheme(entries[place])
-    fields["has_referrer"] = [each.referer is not None for each in asked]
-    fields["has_cookie"] = [each.cookie is not None for each in asked]
-    fields["sets_cookie"] = [each.set_cookie is not None for each in answered]
-    fields["is_html"] = [
-        each.content_type[0][:9] == "text/html" if each.content_type else 0 for each in answered
-    ]
-    texts = [  # in the order of `r.TEXTS`
-        *[each.client_ip or each.remote_ip for each in requests],
-        *[",".join(each.x_forwarded_for) if each.x_forwarded_for else "" for each in asked],
-        *[each.user_id for each in entries],
-        *[each.method for each in requests],
-        *[each.uri for each in requests],
-        *[each.user_agent[0] if each.user_agent else "" for each in asked],
-    ]
+    """As `access.split`."""
+    texts: list[str] = []
+    numbers, (entries, unreadable) = [], _decoded(lines)
+    for entry in entries:
+        if not ((request := entry.request) and entry.logger.startswith("http.log.access")):
+            continue
+        seconds = entry.ts if isinstance(entry.ts, float) else entry.ts.timestamp()
+        if not 0 <= seconds < END_OF_TIME / SECOND:
+            unreadable += 1
+            continue
+        asked, answered = request.headers, entry.resp_headers
+        client = request.client_ip or request.remote_ip
+        is_proxied, port = client != request.remote_ip, request.remote_port
+        forwarded = ",".join(asked.x_forwarded_for) if asked.x_forwarded_for else ""
+        agent = asked.user_agent[0] if asked.user_agent else ""
+        texts += (client, forwarded, entry.user_id, request.method, request.uri, agent)
+        numbers.append(
+            (
+                int(seconds * SECOND),
+                entry.size,
+                hash(answered.location[0].partition("?")[0]) if answered.location else 0,
+                entry.status or 200,  # nothing was written, which Go sends as 200
+                int(port) & 0xFFFF if port.isdecimal() and len(port) <= 5 and not is_proxied else 0,
+                0,
+                x.ANONYMOUS if asked.authorization is None else _scheme(entry),
+                asked.referer is not None,
+                asked.cookie is not None,
+                answered.set_cookie is not None,
+                bool(answered.content_type and answered.content_type[0].startswith("text/html")),
+                is_proxied,
+            )
+        )
+    fields = np.zeros(len(numbers), r.FIELDS)
+    fields[_NUMBERS] = np.array(numbers, [(name, r.FIELDS[name]) for name in _NUMBERS])
     data = "".join(texts).encode()
-    sizes = np.fromiter(map(len, texts if data.isascii() else map(str.encode, texts)), np.int64, len(texts))
-    ends = sizes.cumsum()
-    fields["spans"] = np.stack([ends - sizes, ends]).reshape(2, len(r.TEXTS), -1).T
+    lengths = map(len, texts if data.isascii() else map(str.encode, texts))
+    sizes = np.fromiter(lengths, np.int64, len(texts)).reshape(-1, len(r.TEXTS))
+    fields["spans"][..., 1] = sizes.cumsum().reshape(sizes.shape)
+    fields["spans"][..., 0] = fields["spans"][..., 1] - sizes
     return np.frombuffer(data, np.uint8), fields, unreadable
 
 
 def _decoded(lines: bytes) -> tuple[list[_Entry], int]:
     """With how many lines cannot be read."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return _DECODER.decode_lines(lines), 0
     entries, unreadable = [], 0
     for line in lines.split(b"\n"):
         try:

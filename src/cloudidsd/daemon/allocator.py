@@ -1,0 +1,19 @@
+"""Settings of glibc's allocator, whose own guesses cost the daemon 10 MB and more."""
+
+import ctypes
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from malloc.h
+_SMALLEST_TABLE, _LARGEST_BATCH = 128 << 10, 4 << 20
+_set = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
+
+
+def expect_tables() -> None:
+    """A table mapped by itself takes memory only as it fills. On the heap it may take all at once."""
+    _set(_MMAP_THRESHOLD, _SMALLEST_TABLE)
+    _set(_ARENA_MAX, 1)  # threads take turns anyway
+
+
+def expect_batches() -> None:
+    """These come and go, and mapping each anew would cost more than filling it."""
+    _set(_MMAP_THRESHOLD, _LARGEST_BATCH)
+    _set(_TRIM_THRESHOLD, 2 * _LARGEST_BATCH)
