@@ -21,7 +21,7 @@ def discard_bitcode_after_loading() -> None:
     # Only glibc needs to be told to give freed memory back.
     trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
 
-    read, rereads = IndexDataCacheFile._load_data, []
+    read, rereads = IndexDataCacheFile._load_data, list[Callable[[], Any]]()
 
     def read_and_note(files: Any, name: str) -> Any:
         rereads[:] = [functools.partial(read, files, name)]

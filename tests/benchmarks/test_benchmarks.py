@@ -16,7 +16,9 @@ from benchmarks.measure import MEGABYTE, Bench, BenchmarkError, measure
 from cloudidsd.capture.files import read_captures
 from cloudidsd.protocols.exchanges import SERVICES, TLS
 from cloudidsd.protocols.traffic import read_frames
+from cloudidsd.replaying import replay_frames
 from tests.conftest import ROOT
+from tests.traffic import default_bundle
 
 LOADS = {load.name: load for load in loads.COMPARED}
 
@@ -29,8 +31,9 @@ def bench(tmp_path, needs):
 
 @pytest.mark.parametrize("name", LOADS)
 def test_a_load_holds_the_attacks_that_it_declares(bench, name):
-    _, kinds = programs.replay(bench, bench.library.capture(LOADS[name]))
-    assert tuple(kinds) == LOADS[name].attacks or set(kinds) == {"port_scan", "brute_force"}
+    found = replay_frames(read_captures([bench.library.capture(LOADS[name]).path]), default_bundle())
+    kinds, declared = [incident.kind for incident in found.incidents], LOADS[name].attacks
+    assert set(kinds) == {"port_scan", "brute_force"} if declared is None else tuple(kinds) == declared
 
 
 def test_a_run_with_the_wrong_incidents_gives_no_figure(bench):
