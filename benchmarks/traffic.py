@@ -109,7 +109,7 @@ def dns(rng: Generator, packets: int, clients: IPv4Network = INTERNET) -> Iterat
 
 
 def gateway(rng: Generator, packets: int) -> Iterator[Array]:
-    """1,000 private hosts open 200 connections a second, and look up the name before half of them."""
+    """1,000 private hosts open about 200 connections a second, and look up the name before half of them."""
     shares = {(scripts.https, _HTTPS): 0.8, (scripts.http, _HTTP): 0.15, (scripts.ssh_session, _SSH): 0.02}
     chance, parts, seconds = Random(int(rng.integers(1 << 32))), [], 0.0
     for (write, port), share in shares.items():

@@ -21,7 +21,7 @@ SETTLING_TIME_NS = 2 * BLOCK_TIMEOUT_MS * MILLISECOND
 """After this long a frame has left the kernel's hands, even if its timer is late."""
 SURVEY_SHARE = 0.02
 """The most of our time that a machine with restless links or routes may take."""
-_FASTEST_FILLING, _LONGEST_GATHERING = 2e9, 0.02  # bytes a second, and seconds
+_FASTEST_FILLING, _LONGEST_GATHERING = 2e9, 0.01  # bytes a second, and seconds
 
 
 @dataclass(frozen=True, slots=True)

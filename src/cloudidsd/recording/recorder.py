@@ -66,7 +66,7 @@ class Recorder(AbstractContextManager["Recorder"]):
     ) -> None:
         self.state = StateDirectory(Path(directory))
         self.faults = Faults(endure=live)
-        self.backlog = Backlog()
+        self.backlog = Backlog() if live else Backlog(4 * BATCH_UPDATES)  # a replay can wait
         patience = LIVE_PATIENCE_SECONDS if live else PATIENCE_SECONDS
         self.writer = Writer(self.state, alerts.sensor_name(), self.faults, patience)
         self.upkeep = Upkeep(self.state, self.writer, self.faults, patience)
