@@ -1,6 +1,6 @@
 """Kills the whole daemon at random moments under attack, and checks what it has stored.
 
-sudo .venv/bin/python -m benchmarks.kills [--rounds 50]
+sudo .venv/bin/python -m benchmarks.kills [--rounds 20]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from tests.daemon.running import COMMAND, Daemon
 from tests.recording.state import announced, stored
 
 _SCANS_A_ROUND = 4
-_LONGEST_ROUND = 2.5
+_LONGEST_ROUND = 10  # seconds, so that some connections have ended and are in the history
 
 
 def kill(rounds: int) -> None:
@@ -51,11 +51,11 @@ def kill(rounds: int) -> None:
         assert sorted(line for line in lines if line[1] != "escalated") == lives
         assert not list(daemon.state.rglob("*.corrupt-*"))
         peers = sensor.run(COMMAND, "history", STRANGERS, "--json", "--state-dir", daemon.state)
-        assert not peers.stderr, peers.stderr
+        assert peers.stdout and not peers.stderr, peers.stderr
     print(f"{rounds} kills: {len(incidents)} incidents, each announced once and closed; no file is damaged")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=50)
-    kill(max(parser.parse_args().rounds, 1))
+    parser.add_argument("--rounds", type=int, default=20)
+    kill(max(parser.parse_args().rounds, 2))
