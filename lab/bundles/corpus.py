@@ -17,12 +17,13 @@ from cloudidsd.incidents.incident import Change, Incident
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.rows import columns
 from cloudidsd.incidents.table import IncidentTable
-from cloudidsd.jit import source_digest
-from cloudidsd.model.bundle import Bundle, load_bundle
+from cloudidsd.jit import Array, source_digest
+from cloudidsd.model.bundle import SHIPPED, SUFFIX, load_bundle
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training.captures import Sort, roles, sample_of, snapshots_of, sorts_of
 from cloudidsd.training.dataset import Dataset
 from cloudidsd.training.manifest import LabelledCapture, read_manifest
+from lab.bundles.suspects import Suspects
 from lab.bundles.twins import looks_harmless
 from lab.bundles.variations import with_variations
 from lab.busy.clips import Clip, clips, shift
@@ -49,8 +50,16 @@ class Example:
         return "@" in self.capture.path.name and self.is_from_lab
 
     @functools.cached_property
+    def _labelled(self) -> list[Sort]:
+        return sorts_of(self.capture, self.snapshots)
+
+    @property
+    def is_harmless(self) -> Array:
+        return np.any([sort.members for sort in self._labelled if sort.category == NORMAL], axis=0)
+
+    @functools.cached_property
     def sorts(self) -> list[Sort]:
-        sorts, is_twin = sorts_of(self.capture, self.snapshots), looks_harmless(self.snapshots.features)
+        sorts, is_twin = self._labelled, looks_harmless(self.snapshots.features)
         floods = [sort for sort in sorts if sort.category == "dos"]
         return [
             *(sort._replace(members=sort.members & ~is_twin) for sort in floods),
@@ -113,8 +122,12 @@ def _simulated(clip: Clip) -> Example:
 
 @functools.cache
 def _simulator_digest() -> str:
-    sources = sorted((Path(__file__).parents[1] / "busy").rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    """Of all that shapes a clip's sample: the simulator, the thresholds and the shipped bundle."""
+    files = [*sorted((Path(__file__).parents[1] / "busy").rglob("*.py")), SHIPPED / f"default{SUFFIX}"]
+    thresholds = [source_digest(type(each).__module__) for each in with_thresholds().values()]
+    return hashlib.sha256(
+        b"".join(path.read_bytes() for path in files) + repr(thresholds).encode()
+    ).hexdigest()
 
 
 def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
@@ -129,19 +142,15 @@ def _sample(capture: LabelledCapture, snapshots: Snapshots) -> Snapshots:
         rows = np.flatnonzero(members & usable)
         if len(rows):
             kept[rows[(np.linspace(0, 1, _ROWS_OF_A_SORT) ** 2 * (len(rows) - 1)).astype(int)]] = True
-    # An even sample lacks the few rows that would raise a false alarm.
-    shipped, is_other = _shipped(), usable & ~np.any([np.zeros_like(usable), *of_attacks], axis=0)
-    scorer = shipped.bind()
-    for category, members in zip(with_thresholds(), loud, strict=True):
-        rows = np.flatnonzero(members & is_other)
-        suspicion = scorer.score(features[rows])[:, shipped.classes.index(category)]
-        kept[rows[np.argsort(-suspicion)[:_SUSPECT_ROWS]]] = True
+    is_other = usable & ~np.any([np.zeros_like(usable), *of_attacks], axis=0)
+    for suspected, _ in _by_the_shipped_bundle().among(features, is_other):
+        kept |= suspected
     return Snapshots(snapshots.subjects[kept], features[kept])
 
 
 @functools.cache
-def _shipped() -> Bundle:
-    return load_bundle("default")
+def _by_the_shipped_bundle() -> Suspects:
+    return Suspects(load_bundle("default"), _SUSPECT_ROWS)
 
 
 def _cached(name: str, make: Callable[[], Snapshots]) -> Snapshots:

@@ -37,8 +37,8 @@ DIRECTIONS = {
         "target_abandoned_* target_relapsed_* target_unserved_share target_surge target_growth "
         "target_forsaken target_failed_* target_half_open_* target_stray_* target_bare_* "
         "target_unanswered_* target_refused_* target_packets_* target_packet_pace target_bytes_* "
-        "target_sources_* target_source_share_* source_failed_share_4h network_packets_* "
+        "target_sources_* target_source_share_* source_failed_share_4h network_packets_* failure_* "
         "network_connections_* network_newcomers_*",
-        less="link_one_way expired vertical_expired_share_*",
+        less="start_load link_one_way expired vertical_expired_share_*",
     ),
 }

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from cloudidsd.detect.registry import with_thresholds
 from cloudidsd.features.catalog import FEATURE_NAMES, KDD_WINDOW_NAMES
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.scorer import NORMAL
@@ -18,6 +17,7 @@ from cloudidsd.training.train import train
 from lab.bundles.corpus import Example
 from lab.bundles.directions import DIRECTIONS
 from lab.bundles.selection import FALSE_ALARM_COST, select
+from lab.bundles.suspects import Suspects
 
 Selection = Mapping[str, Sequence[str]]
 """Each category's features."""
@@ -61,7 +61,8 @@ def make(name: str, examples: Sequence[Example], selection: Selection, seed: int
     for _ in range(_DRAFTS):
         light = forest(selection).set_params(trees=_DRAFT_TREES, learning_rate=0.4)
         draft = train(_sample(rows, _DRAFT_ROWS).select(chosen), "none", light, seed=seed)
-        rows = stack([rows, *(_near_misses(each, draft) for each in examples)], rows.sources, rows.credits)
+        suspects = Suspects(draft, _NEAR_MISSES, _DOUBTFUL)
+        rows = stack([rows, *(_near_misses(each, suspects) for each in examples)], rows.sources, rows.credits)
     bundle = train(_sample(rows, _FINAL_ROWS).select(chosen), "none", forest(selection), name=name, seed=seed)
     provenance = bundle.provenance | {"selector": "alo", SELECTION: selection}
     return with_cut_off(bundle.replace(provenance=provenance), CUT_OFF)
@@ -71,17 +72,9 @@ def with_cut_off(bundle: Bundle, cut_off: float) -> Bundle:
     return bundle.replace(thresholds=[bundle.thresholds[0], *(cut_off for _ in bundle.classes[1:])])
 
 
-def _near_misses(example: Example, draft: Bundle) -> Dataset:
-    """The harmless rows that a draft suspects most. One makes a false alarm, and a sample lacks it."""
-    features, scorer, sorts = example.snapshots.features, draft.bind(), []
-    harmless = [sort.members for sort in example.sorts if sort.category == NORMAL]
-    for category, members in zip(with_thresholds(), harmless, strict=False):
-        rows = np.flatnonzero(members)
-        suspicion = scorer.score(features[rows])[:, draft.classes.index(category)]
-        worst = np.argsort(-suspicion)[: min(_NEAR_MISSES, (suspicion > _DOUBTFUL).sum())]
-        near = np.zeros(len(features), bool)
-        near[rows[worst]] = True
-        sorts.append(Sort(NORMAL, NORMAL, near, float(suspicion.max(initial=0))))
+def _near_misses(example: Example, suspects: Suspects) -> Dataset:
+    features = example.snapshots.features
+    sorts = [Sort(NORMAL, NORMAL, *each) for each in suspects.among(features, example.is_harmless)]
     return sample_of(sorts, features, example.fold_key)
 
 

@@ -15,6 +15,7 @@ from cloudidsd.units import SECOND
 _AS_USUAL = 4
 """The most by which retries multiply a site's usual connections."""
 _OUTAGE, _OUTAGE_PACE = 400, 250  # failed connections in 2 s, and in each second
+_CLUSTER_OUTAGE = 1500  # failed connections in 2 s at a /24
 _MOST_SYNS = 7  # as Linux repeats them
 _LOUDEST_NOISE = 4000  # packets in 2 s at a /24
 _CROWD, _STEADY, _ON_TOP = 10, 15, 1.5
@@ -26,9 +27,10 @@ def looks_harmless(features: Array) -> Array:
     failed, packets, sources = columns(features, "failed", "target_packets_2s", "target_sources_2s")
     (protocol,) = columns(features, "protocol_type")
     is_link_test = (protocol != TCP_CLASS) & (failed == 0) & (sources < _CROWD) & (packets < _FASTEST_PING)
-    lately, pace = columns(features, "target_failed_2s", "target_failed_pace")
+    lately, pace = columns(features, "failure_connections_2s", "target_failed_pace")
     is_outage = is_plain_syn(features) & (lately < _OUTAGE) & (pace < _OUTAGE_PACE)
     twins: Array = is_outage | is_link_test | _are_visitors(features) | is_stream(features)
+    twins &= ~(is_carpet(features) & (columns(features, "network_connections_2s")[0] >= _CLUSTER_OUTAGE))
     return twins | _are_few_sessions(features) | _is_noise_at_a_range(features)
 
 
@@ -58,9 +60,11 @@ def _are_visitors(features: Array) -> Array:
 def is_stream(features: Array) -> Array:
     """Logs, metrics and media are never answered either, but come from few sockets."""
     protocol, failed, stray, fragments = columns(features, "protocol_type", "failed", "stray", "fragments")
-    flows, packets, pace = columns(features, "target_failed_2m", "target_packets_2s", "target_packet_pace")
+    flows, packets, pace = columns(
+        features, "failure_connections_2m", "failure_packets_2s", "target_packet_pace"
+    )
     is_refused = np.any(columns(features, "refused", "target_refused_2m"), axis=0)
-    is_fast = np.maximum(packets / 2, pace) >= _FASTEST_STREAMS
+    is_fast = np.maximum(packets / 2, np.minimum(pace, packets)) >= _FASTEST_STREAMS
     is_fast |= is_refused & (packets / 2 >= _FASTEST_TO_A_DEAD_COLLECTOR)
     is_modest = (flows < _MOST_STREAMS) & ~is_fast
     stream: Array = (protocol == UDP_CLASS) & (failed > 0) & (stray + fragments == 0) & is_modest

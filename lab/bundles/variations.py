@@ -47,8 +47,8 @@ _COUNTS = [
 ]
 _VOLUMES = [COLUMN[name] for name in _COUNTS if not name.startswith(("source_", "vertical_", "horizontal_"))]
 _CHANNEL_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith("channel_")]
-_TARGET_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith("target_")]
-_FAILURES = _named("failed", "refused", "unanswered", "miss", "retries", "surge", "target_tries", "network")
+_TARGET_VOLUMES = [COLUMN[name] for name in _COUNTS if name.startswith(("target_", "failure_"))]
+_FAILURES = _named("fail", "refused", "unanswered", "miss", "retries", "surge", "target_tries", "network")
 _FAILED_SHARES = _named("target_failed_share")
 _LONG_SHARES = [COLUMN[f"target_{what}_share_2m"] for what in ("failed", "empty", "abandoned")]
 
@@ -160,7 +160,7 @@ def _after_hours_of_work(floods: Dataset) -> Dataset:
 def _on_another_port(rows: Dataset) -> Dataset:
     """Any service may be moved to a port of no usual use, and its logins and its work look the same there."""
     rows = _half(rows.take(rows.X[:, COLUMN["login_port"]] > 0))
-    rows.X[:, _named("login", "server_port")] = 0
+    rows.X[:, _named("login", "server_port", "service_")] = 0
     return rows.take(_could_be_guessing(rows.X))
 
 
@@ -227,7 +227,7 @@ def _at_every_host(rows: Dataset) -> Dataset:
     is_stray &= X[:, COLUMN["target_sources_2m"]] >= _STRAY_PROBES
     rows = _half(rows.take(is_stray & (rows.labels == "normal")))
     hosts = np.resize(_NETWORK_SIZES[1:], len(rows))
-    rows.X[:, COLUMN["network_packets_2s"]] *= hosts
+    rows.X[:, _named("network_packets", "network_connections", "network_newcomers")] *= hosts[:, None]
     rows.X[:, COLUMN["source_network_share"]], rows.X[:, COLUMN["network_spread_2s"]] = 0, 0.99
     return rows.take(_could_be_flood(rows.X))
 

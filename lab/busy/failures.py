@@ -6,7 +6,7 @@ import numpy as np
 
 from cloudidsd.decode.packets import ICMP, TCP, UDP
 from lab.busy import protocols
-from lab.busy.addresses import ADVERTISED, FRIENDS, STRAYS
+from lab.busy.addresses import ADVERTISED, FRIENDS, STRAYS, numbered, subnet
 from lab.busy.host import Host
 from lab.busy.load import paced
 from lab.busy.packets import Packets, join
@@ -265,6 +265,39 @@ def login_checks(host, start, seconds):
         yield protocols.mail_check(talk, port).packets()
     else:
         yield protocols.queries(talk, port, host.chance(0.7), is_check=True).packets()
+
+
+@failure
+def fleet_calls(host, start, seconds):
+    """Each host of a subnet makes a short call to one of our services now and then. Some take a while."""
+    fleet = numbered(subnet(host.neighbours()), 1 + np.arange(host.number(8, 200)))
+    at = _tries(host, start, seconds, max(host.between(0.05, 10), 30 / seconds))
+    port = host.pick([9000, 9090, 11_211, 4317, 50_051, 8500, host.number(1025, 30_000)])
+    talk = host.inbound(at, fleet[host.rng.integers(len(fleet), size=len(at))], port, host.near()).connect()
+    if host.chance(0.5):
+        protocols.tls(talk)
+    for _ in range(host.number(1, 3)):
+        request, reply = (protocols.sizes(talk, host.between(40, 900), 3000) for _ in range(2))
+        ask(talk, request, reply, host.between(1e-3, 1) * talk.between(0.3, 3))
+    yield protocols.hang_up(talk).packets()
+
+
+@failure
+def mail_delivery(host, start, seconds):
+    """A provider's servers hand over mail, which is filtered for a while, or told to come back later."""
+    senders = numbered(subnet(host.strangers(FRIENDS)), 1 + np.arange(host.number(8, 200)))
+    at = _tries(host, start, seconds, max(host.between(0.05, 3), 30 / seconds))
+    talk = host.inbound(at, senders[host.rng.integers(len(senders), size=len(at))], 25, host.far()).connect()
+    ask(
+        talk.wait(talk.between(0.001, 0.1)).send(SERVER, "PA", 40), host.number(20, 45), host.number(120, 260)
+    )
+    if host.chance(0.7):
+        ask(protocols.tls(ask(talk, 10, 30)), 55, 200)
+    deferred, accepted = ask(talk, talk.between(30, 140), 14).split(host.pick([0, 0.1, 0.5]))
+    ask(deferred, deferred.between(30, 60), 110, deferred.between(0.002, 0.3))
+    ask(ask(accepted, accepted.between(30, 60), 14), 6, 37)
+    ask(accepted, protocols.sizes(accepted, 6000, 3e5), 37, host.between(0.02, 3) * accepted.between(0.5, 2))
+    yield ask(talk, 6, 15).close(SERVER).packets()
 
 
 @failure

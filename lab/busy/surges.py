@@ -44,6 +44,21 @@ def retry_storm(host, start, seconds):
 
 
 @failure
+def cluster_outage(host, start, seconds):
+    """A fleet keeps calling all the members of a cluster that is down."""
+    callers, members = host.neighbours(host.number(12, 400)), 1 + np.arange(host.number(4, 60))
+    at = _arrivals(host, start, host.rng.uniform(150, min(700, 100 * len(members))), host.between(5, 60))
+    talk = host.inbound(
+        at,
+        callers[host.rng.integers(len(callers), size=len(at))],
+        host.pick([9092, 9042, 9200, 2379, 6379, 8080, 443]),
+        host.near(),
+        to=numbered(host.network, host.rng.choice(members, len(at))),
+    )
+    yield talk.fail(host.chance(0.5), host.pick([0, 0, 1, 3])).packets()
+
+
+@failure
 def lost_replies(host, start, seconds):
     """The route back to some or all of a site's visitors fails, so they repeat their SYNs."""
     rate = host.between(30, 2500)

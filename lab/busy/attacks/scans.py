@@ -7,7 +7,7 @@ from lab.busy import addresses
 from lab.busy.addresses import FOES, NEXT_DOOR
 from lab.busy.attacks.raid import Attacked, Raid, attack, datagrams
 from lab.busy.failures import POPULAR_PORTS, probed
-from lab.busy.talk import CLIENT, SERVER
+from lab.busy.talk import CLIENT, SERVER, Talk
 
 
 def _ports(raid: Raid, count: int) -> np.ndarray:
@@ -50,11 +50,12 @@ def udp_scan(raid):
     return datagrams(raid, "port_scan", talk, np.where(host.chance(0.1, count), talk.between(8, 120), 0))
 
 
+def _across(raid: Raid, at: np.ndarray, targets: np.ndarray, port: int, protocol: int, **options) -> Talk:
+    return raid.talk(at, port, protocol, **{"others" if raid.outbound else "to": targets}, **options)
+
+
 def _swept(raid: Raid, at: np.ndarray, targets: np.ndarray, port: int, syn_options: int) -> Attacked:
-    host, protocol = raid.host, TCP if port else ICMP
-    talk = (
-        raid.talk(at, port, protocol, targets) if raid.outbound else raid.talk(at, port, protocol, to=targets)
-    )
+    host, talk = raid.host, _across(raid, at, targets, port, TCP if port else ICMP)
     talk.syn_options, is_real = syn_options, syn_options == 20
     there, absent = talk.split(host.between(0.02, 0.3))
     if port:
@@ -66,17 +67,37 @@ def _swept(raid: Raid, at: np.ndarray, targets: np.ndarray, port: int, syn_optio
     return raid.done("host_sweep", talk)
 
 
-@attack()
-def sweep(raid):
-    """One port, or a ping, at every host of a range."""
+def _range(raid: Raid) -> tuple[np.ndarray, np.ndarray]:
+    """When each host of a range is tried, and its address."""
     host = raid.host
     network = (
         addresses.subnet(host.strangers(host.pick([FOES, NEXT_DOOR]))) if raid.outbound else host.network
     )
     numbers = 1 + np.arange(host.pick([254, 254, 1000]) if raid.outbound else 254)
     targets = addresses.numbered(network, host.rng.permutation(numbers) if host.chance(0.5) else numbers)
-    at, port = raid.tries(host.between(0.2, 3000), len(numbers)), host.pick([0, 22, 23, 445, 3389, 6379, 80])
-    return _swept(raid, at, targets, port, host.pick([0, 4, 20]))
+    return raid.tries(host.between(0.2, 3000), len(numbers)), targets
+
+
+@attack()
+def sweep(raid):
+    """One port, or a ping, at every host of a range."""
+    (at, targets), port = _range(raid), raid.host.pick([0, 22, 23, 445, 3389, 6379, 80])
+    return _swept(raid, at, targets, port, raid.host.pick([0, 4, 20]))
+
+
+@attack()
+def udp_sweep(raid):
+    """A search for SNMP, NetBIOS or a reflector. Silence may mean loss, so it may ask again."""
+    host, (at, targets) = raid.host, _range(raid)
+    port = host.pick([53, 123, 137, 161, 1900, 5060, host.number(20, 60_000)])
+    talk = _across(raid, at, targets, port, UDP, source_port=host.pick([None, host.number(32_768, 65_000)]))
+    size = host.pick([0, host.number(8, 300)])
+    there, absent = talk.send(CLIENT, size=size).split(host.between(0.02, 0.3))
+    listening, closed = there.split(host.pick([0, 0.2]))
+    listening.send(SERVER, size=host.number(40, 500))
+    closed.bounce("port")
+    absent.repeat(CLIENT, "", host.pick([0, 1]), size, first=host.between(0.1, 2))
+    return raid.done("host_sweep", talk)
 
 
 @attack(inbound=False)

@@ -14,14 +14,19 @@ from cloudidsd.behaviour.context import context_of
 from cloudidsd.behaviour.habits import Habits, Host, Sort
 from cloudidsd.behaviour.note import Note
 from cloudidsd.behaviour.signs import HabitDetector, Sign
+from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.catalog import Feature
+from cloudidsd.incidents.incident import Incident
+from cloudidsd.incidents.observation import Observation
 from cloudidsd.jit import Array
 from cloudidsd.model.own import OwnModel, own_model
 from cloudidsd.model.scorer import ATTACK
+from cloudidsd.units import MINUTE
 
 _TO_GO_ON = 0.5
 """Less confidence keeps an incident going than opens one, so that one near the cut-off does not flap."""
 _NEWCOMER = Host(0)
+_ATTACKS_WITH_A_RHYTHM = ("tcp_flood", "http_flood", "slow_http", "brute_force")
 
 
 class SeriesDetector(HabitDetector):
@@ -48,6 +53,12 @@ class SeriesDetector(HabitDetector):
 
     def warm_up(self) -> None:
         self._model.warm_up()
+
+    def is_told_by(self, incident: Incident, seen: Observation) -> bool:
+        """The sessions with which our host attacks a service are no check-ins."""
+        ends = address_text(*seen.src), address_text(*seen.dst), seen.port
+        is_same = (incident.attacker, incident.target, incident.target_port) == ends
+        return is_same and incident.kind in _ATTACKS_WITH_A_RHYTHM and seen.time - incident.last_seen < MINUTE
 
     def row_of(self, note: Note, is_new: bool) -> Array | None:
         measures = self.measure(note)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cloudidsd.connections.reports import STATES
+from cloudidsd.features.failures import WAYS
 from cloudidsd.features.services import LOGIN_SORTS, SERVICES
 from cloudidsd.features.traits import PROTOCOLS
 from cloudidsd.features.windows import HORIZONS
@@ -14,9 +15,10 @@ _SUBJECTS = {
     "target": "the target",
     "vertical": "the source, at this host,",
     "horizontal": "the source, at this port of any host,",
-    "network": "the target's /24 or /64",
-    "subnet": "the source's /24 or /64, at this login service,",
+    "network": "the target's /24 or /64, counting what failed in this way,",
+    "subnet": "the source's /24 or /64, at this service,",
     "service": "this login service",
+    "failure": "the target, counting what failed in this way,",
 }
 _SPANS = dict(zip(HORIZONS, ("within 2 s", "within 2 minutes", "within 4 hours"), strict=True))
 
@@ -106,6 +108,7 @@ CONTENT_FEATURES = (
 
 CONNECTION_FEATURES = (
     Feature("failed", "the other side did not answer, or the TCP handshake was not completed"),
+    Feature("failed_as", "the way in which it failed is {}", WAYS),
     Feature("fresh_miss", "it failed where its source had not failed in the last minute"),
     Feature("refused", "the answer was a reset or an ICMP error"),
     Feature("half_open", "the server's SYN-ACK was not acknowledged"),
@@ -276,13 +279,16 @@ WINDOWED = (
     Windowed(
         "horizontal", "near_share", "kept to one /16 or /64 in {%} of its tries", _LONG, ("near", "tries")
     ),
-    Windowed("network", "connections", "got {} connections that failed", HORIZONS),
-    Windowed("network", "packets", "got {} packets in failed connections", HORIZONS),
-    Windowed("network", "newcomers", "had {} new sources of failed connections", HORIZONS),
+    Windowed("failure", "connections", "got {} connections", HORIZONS),
+    Windowed("failure", "packets", "got {} packets", HORIZONS),
+    Windowed("failure", "sources", "had {} distinct sources", HORIZONS),
+    Windowed("network", "connections", "got {} connections", HORIZONS),
+    Windowed("network", "packets", "got {} packets", HORIZONS),
+    Windowed("network", "newcomers", "had {} new sources", HORIZONS),
     Windowed(
         "network",
         "spread",
-        "got {%} of those packets at changing addresses",
+        "got {%} of its packets at changing addresses",
         _SECONDS,
         ("changes", "packets"),
     ),

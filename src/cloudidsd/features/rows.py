@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import PIECE
-from cloudidsd.features import channels, kdd, rates, scans, sources, spread, targets, traits
+from cloudidsd.features import channels, failures, kdd, rates, scans, sources, spread, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
 from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
 from cloudidsd.features.snapshots import OWNERS
@@ -22,7 +22,7 @@ _ONE_WAY_AFTER, _STARTING = 10 * MINUTE, 2500 * MILLISECOND
 _COUNTERS = dict(
     zip(
         OWNERS,
-        (each.COUNTERS for each in (sources, channels, targets, *[scans] * 2, *[spread] * 3)),
+        (each.COUNTERS for each in (sources, channels, targets, *[scans] * 2, *[spread] * 3, failures)),
         strict=True,
     )
 )
@@ -46,7 +46,9 @@ def _recipes(owner: str) -> Array:
     return np.array(recipes, np.uint16)  # unsigned, so that indexing by them needs no test for negatives
 
 
-_SOURCE, _CHANNEL, _TARGET, _VERTICAL, _HORIZONTAL, _NETWORK, _SUBNET, _SERVICE = map(_recipes, OWNERS)
+_SOURCE, _CHANNEL, _TARGET, _VERTICAL, _HORIZONTAL, _NETWORK, _SUBNET, _SERVICE, _FAILURE = map(
+    _recipes, OWNERS
+)
 
 
 @helper
@@ -55,7 +57,8 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     seed = views.state[0].seed
     source = views.sources.rows[sources.find_source(views.sources, seed, report)]
     cache = views.target_cache
-    target = views.targets[find(cache.lookup, cache.keys, targets.target_key(seed, report))]
+    slot = find(cache.lookup, cache.keys, targets.target_key(seed, report))
+    target, failure = views.targets[slot], views.failures[slot, failures.way_of(report, report.outcome)]
     cache, slot = views.channel_cache, ABSENT
     if traits.is_session(report):
         slot = find(cache.lookup, cache.keys, channels.channel_key(seed, report))
@@ -65,7 +68,7 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     horizontal = views.sources.scan_rows[
         sources.find_scan(views.sources, seed, source, report, scans.HORIZONTAL)
     ]
-    is_login = report.closed and channels.is_short(report) and traits.is_login(report)
+    is_short = report.closed and channels.is_short(report) and traits.is_session(report)
 
     _describe(source, _SOURCE, row, subject.since[0])
     _describe(channel, _CHANNEL, row, subject.since[1])
@@ -75,8 +78,9 @@ def write_context(views: Views, report: Record, subject: Record, row: Array) -> 
     _describe(
         _group(views, report, spread.NETWORK, report.outcome != r.ANSWERED), _NETWORK, row, subject.since[5]
     )
-    _describe(_group(views, report, spread.SUBNET, is_login), _SUBNET, row, subject.since[6])
-    _describe(_group(views, report, spread.SERVICE, is_login), _SERVICE, row, subject.since[7])
+    _describe(_group(views, report, spread.SUBNET, is_short), _SUBNET, row, subject.since[6])
+    _describe(_group(views, report, spread.SERVICE, is_short), _SERVICE, row, subject.since[7])
+    _describe(failure, _FAILURE, row, subject.since[8])
     state = views.state[0]
     row[AT.start_load] = state.answered if report.clock - state.started_at < _STARTING else 0
     row[AT.channel_streak] = channel.streak
@@ -137,6 +141,7 @@ def write_connection(report: Record, row: Array) -> None:
         row[AT.hot + count] = report.content[count]
 
     row[AT.failed] = report.outcome not in (r.ANSWERED, r.RELATED)
+    row[AT.failed_as] = failures.way_of(report, report.outcome)
     row[AT.refused], row[AT.half_open] = report.outcome == r.REFUSED, report.outcome == r.HALF_OPEN
     row[AT.stray], row[AT.midstream] = report.outcome == r.STRAY, report.midstream
     row[AT.dns_reply] = traits.is_dns_reply(report)

@@ -26,7 +26,7 @@ from cloudidsd.tables import ABSENT
 MAX_PER_TICK = 1024
 """Snapshots for sources, and as many again for targets."""
 
-_FAILED, _MALFORMED, _UNSERVED, _WASTED, _OPEN, _CLOSED, _WEB = range(LANES)
+_FAILED, _STREAM, _MALFORMED, _UNSERVED, _WASTED, _OPEN, _CLOSED, _WEB = range(LANES)
 _FOR_SOURCES, _FOR_TARGETS = range(2)
 _SUSPECT_COUNT = 4
 _QUIET_TARGETS_PER_SOURCE = 4
@@ -34,6 +34,7 @@ _BUSY_TARGET = 16
 _MANY_HOSTS, _STANDS_OUT = 16, 8
 _MANY_HELD = 16
 _WEB_SAMPLING = 16
+_BULK = 8  # packets in one report
 _MAX_REPORTS = 2100
 
 _WAITING = np.dtype([("number", "i8"), ("owner", "i8"), ("lane", "i8"), ("weight", "i8")])
@@ -106,7 +107,8 @@ def _lane(report: Record) -> int:
     if report.wrong_fragments or traits.is_land(report):
         return _MALFORMED
     if report.outcome != r.ANSWERED:
-        return _FAILED
+        # One flow has few reports however fast it is, and would be lost among many small ones.
+        return _STREAM if report.fresh_packets >= _BULK else _FAILED
     if report.holding in (r.SILENT, r.WAITING, r.STALLING):
         return _UNSERVED
     if not report.closed:
@@ -129,7 +131,7 @@ def _weight(report: Record, lane: int) -> int:
 @helper
 def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
     misses = source.totals[HOURS, sources.MISSES]
-    if lane == _FAILED:
+    if lane in (_FAILED, _STREAM):
         return bool(misses >= _SUSPECT_COUNT)
     if misses >= _SUSPECT_COUNT or source.totals[HOURS, sources.LOGINS] >= _SUSPECT_COUNT:
         return True

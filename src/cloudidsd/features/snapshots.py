@@ -14,7 +14,7 @@ from cloudidsd.features.windows import HORIZONS
 from cloudidsd.jit import Array
 
 ANSWERED_PORTS = 24
-OWNERS = ("source", "channel", "target", "vertical", "horizontal", "network", "subnet", "service")
+OWNERS = ("source", "channel", "target", "vertical", "horizontal", "network", "subnet", "service", "failure")
 
 SUBJECT = np.dtype(
     [

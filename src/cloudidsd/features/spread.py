@@ -4,7 +4,8 @@ import numpy as np
 
 from cloudidsd.connections import reports as r
 from cloudidsd.features.channels import is_near
-from cloudidsd.features.traits import traffic_class
+from cloudidsd.features.failures import way_of
+from cloudidsd.features.traits import is_login, traffic_class
 from cloudidsd.features.windows import HOURS, add, advance, window_fields
 from cloudidsd.jit import Array, Record, helper
 from cloudidsd.tables import Cache, claim, mix
@@ -17,16 +18,15 @@ COUNTERS = ("connections", "packets", "newcomers", "changes")
 CONNECTIONS, PACKETS, NEWCOMERS, CHANGES = range(len(COUNTERS))
 GROUP = np.dtype([*window_fields(len(COUNTERS)), ("latest", "i8", (2,))], align=True)
 _WORTH = 4 * HOUR
-FROM_ONE_SUBNET = 3
+_FROM_ONE_SUBNET = 3
 
 
 @helper
 def group_key(seed: int, owner: int, report: Record) -> int:
-    """A network is a /24 or a /64."""
+    """A network is a /24 or a /64, and has windows for each way of failing."""
     if owner == NETWORK:
-        return mix(
-            seed + traffic_class(report), report.dst_high, 0 if report.dst_high else report.dst_low >> 8
-        )
+        sort = way_of(report, report.outcome) << 3 | traffic_class(report)
+        return mix(seed + sort, report.dst_high, 0 if report.dst_high else report.dst_low >> 8)
     service = mix(seed + (report.dst_port << 3 | 4), report.dst_high, report.dst_low)
     if owner == SERVICE:
         return service
@@ -55,10 +55,11 @@ def count_failure(cache: Cache, groups: Array, seed: int, report: Record, is_new
 
 
 @helper
-def count_short_login(cache: Cache, groups: Array, seed: int, report: Record, is_newcomer: bool) -> None:
-    """A short session at a login port. A change is one of size.
+def count_short_session(cache: Cache, groups: Array, seed: int, report: Record, is_newcomer: bool) -> None:
+    """A change is one of size.
 
-    The service counts only first sessions, and few from each subnet, so that no one guesser makes a crowd.
+    Only a login service counts a crowd. So that no one guesser makes it, it takes first sessions alone, and
+    few from each subnet.
     """
     for owner in (SUBNET, SERVICE):
         group = groups[_count(cache, groups, group_key(seed, owner, report), report, report.src_packets)]
@@ -67,5 +68,5 @@ def count_short_login(cache: Cache, groups: Array, seed: int, report: Record, is
         is_alike = is_near(report.src_bytes, group.latest[0]) and is_near(report.dst_bytes, group.latest[1])
         add(group, CHANGES, 0 if is_alike else 1)
         group.latest[0], group.latest[1] = report.src_bytes, report.dst_bytes
-        if not is_newcomer or group.totals[HOURS, NEWCOMERS] > FROM_ONE_SUBNET:
+        if not (is_newcomer and is_login(report)) or group.totals[HOURS, NEWCOMERS] > _FROM_ONE_SUBNET:
             return

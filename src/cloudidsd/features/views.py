@@ -6,8 +6,9 @@ import numpy as np
 
 from cloudidsd.connections import reports as r
 from cloudidsd.decode.packets import PIECE
-from cloudidsd.features import channels, spread, targets, traits
+from cloudidsd.features import channels, failures, spread, targets, traits
 from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
+from cloudidsd.features.services import IS_WEB_PORT
 from cloudidsd.features.sources import (
     CONNECTIONS,
     Sources,
@@ -43,6 +44,7 @@ class Views(NamedTuple):
     sources: Sources
     target_cache: Cache
     targets: Array
+    failures: Array
     channel_cache: Cache
     channels: Array
     group_cache: Cache
@@ -68,6 +70,7 @@ def new_views() -> Views:
         new_sources(),
         new_cache(targets.MAX_TARGETS),
         np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
+        np.zeros((targets.MAX_TARGETS + 1, len(failures.WAYS)), failures.FAILURES),
         new_cache(channels.MAX_CHANNELS),
         np.zeros(channels.MAX_CHANNELS + 1, channels.CHANNEL),
         new_cache(spread.MAX_GROUPS),
@@ -128,8 +131,12 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
 
     is_calm = target.totals[SECONDS, targets.FAILED] < _CALM_FAILURES
     source_slot, troubled_before = count_source(views.sources, state.seed, report, is_calm)
+    if is_new:
+        troubled_before = NEVER
+        failures.forget(views.failures[target_slot])
     if report.occasion & r.FIRST and traits.troubles_target(report):
-        add_distinct(target, targets.SOURCES, NEVER if is_new else troubled_before)
+        add_distinct(target, targets.SOURCES, troubled_before)
+    failures.count_failure(views.failures[target_slot], report, troubled_before)
 
     if report.outcome != r.ANSWERED:
         is_newcomer = views.sources.rows[source_slot].totals[HOURS, CONNECTIONS] == 1
@@ -145,10 +152,11 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
             channel.src_bytes = channel.dst_bytes = channel.short_at = NEVER
             channel.streak = 0
         channels.count_channel(channel, report)
-        if report.occasion & r.CLOSING and channels.is_short(report) and traits.is_login(report):
-            views.channel_cache.keys[channel_slot].keep_until = report.clock + _LOGIN_WORTH
+        if report.occasion & r.CLOSING and channels.is_short(report) and not IS_WEB_PORT[report.dst_port]:
+            if traits.is_login(report):
+                views.channel_cache.keys[channel_slot].keep_until = report.clock + _LOGIN_WORTH
             is_newcomer = channel.totals[HOURS, channels.SHORT] == 1
-            spread.count_short_login(views.group_cache, views.groups, state.seed, report, is_newcomer)
+            spread.count_short_session(views.group_cache, views.groups, state.seed, report, is_newcomer)
         if report.occasion & r.CLOSING and traits.is_abandoned(report) and channels.only_wastes(channel):
             add(target, targets.RELAPSED, 1)
     return source_slot, target_slot, channel_slot

@@ -16,7 +16,7 @@ from cloudidsd.incidents.party import NETWORK, Address, Party, network_of, netwo
 from cloudidsd.units import FOREVER, HOUR, MINUTE, NEVER, SECOND
 
 _LONGEST_TIMEOUT = 4 * HOUR
-_GAPS_TO_WAIT = 4
+_GAPS_TO_WAIT = 10  # of tries at random moments, one in 22,000 follows a longer one
 _ACTIVE_FOR = 10 * SECOND
 _EXAMPLES = 3
 
@@ -116,11 +116,15 @@ class Activity(ABC):
         return 1
 
     def touch(self, seen: Observation) -> None:
+        self.extend_to(seen)
+        self.active_at = seen.clock
+
+    def extend_to(self, seen: Observation) -> None:
         self.last_seen = max(self.last_seen, self.own_time(seen, seen.about("last")))
-        self.active_at, self.has_grown = seen.clock, True
+        self.has_grown = True
 
     def follow_up(self, seen: Observation) -> None:  # noqa: B027
-        """Take note of a snapshot from its source that is not flagged as this attack."""
+        """Take note of a snapshot of its party that is not flagged as this attack."""
 
     def claim(self, seen: Observation) -> Claim:
         """Asked only about snapshots that involve its party."""

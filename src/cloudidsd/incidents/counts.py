@@ -1,7 +1,8 @@
 """An incident's counts, kept from the windows that its snapshots carry."""
 
+import math
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from operator import itemgetter
 from typing import Generic, TypeVar
 
@@ -12,7 +13,8 @@ from cloudidsd.incidents.observation import Observation
 
 _MOST_TRACKS = 256
 _MOST_VOTERS = 256
-_BACKGROUND_FACTOR = 4
+_BACKGROUND_FACTOR, _OUTRUNS = 4, 3
+_REACH = 1.5  # periods that a window holds, on average
 
 _Choice = TypeVar("_Choice", bound=Hashable)
 
@@ -59,26 +61,55 @@ class WindowCounts:
         since = seen.about("since")[OWNERS.index(owner)].tolist()
         counts = [seen[f"{main}_{horizon}"] for horizon in HORIZONS]
         window = next((window for window, count in enumerate(counts) if count >= least), HOURS)
-        if owner in ("target", "network"):
-            # What came before the present run of traffic was other people's doing.
-            is_sudden = since[SECONDS] > seen.time - 2 * PERIODS[SECONDS]
-            window, since = SECONDS if is_sudden else window, [since[SECONDS]] * len(since)
-            # A flood that took seconds to tell from harmless traffic has outrun the shortest window.
-            is_full = 0 < seen["target_packet_pace"] <= seen["target_packets_2s"]
-            if is_full and not is_sudden and counts[MINUTES] <= _BACKGROUND_FACTOR * counts[SECONDS]:
-                window = max(window, MINUTES)
-        else:
-            # A source's earlier doings belong to its attack if they ran on into it and do not dwarf it.
-            while window < HOURS and since[window] <= seen.time - PERIODS[window]:
-                if counts[window + 1] > _BACKGROUND_FACTOR * counts[window]:
-                    break
-                window += 1
+        most = math.inf
+        if main.endswith("_packets"):
+            window, most = _start_of_flood(seen.time, since, counts, window)
+            since = [since[SECONDS]] * len(since)
+        elif owner != "target":
+            window = _start_of_source(seen.time, since, counts, window)
         for name, feature in measures.items():
-            amount = int(seen[f"{feature}_{HORIZONS[window]}"])
+            lately, amount = (int(seen[f"{feature}_{HORIZONS[each]}"]) for each in (SECONDS, window))
+            amount = int(min(amount, most * max(lately, 1)))
             is_rise = before and levels[name] >= before[name]
             self.totals[name] += min(amount, levels[name] - before[name]) if before and is_rise else amount
         window = min(window, MINUTES) if before else window
         return min(began, max(int(since[window]), seen.time - 2 * PERIODS[window] - OPENING_TIME))
+
+
+def _is_steady(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> bool:
+    """Whether the next longer window has filled at much the same rate as this one."""
+    lately, earlier = (
+        counts[each] / min(max(now - since[each], PERIODS[SECONDS]), _REACH * PERIODS[each])
+        for each in (window, window + 1)
+    )
+    return earlier * _OUTRUNS >= lately
+
+
+def _start_of_flood(
+    now: int, since: Sequence[int], counts: Sequence[float], window: int
+) -> tuple[int, float]:
+    """The window that holds it, and at most how many times the shortest one's counts are its own.
+
+    What came before the present run of packets was other people's doing.
+    """
+    run = now - since[SECONDS]
+    if run > PERIODS[MINUTES]:
+        return window, math.inf
+    if not _is_steady(now, [since[SECONDS]] * len(since), counts, SECONDS):
+        return SECONDS, math.inf
+    is_alone = since[MINUTES] >= since[SECONDS]
+    return MINUTES, math.inf if is_alone else max((run - OPENING_TIME) / (_REACH * PERIODS[SECONDS]), 1)
+
+
+def _start_of_source(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> int:
+    """Earlier doings belong to its attack if they kept its pace, or ran on into it and do not dwarf it."""
+    while window < HOURS:
+        runs_on = since[window] <= now - PERIODS[window]
+        is_minor = counts[window + 1] <= _BACKGROUND_FACTOR * counts[window]
+        if not ((runs_on and is_minor) or _is_steady(now, since, counts, window)):
+            break
+        window += 1
+    return window
 
 
 class Votes(Generic[_Choice]):

@@ -31,7 +31,7 @@ def dominates_target(features: Array) -> Array:
 def is_carpet(features: Array) -> Array:
     """Failing packets are spread over the target's network, and are not one source's sweep of it."""
     failed, spread, in_all = columns(features, "failed", "network_spread_2s", "network_packets_2s")
-    here, own_share = columns(features, "target_failed_packets_2s", "source_network_share")
+    here, own_share = columns(features, "failure_packets_2s", "source_network_share")
     is_wide = (spread >= SPREAD) & (in_all >= CARPET_SIZE) & (in_all >= _CARPET_HOSTS * here)
     carpet: Array = (failed > 0) & is_wide & ((own_share * FEW < 1) | (here >= FLOOD_SIZE))
     return carpet

@@ -63,6 +63,7 @@ class IncidentTable:
         self._follows_source = np.array(
             [bool(each and not each.groups_by_target) for each in self._by_verdict]
         )
+        self._follows_target = np.array([bool(each and each.groups_by_target) for each in self._by_verdict])
         self.watchlists = {
             detector: watchlist
             for detector in publisher.classifier.detectors
@@ -105,15 +106,20 @@ class IncidentTable:
             _digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
         )
         incidents = self._incidents_of(subjects, sources, targets)
-        suspects = sources[self._follows_source[verdicts]]
-        watched |= self._incident_of(sources) != 0
-        rows = np.flatnonzero(watched | np.isin(sources, suspects) if len(suspects) else watched)
+        watched |= self._is_followed(sources, self._follows_source[verdicts])
+        watched |= self._is_followed(targets, self._follows_target[verdicts]) & (confidence > 0)
+        rows = np.flatnonzero(watched)
         for row, fields in zip(rows.tolist(), as_dicts(subjects, rows), strict=True):
             seen = Observation(fields, features[row].copy(), confidence.item(row))
             observations.append((seen, self._by_verdict[verdicts.item(row)]))
         self._observe_in_order(observations)
         incidents = np.where(incidents, incidents, self._incidents_of(subjects, sources, targets))
         return Verdicts(snapshots, verdicts, confidence, incidents)
+
+    def _is_followed(self, parties: Array, is_flagged: Array) -> Array:
+        """The rows whose party has an incident, or may get one among these rows."""
+        has_incident: Array = self._incident_of(parties) != 0
+        return has_incident | np.isin(parties, parties[is_flagged]) if is_flagged.any() else has_incident
 
     def take_logged(self, records: Array, exchanges: Array) -> None:
         self._observe_in_order(self._selected(records, exchanges))
@@ -239,7 +245,7 @@ class IncidentTable:
         detector, party = key
         return party is not None and any(
             other is not detector and activity.incident and detector.is_told_by(activity.incident, seen)
-            for address in {party.address, seen.src}
+            for address in {party.address, seen.src, seen.dst}
             for (other, _), activity in self._involving(address)
         )
 
@@ -251,6 +257,10 @@ class IncidentTable:
                 if key[0] is not detector:
                     activity.follow_up(seen)
                     self._note_growth(key, seen)
+        for key, activity in list(self._by_party.get(seen.dst, {}).items()) if detector is None else ():
+            if key[0].groups_by_target:
+                activity.follow_up(seen)
+                self._note_growth(key, seen)
         for owner, watchlist in self.watchlists.items():
             # Grave news opens an incident whatever else is going on.
             if owner not in followers and (revived := watchlist.revive(seen)):

@@ -14,7 +14,7 @@ from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.extractor import all_snapshots
 from cloudidsd.features.snapshots import Snapshots, in_networks, join
 from cloudidsd.features.traits import PROTOCOLS
-from cloudidsd.incidents.rows import is_session
+from cloudidsd.incidents.rows import columns, is_session
 from cloudidsd.jit import Array
 from cloudidsd.model.scorer import NORMAL
 from cloudidsd.training.dataset import Dataset
@@ -133,9 +133,8 @@ def roles(attack: Attack, snapshots: Snapshots) -> tuple[Array, Array, Array]:
 
 
 def _is_like(features: Array, is_attack: Array) -> Array:
-    """Rows that failed or did not, and are closed or not, just as most of the attack's."""
-    sorts = features[:, COLUMN["failed"]] * 2 + features[:, COLUMN["closed"]] * (
-        1 - features[:, COLUMN["failed"]]
-    )
+    """Rows that failed in the same way as most of the attack's, or did not fail and are as closed or open."""
+    failed, way, closed = columns(features, "failed", "failed_as", "closed")
+    sorts = way * 2 + closed * (1 - failed)
     alike: Array = sorts == np.bincount(sorts[is_attack].astype(int), minlength=1).argmax()
     return alike

@@ -8,9 +8,8 @@ from cloudidsd.incidents.minimum import Minimum
 
 FLOOD_RATE = Minimum("flood_rate", 50)
 """Packets, or wasted connections, a second."""
-FLOOD_FAILURES = Minimum("flood_failures", 400)
-FLOOD_HANDSHAKES = Minimum("flood_handshakes", 100)
-"""This and the one above are in 2 minutes."""
+FLOOD_FAILURES = Minimum("flood_failures", 100)
+"""Connections that fail in the same way, in 2 minutes."""
 FLOOD_HELD = Minimum("flood_held", 30)
 
 _DOS = partial(Kind, category="dos", classification="Attempted Denial of Service", trust_cost=0.6)

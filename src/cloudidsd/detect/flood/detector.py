@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from cloudidsd.connections.reports import IDLE_TIME
-from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HANDSHAKES
+from cloudidsd.detect.flood import FLOOD_FAILURES
 from cloudidsd.detect.flood.thresholds import could_be_flood
 from cloudidsd.detect.flood.vectors import Malformed, Packets, Sessions, Vector, kind_of
 from cloudidsd.incidents.activity import Activity, Claim, Summary
@@ -30,9 +30,9 @@ class FloodDetector(SnapshotDetector):
     groups_by_target = True
     facts = ("land", "wrong_fragment")
     least_counts: ClassVar = {
-        "target_packets_2s": FLOOD_SIZE, "target_failed_2m": FLOOD_FAILURES.default,
-        "network_packets_2s": CARPET_SIZE, "target_half_open_2m": FLOOD_HANDSHAKES.default, "turned_away": 1,
-        "held_silent": 1, "held_waiting": 1, "held_stalling": 1, "empty": 1, "abandoned": 1,
+        "target_packets_2s": FLOOD_SIZE, "failure_connections_2m": FLOOD_FAILURES.default,
+        "network_packets_2s": CARPET_SIZE, "turned_away": 1, "held_silent": 1, "held_waiting": 1,
+        "held_stalling": 1, "empty": 1, "abandoned": 1,
     }  # fmt: skip
 
     def new_activity(self) -> "Flood":
@@ -127,6 +127,12 @@ class Flood(Activity):
     def _active_vector(self, seen: Observation) -> Vector | None:
         vector = self._vectors.get(_vector_of(seen)[0])
         return vector if vector and vector.observations else None
+
+    def follow_up(self, seen: Observation) -> None:
+        """More of the same is counted, even if it would not have opened a flood. It keeps none open."""
+        if self.is_active(seen.clock) and (vector := self._active_vector(seen)) and vector.goes_on_in(seen):
+            vector.count_more(seen)
+            self.extend_to(seen)
 
     def is_ended_by(self, seen: Observation) -> bool:
         """After a pause, only another wave of the same attack belongs to it."""

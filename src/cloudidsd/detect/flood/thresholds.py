@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HANDSHAKES, FLOOD_HELD, FLOOD_RATE
+from cloudidsd.detect.flood import FLOOD_FAILURES, FLOOD_HELD, FLOOD_RATE
 from cloudidsd.features.traits import ICMP_CLASS
 from cloudidsd.incidents.minimum import Raised
-from cloudidsd.incidents.rows import FEW, FLOOD_SIZE, columns, is_carpet, is_session
+from cloudidsd.incidents.rows import FEW, columns, is_carpet, is_session
 from cloudidsd.jit import Array
 
 
@@ -15,16 +15,12 @@ def could_be_flood(features: Array, raised: Raised) -> Array:
     packets = ((at_host >= in_two_seconds) | _is_slow(features, raised)) & _takes_part(features)
     packets |= is_carpet(features) & (at_network >= in_two_seconds)
     sessions = _is_holding(features, FLOOD_HELD.of(raised)) | _is_wasting(features, in_two_seconds)
-    return np.where(is_session(features), sessions, packets & ~_was_in_flight(features))
+    return np.where(is_session(features), sessions, packets)
 
 
 def _is_slow(features: Array, raised: Raised) -> Array:
-    failed, failures, lately = columns(features, "failed", "target_failed_2m", "target_failed_2s")
-    half_open, handshakes = columns(features, "half_open", "target_half_open_2m")
-    are_enough = (failed * failures >= FLOOD_FAILURES.of(raised)) | (
-        half_open * handshakes >= FLOOD_HANDSHAKES.of(raised)
-    )
-    slow: Array = are_enough & (lately >= FEW)
+    failures, lately = columns(features, "failure_connections_2m", "failure_connections_2s")
+    slow: Array = (failures >= FLOOD_FAILURES.of(raised)) & (lately >= FEW)
     return slow
 
 
@@ -52,10 +48,3 @@ def _takes_part(features: Array) -> Array:
     keeps_sending = ((failed > 0) | (protocol == ICMP_CLASS)) & (tries >= FEW) & (sent > 1)
     takes_part: Array = (sources >= FEW) | (sent * FEW >= packets) | keeps_sending
     return takes_part
-
-
-def _was_in_flight(features: Array) -> Array:
-    """A sensor that starts on a busy link meets the replies to requests that it never saw."""
-    load, stray, midstream = columns(features, "start_load", "stray", "midstream")
-    in_flight: Array = (load >= FLOOD_SIZE) & (stray + midstream > 0)
-    return in_flight

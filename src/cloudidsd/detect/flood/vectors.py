@@ -16,8 +16,11 @@ from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.units import SECOND
 
 _PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
-# Where the flood fails, what the target answers meanwhile is its ordinary work.
-_FAILED_MEASURES = _PACKET_MEASURES | {"packets": "target_failed_packets"}
+# Where the flood fails, what the target answers meanwhile, or fails at in other ways, is no part of it.
+_FAILED_MEASURES = {
+    "packets": "failure_packets", "connections": "failure_connections", "failed": "failure_connections",
+    "sources": "failure_sources",
+}  # fmt: skip
 _CARPET_MEASURES = {
     "packets": "network_packets", "connections": "network_connections", "failed": "network_connections",
     "sources": "network_newcomers",
@@ -88,6 +91,21 @@ class Vector(Activity):
         blame = self.attackers.weights.values()
         return max(blame) >= _ONE_SOURCE_SHARE * sum(blame)
 
+    def goes_on_in(self, seen: Observation) -> bool:
+        """Whether a snapshot that is not flagged shows the same traffic, at half its pace or more."""
+        return 2 * self._pace_in(seen) * max(self.duration, SECOND) >= self.strength * SECOND > 0
+
+    def _pace_in(self, seen: Observation) -> float:
+        return 0
+
+    def count_more(self, seen: Observation) -> None:
+        self._count_windows(seen)
+        self.extend_to(seen)
+
+    def _count_windows(self, seen: Observation) -> int:
+        """Returns when what they show began."""
+        return int(seen.about("start"))
+
     def _from(self, sources: int) -> str:
         return self.attacker if sources == 1 else wording.counted(sources, "source")
 
@@ -102,6 +120,7 @@ class Packets(Vector):
     def restart(self) -> None:
         super().restart()
         self._from_crowd = 0
+        self._ways: set[float] = set()
 
     @property
     def strength(self) -> int:
@@ -135,7 +154,18 @@ class Packets(Vector):
             self._measures = (
                 _CARPET_MEASURES if self.network else _FAILED_MEASURES if fails else _PACKET_MEASURES
             )
-        return self.counts.add(seen, self._measures["packets"], self._measures, FLOOD_SIZE)
+        self._ways.add(self._way_of(seen))
+        return self._count_windows(seen)
+
+    def _way_of(self, seen: Observation) -> float:
+        return 0 if self._measures is _PACKET_MEASURES else seen["failed_as"]
+
+    def _count_windows(self, seen: Observation) -> int:
+        track = self._measures["packets"], self._way_of(seen)
+        return self.counts.add(seen, track, self._measures, FLOOD_SIZE)
+
+    def _pace_in(self, seen: Observation) -> float:
+        return seen[f"{self._measures['packets']}_2s"] * (self._way_of(seen) in self._ways)
 
     def _share_of_blame(self, seen: Observation) -> float:
         """A real client or a scanner that is caught up in a flood must not become its face."""
@@ -187,7 +217,7 @@ class Sessions(Vector):
 
     def restart(self) -> None:
         super().restart()
-        self._most_held = 0
+        self._most_held = self._most_in_all = 0
 
     @property
     def strength(self) -> int:
@@ -198,16 +228,27 @@ class Sessions(Vector):
         return self.strength >= FLOOD_SIZE or self._most_held >= FLOOD_HELD.default
 
     def _count(self, seen: Observation) -> int:
-        if habit := _habit(seen):
+        if _habit(seen):
             self._typical = seen
-            # It takes hundreds to tell such a flood, so count from its start if it stands out that far back.
-            in_all, own = seen[f"target_{habit}_2m"], seen["channel_sessions_2m"]
-            stands_out = 2 * seen[f"target_{habit}_share_2m"] > 1 or 2 * own > in_all
-            least = int(in_all) if stands_out else FLOOD_SIZE
-            return self.counts.add(seen, habit, {"sessions": f"target_{habit}"}, least)
+            return self._count_windows(seen)
         if (held := self._held(seen)) >= self._most_held:
             self._typical, self._most_held = seen, held
+        if seen["held_silent"]:  # those that it has let go of were empty
+            self.counts.add(seen, "empty", {"sessions": "target_empty"}, 0)
+            self._most_in_all = max(self._most_in_all, held + self.counts.totals["sessions"])
         return int(seen.about("start"))
+
+    def _count_windows(self, seen: Observation) -> int:
+        # It takes hundreds to tell such a flood, so count from its start if it stands out that far back.
+        habit = _habit(seen)
+        in_all, own = seen[f"target_{habit}_2m"], seen["channel_sessions_2m"]
+        stands_out = 2 * seen[f"target_{habit}_share_2m"] > 1 or 2 * own > in_all
+        least = int(in_all) if stands_out else FLOOD_SIZE
+        return self.counts.add(seen, habit, {"sessions": f"target_{habit}"}, least)
+
+    def _pace_in(self, seen: Observation) -> float:
+        habit = _habit(seen)
+        return seen[f"target_{habit}_2s"] if habit and habit == _habit(self._typical) else 0
 
     def _holder(self, seen: Observation) -> str:
         """Whose gauges show the held sessions: one source's, or those of all sources together."""
@@ -229,7 +270,7 @@ class Sessions(Vector):
         kind, seen = self.kind, self._typical
         sources = len(self.attackers)
         if habit := _habit(seen):
-            count = self.counts.totals["sessions"]
+            count = max(self.counts.totals["sessions"], self._most_in_all)
             what = f"made {wording.counted(count, 'connection')} to {self._where()}"
             what += f" in {wording.span(self.duration)}, and {_HABITS[habit]}"
         else:
@@ -250,7 +291,7 @@ class Sessions(Vector):
         return Summary(
             kind=kind,
             explanation=f"{self._from(sources)} {what}.",
-            connections=count,
+            connections=max(count, self._most_in_all),
             packets=int(seen["channel_packets_4h"]),
             attackers=sources,
             details=SessionDetails(self._most_held, self.counts.totals["sessions"]),
@@ -268,7 +309,7 @@ class Malformed(Vector):
         return True
 
     def _count(self, seen: Observation) -> int:
-        return int(seen.about("start"))
+        return self._count_windows(seen)
 
     def summary(self) -> Summary:
         seen = self.latest

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cloudidsd.detect.guessing import GUESSES
-from cloudidsd.features.spread import FROM_ONE_SUBNET
 from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.rows import columns, is_session
 from cloudidsd.jit import Array
 
-GUESSES_AT_ONCE = 4
+GUESSES_AT_ONCE = GUESSES.default // 2
+"""As for a scan, half will do if they come at once."""
 SUBNET_ADDRESSES, CROWD_ADDRESSES = 8, 20
 
 
@@ -39,11 +39,8 @@ def is_in_subnet(features: Array, raised: Raised = NONE_RAISED) -> Array:
 
 def _is_in_crowd(features: Array, raised: Raised) -> Array:
     """It is the source's first short session here, as many others from other networks have been."""
-    own, neighbours, others = columns(
-        features, "channel_short_4h", "subnet_newcomers_4h", "service_connections_4h"
-    )
-    in_crowd: Array = (own == 1) & (neighbours <= FROM_ONE_SUBNET)
-    in_crowd &= others >= _scaled(CROWD_ADDRESSES, raised)
+    own, others = columns(features, "channel_short_4h", "service_connections_4h")
+    in_crowd: Array = (own == 1) & (others >= _scaled(CROWD_ADDRESSES, raised))
     return in_crowd
 
 

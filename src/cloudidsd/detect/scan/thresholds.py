@@ -9,22 +9,20 @@ from cloudidsd.incidents.rows import columns
 from cloudidsd.jit import Array
 
 _MOST_TRIES = 4
-_DEAD_PEERS = 60
 
 
 def could_be_scan(features: Array, raised: Raised = NONE_RAISED) -> Array:
-    failed, stray, multicast, misses = columns(features, "failed", "stray", "multicast", "source_misses_4h")
+    failed, stray, multicast = columns(features, "failed", "stray", "multicast")
     is_try = (failed > 0) & (stray + multicast == 0) & explores(features)
-    scan: Array = is_try & (misses >= least_misses(features, raised)) & ~_are_dead_peers(features)
+    scan: Array = is_try & (_related_misses(features) >= least_misses(features, raised))
     return scan
 
 
-def _are_dead_peers(features: Array) -> Array:
-    """A machine that is mostly at work calls some hosts that are gone, as monitoring does."""
-    at_host, misses = columns(features, "vertical_misses_4h", "source_misses_4h")
-    failed = np.maximum(*columns(features, "source_failed_share_2m", "source_failed_share_4h"))
-    dead: Array = (at_host == 1) & (misses < _DEAD_PEERS) & (2 * failed < 1)
-    return dead
+def _related_misses(features: Array) -> Array:
+    """The source's misses at this host's ports, on this port's hosts. Its other misses are other matters."""
+    ports, hosts, in_all = columns(features, "vertical_misses_4h", "horizontal_misses_4h", "source_misses_4h")
+    related: Array = np.minimum(np.maximum(ports, 1) * np.maximum(hosts, 1), in_all)
+    return related
 
 
 def least_misses(features: Array, raised: Raised = NONE_RAISED) -> Array:
