@@ -41,6 +41,12 @@ def test_an_ordinary_failure_is_at_most_low(failure):
         ("botnet_guessing", "web_server"),
         ("hourly_guessing", "gateway"),
         ("ssh_guessing.outbound", "control_host"),
+        ("syn_trickle", "internet_host"),
+        ("reflection", "dns_server"),
+        ("udp_stream_flood", "dns_server"),
+        ("empty_connections", "gateway"),
+        ("slow_request.outbound", "web_server"),
+        ("udp_sweep.outbound", "peer_node"),
     ],
 )
 def test_an_attack_is_one_incident_with_its_own_parties_and_count(attack, background):

@@ -11,7 +11,7 @@ ATTACKS = {
     "flood_rate": lambda size: Traffic().flood(
         ip(ATTACKER, SERVER, udp(123, 40_000, 468)), size * 5, rate=size, src="32.0.0.0/26"
     ),
-    "flood_handshakes": lambda size: visit(Traffic(), "> S, < SA", 30, size / 30),
+    "flood_failures": lambda size: visit(Traffic(), "> S, < SA", 30, size / 30),
     "flood_held": lambda size: repeat(Traffic(), f"{HANDSHAKE}, wait 20, > FA, < FA", size, 2000),
     "scan_misses": lambda size: Traffic().scan(range(1, size + 1), rate=1),
     "guesses": lambda size: repeat(Traffic(), GUESS, size, 0.25, port=21),
@@ -22,7 +22,7 @@ ATTACKS = {
     ("key", "least"),
     [
         ("flood_rate", 2000),
-        ("flood_handshakes", 500),
+        ("flood_failures", 500),
         ("flood_held", 1000),
         ("scan_misses", 100),
         ("guesses", 40),

@@ -57,6 +57,34 @@ def test_failures_are_counted_for_the_targets_network_alone(pattern):
     assert last(traffic, *names) == [30, 30, 1]
 
 
+def test_a_targets_failures_are_counted_apart_by_how_they_fail():
+    traffic = Traffic()
+    for number in range(12):
+        source, at = f"10.1.0.{1 + number % 4}", number / 10
+        traffic.dialogue("> S, wait 0.1, > S again", source, SERVER, 7000 + number, at=at)
+        traffic.dialogue(REFUSED, f"10.2.0.{1 + number}", SERVER, 443, at=at + 0.01)
+        traffic.dialogue("> S, < SA", f"10.3.0.{1 + number}", SERVER, 443, at=at + 0.02)
+    traffic.dialogue("> S", "10.1.0.9", SERVER, 9, at=3)
+    names = ("failure_connections_2m", "failure_packets_2m", "failure_sources_2m", "target_failed_2m")
+    assert last(traffic, *names) == [13, 25, 5, 37]
+
+
+def test_a_late_answer_takes_its_failure_back():
+    traffic = Traffic()
+    for number in range(5):
+        traffic.dialogue("> S, < SA, wait 0.7, > A, > PA 9", f"10.1.0.{1 + number}", SERVER, 443, at=number)
+    traffic.dialogue("> S, < SA", "10.1.0.9", SERVER, 443, at=9)
+    assert last(traffic, "failure_connections_2m", "failure_packets_2m") == [1, 1]
+
+
+@pytest.mark.parametrize(("port", "counts"), [(25, [10, 0]), (443, [0, 0])])
+def test_a_subnets_short_sessions_count_at_any_port_but_the_webs(port, counts):
+    traffic = Traffic()
+    for number in range(10):
+        traffic.dialogue(LOGIN, f"10.9.9.{1 + number}", SERVER, port, at=number)
+    assert last(traffic, "subnet_newcomers_4h", "service_connections_4h") == counts
+
+
 def test_a_subnet_counts_all_its_short_logins_and_the_service_only_a_few_of_them():
     traffic = Traffic()
     for number in range(5):
