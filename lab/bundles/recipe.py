@@ -31,7 +31,7 @@ PAPERS = {
     "kmeans-elm": ("none", "kmeans-elm"),
 }
 NAMES = ("default", *PAPERS)
-_DRAFTS, _DRAFT_TREES, _DRAFT_ROWS, _FINAL_ROWS = 2, 40, 80_000, 250_000
+_DRAFTS, _DRAFT_TREES, _DRAFT_ROWS, _FINAL_ROWS = 2, 40, 120_000, 400_000
 _DOUBTFUL, _NEAR_MISSES = 0.1, 20
 
 
