@@ -135,6 +135,6 @@ def mirrored_dns(host, start, seconds):
 @failure
 def noise_at_a_range(host, start, seconds):
     """A mirror of a whole network sees the stray probes at each of its addresses."""
-    hosts = host.number(60, 254)
-    at = _arrivals(host, start, hosts * host.between(0.8, 8), host.between(8, 60))
+    hosts = host.pick([254, host.number(60, 254)])
+    at = _arrivals(host, start, hosts * host.rng.uniform(0.8, 10), host.between(8, 60))
     yield strays(host, at, numbered(host.network, 1 + np.arange(hosts)))

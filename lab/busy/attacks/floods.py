@@ -44,6 +44,20 @@ def syn_trickle(raid):
 
 
 @attack()
+def syn_stream_flood(raid):
+    """From one source port, so that it is all one connection."""
+    host, at = raid.host, raid.flood(300, 50_000)
+    port = host.pick([443, 80, 22, host.number(1024, 20_000)])
+    talk = raid.talk(at, port, source_port=host.number(1024, 65_535))
+    talk.syn_options = host.pick([0, 0, 4])
+    if port < 1024 and host.chance(0.7):
+        talk.send(CLIENT, "S").some(host.pick([1, 0.01])).send(SERVER, "SA")
+    else:
+        talk.fail(raid.drops)
+    return raid.done("syn_flood", talk)
+
+
+@attack()
 def ack_flood(raid):
     host, at = raid.host, raid.flood(300, 50_000)
     others, flags = raid.sources(len(at), 1, 300, len(at)), host.pick(["A", "A", "PA", "RA", "RA", "FA"])

@@ -13,7 +13,7 @@ import numpy as np
 from cloudidsd.arrays import copied
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.records import write_record
-from cloudidsd.features import channels, sources, targets, traits
+from cloudidsd.features import channels, failures, sources, targets, traits
 from cloudidsd.features.catalog import FEATURES, KDD_WINDOW_NAMES
 from cloudidsd.features.rows import write_connection, write_context, write_kdd
 from cloudidsd.features.services import IS_WEB_PORT
@@ -26,7 +26,8 @@ from cloudidsd.tables import ABSENT
 MAX_PER_TICK = 1024
 """Snapshots for sources, and as many again for targets."""
 
-_FAILED, _STREAM, _MALFORMED, _UNSERVED, _WASTED, _OPEN, _CLOSED, _WEB = range(LANES)
+_STREAM = failures.NONE  # the lanes that follow it are the ways of failing
+_MALFORMED, _UNSERVED, _WASTED, _OPEN, _CLOSED, _WEB = range(len(failures.WAYS), LANES)
 _FOR_SOURCES, _FOR_TARGETS = range(2)
 _SUSPECT_COUNT = 4
 _QUIET_TARGETS_PER_SOURCE = 4
@@ -108,7 +109,7 @@ def _lane(report: Record) -> int:
         return _MALFORMED
     if report.outcome != r.ANSWERED:
         # One flow has few reports however fast it is, and would be lost among many small ones.
-        return _STREAM if report.fresh_packets >= _BULK else _FAILED
+        return _STREAM if report.fresh_packets >= _BULK else failures.way_of(report, report.outcome)
     if report.holding in (r.SILENT, r.WAITING, r.STALLING):
         return _UNSERVED
     if not report.closed:
@@ -131,7 +132,7 @@ def _weight(report: Record, lane: int) -> int:
 @helper
 def _is_suspect(source: Record, channel: Record, lane: int, port: int) -> bool:
     misses = source.totals[HOURS, sources.MISSES]
-    if lane in (_FAILED, _STREAM):
+    if lane < _MALFORMED:
         return bool(misses >= _SUSPECT_COUNT)
     if misses >= _SUSPECT_COUNT or source.totals[HOURS, sources.LOGINS] >= _SUSPECT_COUNT:
         return True

@@ -15,7 +15,7 @@ HORIZONS = ("2s", "2m", "4h")
 SECONDS, MINUTES, HOURS = range(len(PERIODS))
 _WINDOWS = len(PERIODS)
 
-LANES = 8
+LANES = 11
 """How many sorts of connection each source and target can have waiting for a snapshot."""
 
 

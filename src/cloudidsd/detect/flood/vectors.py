@@ -1,7 +1,5 @@
 """The ways in which a target can be flooded. One flood may use several at once."""
 
-from collections import Counter
-
 import msgspec
 
 from cloudidsd.connections.reports import TICK_LENGTH
@@ -23,7 +21,6 @@ _FAILED_MEASURES = {
     "packets": "failure_packets", "connections": "failure_connections", "failed": "failure_connections",
     "sources": "failure_sources",
 }  # fmt: skip
-_BURST_MEASURES = _PACKET_MEASURES | {"packets": "target_failed_packets"}
 _CARPET_MEASURES = {
     "packets": "network_packets", "connections": "network_connections", "failed": "network_connections",
     "sources": "network_newcomers",
@@ -124,15 +121,10 @@ class Packets(Vector):
         super().restart()
         self._from_crowd = 0
         self._ways: set[float] = set()
-        self._burst: Counter[str] = Counter()
-
-    @property
-    def _totals(self) -> Counter[str]:
-        return self.counts.totals | self._burst
 
     @property
     def strength(self) -> int:
-        return self._totals["packets"]
+        return self.counts.totals["packets"]
 
     @property
     def is_enough(self) -> bool:
@@ -158,17 +150,12 @@ class Packets(Vector):
         if self.observations == 1 or kind_of(seen) == self.kind:
             self._typical = seen
         if self.observations == 1:
-            self._begin(seen)
+            fails = seen["failed"] and not seen["fragments"] and seen.protocol in (TCP, UDP)
+            self._measures = (
+                _CARPET_MEASURES if self.network else _FAILED_MEASURES if fails else _PACKET_MEASURES
+            )
         self._ways.add(self._way_of(seen))
         return self._count_windows(seen)
-
-    def _begin(self, seen: Observation) -> None:
-        fails = seen["failed"] and not seen["fragments"] and seen.protocol in (TCP, UDP)
-        self._measures = _CARPET_MEASURES if self.network else _FAILED_MEASURES if fails else _PACKET_MEASURES
-        # A burst may be over before each way in which it fails has had a snapshot.
-        is_first = seen["target_failed_packets_2s"] == seen["target_failed_packets_2m"]
-        if self._measures is _FAILED_MEASURES and is_first:
-            self._burst.update({name: int(seen[f"{feature}_2s"]) for name, feature in _BURST_MEASURES.items()})
 
     def _way_of(self, seen: Observation) -> float:
         return 0 if self._measures is _PACKET_MEASURES else seen["failed_as"]
@@ -189,7 +176,7 @@ class Packets(Vector):
         return seen["source_packets_2s"] * seen["source_failed_share_2m"] ** 2 * seen.confidence + _SOME_BLAME
 
     def summary(self) -> Summary:
-        counts, kind, seen = self._totals, self.kind, self._typical
+        counts, kind, seen = self.counts.totals, self.kind, self._typical
         sources = 1 if self.has_one_source else max(counts["sources"], len(self.attackers))
         connections = counts["failed"] if seen["failed"] else counts["connections"]
         packets, size = counts["packets"], wording.size(seen["target_packet_size_2s"])
