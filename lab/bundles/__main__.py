@@ -14,7 +14,7 @@ from lab.score import Alert, Result, judge
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(NAMES)}. [default: all]")]
-_SEEDS = range(20)
+_SEEDS = range(60)
 _HEADER = (
     "| Bundle | Attacks found | Right kind | Incidents in attack captures | Harmless captures with alerts |"
 )
