@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
+from cloudidsd.capture.files import read_captures
 from cloudidsd.detect.registry import snapshot_detectors
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
+from cloudidsd.replaying import replay_frames
 from lab.bundles.corpus import Example, folds, load, simulated
 from lab.bundles.recipe import NAMES, SELECTION, choose_features, make, with_cut_off
-from lab.score import Alert, Result, judge
+from lab.score import Alert, Result, judge, site_of
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(NAMES)}. [default: all]")]
@@ -54,8 +56,9 @@ def cross_validate(lab: Path, public: Path, only: Names = None, parts: int = 5) 
     selection = load_bundle("default").provenance[SELECTION]
     print(f"{_HEADER}\n{'|---' * 5}|")
     for name in only or NAMES:
-        scores = (_score(unseen, make(name, own + seen, selection)) for seen, unseen in splits)
-        _print(name, [result for fold in scores for result in fold])
+        trained = [(unseen, make(name, own + seen, selection)) for seen, unseen in splits]
+        for title, score in ((name, _score), (f"{name}, with all detections", _replay)):
+            _print(title, [result for unseen, bundle in trained for result in score(unseen, bundle)])
 
 
 @app.command()
@@ -71,6 +74,14 @@ def compare(manifest: Path, bundles: list[str]) -> None:
 def _score(examples: list[Example], bundle: Bundle) -> list[Result]:
     judging = SnapshotClassifier(bundle, snapshot_detectors())
     return [judge(example.capture, map(Alert.of, example.incidents(judging))) for example in examples]
+
+
+def _replay(examples: list[Example], bundle: Bundle) -> list[Result]:
+    captures = [example.capture for example in examples]
+    replays = (replay_frames(read_captures([each.path]), bundle, site_of(each)) for each in captures)
+    return [
+        judge(each, map(Alert.of, replay.incidents)) for each, replay in zip(captures, replays, strict=True)
+    ]
 
 
 def _print(name: str, results: list[Result]) -> None:
