@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
-from cloudidsd.capture.files import read_captures
 from cloudidsd.detect.registry import snapshot_detectors
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.model.bundle import SHIPPED, SUFFIX, Bundle, load_bundle
-from cloudidsd.replaying import replay_frames
 from lab.bundles.corpus import Example, folds, load, simulated
 from lab.bundles.recipe import NAMES, SELECTION, choose_features, make, with_cut_off
-from lab.score import Alert, Result, judge, site_of
+from lab.score import Alert, Result, judge, replay
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Names = Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(NAMES)}. [default: all]")]
@@ -77,11 +75,7 @@ def _score(examples: list[Example], bundle: Bundle) -> list[Result]:
 
 
 def _replay(examples: list[Example], bundle: Bundle) -> list[Result]:
-    captures = [example.capture for example in examples]
-    replays = (replay_frames(read_captures([each.path]), bundle, site_of(each)) for each in captures)
-    return [
-        judge(each, map(Alert.of, replay.incidents)) for each, replay in zip(captures, replays, strict=True)
-    ]
+    return [replay(bundle, example.capture) for example in examples]
 
 
 def _print(name: str, results: list[Result]) -> None:
