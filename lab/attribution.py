@@ -29,7 +29,7 @@ while time.monotonic() < end:
         client.connect_ex((addresses[0], 80))
         time.sleep(pause)
 """
-STEADY_SECONDS = 60
+STEADY_SECONDS, TIMED_OUT = 60, 124
 
 
 @contextmanager
@@ -76,11 +76,23 @@ def main(runs: str = "10") -> None:
             "no traffic": ("sleep", STEADY_SECONDS),
             "calls to one service": (sys.executable, "-c", CALLER, near.ipv4, 0.002, STEADY_SECONDS),
             "calls to 5,000 hosts": (sys.executable, "-c", CALLER, many, 0.002, STEADY_SECONDS),
-            "a SYN flood from it": ("timeout", STEADY_SECONDS, "hping3", "-qS", "-iu500", "-p80", near.ipv4),
+            "a SYN flood from it": (
+                "timeout",
+                STEADY_SECONDS,
+                "hping3",
+                "-q",
+                "-S",
+                "-i",
+                "u500",
+                "-p",
+                80,
+                near.ipv4,
+            ),
         }
         for name, command in loads.items():
             with watching(sensor) as attribution:
-                sensor.run(*command, check=False)
+                done = sensor.run(*command, check=False)
+                assert done.returncode in (0, TIMED_OUT), done.stderr
                 cost = f"{attribution.seconds * 1000:.0f} ms of CPU in {STEADY_SECONDS} s"
                 print(f"{name}: {cost}, {len(attribution.watcher.sightings)} looked up", flush=True)
 
