@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_WIDEST_OWNED = {4: 16, 6: 32}
+
 
 def history(
     about: Annotated[str, typer.Argument(metavar="ADDRESS|CIDR|NAME", help="A name covers those under it.")],
@@ -46,11 +48,8 @@ def history(
     from cloudidsd.views.filters import parse_peer, parse_time
     from cloudidsd.views.history import print_peer, write_json
 
-    subject, start, state = (
-        parse_peer(about),
-        None if since is None else parse_time(since),
-        find_state(state_dir),
-    )
+    subject, start = parse_peer(about), None if since is None else parse_time(since)
+    state = find_state(state_dir)
     if json:
         stored = History(state)
         write_json(totals(stored, question_about(subject, start)), stored.words)
@@ -117,12 +116,16 @@ def _trust(central: "CentralLog", networks: "list[Network]", settings: "Config")
 def _owner(
     networks: "list[Network]", given: list[Path], settings: "Config", state: "StateDirectory"
 ) -> dict[str, str]:
-    if not (networks and (given or settings.site.owners)):
+    is_wide = any(network.prefixlen < _WIDEST_OWNED[network.version] for network in networks)
+    if is_wide or not (networks and (given or settings.site.owners)):
         return {}
     from cloudidsd.storage.owners import Owners
 
     owners = Owners(state)
-    owners.read(given) if given else owners.refresh(settings.site.owners)
+    if given:
+        owners.read(given)
+    else:
+        owners.refresh(settings.site.owners)
     found = [owners(str(network[end])) for network in networks for end in (0, -1)]
     # Of a network, only what holds at both of its ends
     return {

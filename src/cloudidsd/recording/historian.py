@@ -101,8 +101,12 @@ class Historian:
                 else:
                     self._waiting.append(chunk)
                     self._bytes_taken += len(chunk.entries) + len(chunk.texts)
-        if self._bytes_taken - self._bytes_written >= _CHUNK_BYTES and not is_stuck:
-            self._woken.set() if self._live else self._turn()
+        if is_stuck or self._bytes_taken - self._bytes_written < _CHUNK_BYTES:
+            return
+        if self._live:
+            self._woken.set()
+        else:
+            self._turn()
 
     def close(self) -> None:
         """Packs what is left. Where that fails, the journals stay for the next start."""

@@ -89,6 +89,17 @@ def test_many_files_give_each_peer_once(tmp_path, write, monkeypatch):
     assert peer_history(StateDirectory(tmp_path), ip_network("0.0.0.0/0")).peer_count == 1000
 
 
+def test_each_of_very_many_long_names_is_found(tmp_path, write):
+    calls = visits(20_000)
+    (rows,) = calls.records
+    rows["src_low"], rows["dst_low"] = rows["dst_low"].copy(), rows["src_low"].copy()
+    rows["name"] = [b"%s.\xff.n%d.test" % (b"x" * 100, number) for number in range(len(rows))]
+    write(calls)
+    pack(tmp_path)
+    assert [each["peer"] for each in lines(tmp_path, "history", "n16000.test")] == ["32.0.62.128"]
+    assert len(peer_history(StateDirectory(tmp_path), "test").names) == 20_000
+
+
 def test_a_flood_pushes_out_nothing_but_itself(tmp_path, write):
     for day in range(6, -1, -1):
         write(visits(2000, at=-day * 86_400), visits(100, "64.0.0.0", failed=True), days_ago=day)

@@ -120,7 +120,8 @@ class PartReader:
         return range(start, stop)
 
     def first_peer(self, group: int) -> int:
-        return self._peer(group, "min_raw")
+        with self._explained():
+            return self._peer(group, "min_raw")
 
     def _peer(self, group: int, bound: str) -> int:
         return int.from_bytes(getattr(self._statistics(group, "peer"), bound))

@@ -73,7 +73,8 @@ class History:
         self._folder = state.history
         self._under: dict[str, Column] = {}
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        with suppress(ValueError):  # a table's files are all open at once
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         # Before the tables: a journal that goes meanwhile has got into them.
         self._journals: dict[str, tuple[Entries, Column]] = {}
         for part in parts(self._folder, JOURNAL):
@@ -122,9 +123,10 @@ class History:
         firsts, lasts = np.array(times).T
         groups = []
         for group in self.groups(CONNECTIONS, question):
-            earliest, latest = _beginnings(group)
-            if ((firsts <= latest) & (earliest <= lasts)).any():
-                groups.append((latest, group))
+            with _passing_over_damage():
+                earliest, latest = _beginnings(group)
+                if ((firsts <= latest) & (earliest <= lasts)).any():
+                    groups.append((latest, group))
         found = Rows()
         for latest, group in sorted(groups, key=lambda each: -each[0]):
             if count(found) == most and found["first_seen"][-1] >= latest:

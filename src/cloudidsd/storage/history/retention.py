@@ -8,7 +8,7 @@ import numpy as np
 
 from cloudidsd.storage.database import CorruptError
 from cloudidsd.storage.history.columns import HOST, PEER, Rows, Words, chosen, count, joined
-from cloudidsd.storage.history.folder import CONNECTIONS, REPLAYED, TABLES, TOTALS, Part, parts
+from cloudidsd.storage.history.folder import CONNECTIONS, LOGINS, PORTS, REPLAYED, TABLES, TOTALS, Part, parts
 from cloudidsd.storage.history.parquet import PartReader, write_part
 from cloudidsd.storage.history.tables import SCHEMA
 
@@ -51,7 +51,8 @@ def keep_size(folder: Path, cap: int) -> None:
         singles = sum(size for each, size in sizes.items() if each.table == CONNECTIONS)
         if is_over() and singles > cap * _SINGLES_SHARE:
             remove(part)
-    for part in list(sizes):
+    # The small tables have one file for a whole day, which would else be that day's first to go.
+    for part in sorted(sizes, key=lambda part: (part.day, part.table in (LOGINS, PORTS))):
         if is_over():
             remove(part)
 
