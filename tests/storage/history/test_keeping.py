@@ -15,9 +15,10 @@ from cloudidsd.storage.history.peers import peer_history
 from cloudidsd.storage.history.retention import keep_size
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.settings import MEGABYTE, StorageSettings
-from cloudidsd.units import DAY
+from cloudidsd.units import DAY, SECOND
 from tests.findings import eventually
 from tests.storage.history.stores import connections, lines, visits
+from tests.traffic import START
 
 CAP = 1024 * MEGABYTE
 
@@ -87,6 +88,9 @@ def test_many_files_give_each_peer_once(tmp_path, write, monkeypatch):
     found = lines(tmp_path, "history", "32.0.0.0/8")
     assert [each["connections"] for each in found] == [8] * 50 + [4] * 650 + [3] * 100 + [2] * 100 + [1] * 100
     assert peer_history(StateDirectory(tmp_path), ip_network("0.0.0.0/0")).peer_count == 1000
+    for address, seconds in (("32.0.1.0", [3, 2, 1]), ("32.0.3.150", [0]), ("32.0.0.1", [1000] * 3)):
+        latest = peer_history(StateDirectory(tmp_path), ip_network(address), connections=3).latest
+        assert [(each.first_seen - START) // SECOND for each in latest] == seconds
 
 
 def test_each_of_very_many_long_names_is_found(tmp_path, write):

@@ -12,6 +12,7 @@ from cloudidsd.units import SECOND
 
 JOURNAL = "journal"
 TABLES = TOTALS, CONNECTIONS, LOGINS, PORTS, REPLAYED = "totals", "connections", "logins", "ports", "replayed"
+_AFTER_ALL_STAMPS = "~"
 _NAME = re.compile(r"\d{8}T\d{6}\.\d{9}(-forgeable)?\.(parquet|journal)")
 
 
@@ -60,6 +61,18 @@ def _parts_of(folder: Path, table: str) -> Iterator[Part]:
     with suppress(FileNotFoundError):
         for name in filter(_NAME.fullmatch, os.listdir(folder / table)):  # noqa: PTH208
             yield Part(name, table, folder / table / name)
+
+
+def begun(name: str) -> str:
+    return name.rpartition(".")[0].removesuffix("-forgeable")
+
+
+def coverage(folder: Path, table: str) -> Iterator[tuple[Part, tuple[str, str]]]:
+    """Each file holds the journals from the one that it was begun with, until the next of its sort was."""
+    following = dict.fromkeys((False, True), _AFTER_ALL_STAMPS)
+    for part in reversed(parts(folder, table)):
+        yield part, (begun(part.name), following[part.is_forgeable])
+        following[part.is_forgeable] = begun(part.name)
 
 
 def size_of(folder: Path) -> int:

@@ -126,11 +126,9 @@ class PartReader:
     def _peer(self, group: int, bound: str) -> int:
         return int.from_bytes(getattr(self._statistics(group, "peer"), bound))
 
-    def times(self, group: int, name: str) -> tuple[int, int]:
-        """The earliest and the latest in a column."""
+    def last_seen(self, group: int) -> int:
         with self._explained():
-            statistics = self._statistics(group, name)
-            return statistics.min_raw * _MICROSECOND, statistics.max_raw * _MICROSECOND
+            return int(self._statistics(group, "last_seen").max_raw) * _MICROSECOND
 
     def has_names(self, group: int) -> bool:
         with self._explained():

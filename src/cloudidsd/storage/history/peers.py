@@ -20,7 +20,7 @@ from cloudidsd.storage.history.columns import (
     only,
 )
 from cloudidsd.storage.history.folder import LOGINS, TOTALS
-from cloudidsd.storage.history.reading import History, Question, is_before, spans_of, times_of
+from cloudidsd.storage.history.reading import History, Question, is_before, spans_of
 from cloudidsd.storage.history.tables import TEXTS
 from cloudidsd.storage.layout import StateDirectory
 
@@ -126,16 +126,13 @@ def question_about(subject: Subject, since: int | None) -> Question:
     )
 
 
-def totals(
-    history: History, question: Question, *more_keys: str, times: list[tuple[int, int]] | None = None
-) -> Iterator[Rows]:
+def totals(history: History, question: Question, *more_keys: str) -> Iterator[Rows]:
     """A row for each peer, direction and service, in that order. No peer is in two pieces.
 
     Each file is in order of peers, so only one group of each is in memory at a time.
-    `times` gains the spans of time in which anything was found.
     """
     keys, columns = (*PEER, *_SERVICE, *more_keys), ["peer", *_SERVICE, *_COUNTS, *more_keys]
-    groups = sorted(history.groups(TOTALS, question), key=lambda group: group.first)
+    groups = sorted(history.groups(TOTALS, question, columns), key=lambda group: group.first)
     pool, fresh = list[Rows](), 0
     for group in groups:
         if fresh >= _ROWS_AT_ONCE:
@@ -144,11 +141,8 @@ def totals(
             if whole := [chosen(rows, slice(cut)) for rows, cut in cuts if cut]:
                 yield added_up(joined(whole), keys)
         if count(rows := history.rows(group, question, columns)):
-            rows = only(rows, (*keys, *_COUNTS))
-            pool.append(added_up(rows, keys) if isinstance(group.source, dict) else rows)
+            pool.append(only(rows, (*keys, *_COUNTS)))
             fresh += count(rows)
-            if times is not None:
-                times.append(times_of(rows))
     if pool:
         yield added_up(joined(pool), keys)
 
@@ -159,8 +153,7 @@ def peer_history(
     """`connections` is how many of the latest single ones are wanted."""
     history, question = History(state), question_about(subject, since)
     peer_count, peers, services, names = 0, list[Rows](), list[Rows](), list[Rows]()
-    times = list[tuple[int, int]]()
-    for rows in totals(history, question, "service", "name", times=times):
+    for rows in totals(history, question, "service", "name"):
         by_peer = added_up(only(rows, (*PEER, *_COUNTS)), PEER)
         peer_count += count(by_peer)
         peers = [_busiest(joined([*peers, by_peer]), MOST_PEERS)]
@@ -181,7 +174,7 @@ def peer_history(
         listed(Service, _busiest(with_main_service(services[0], _SERVICE)), words) if services else [],
         sorted(listed(Name, names[0], words), key=lambda each: -each.connections) if names else [],
         list(logins.values()),
-        listed(Connection, history.latest_connections(question, connections, times), words),
+        listed(Connection, history.latest_connections(question, connections), words),
     )
 
 

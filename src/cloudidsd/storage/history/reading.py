@@ -12,17 +12,18 @@ import numpy as np
 from cloudidsd.decode.addresses import EVERYWHERE, Network
 from cloudidsd.storage.database import CorruptError
 from cloudidsd.storage.history.columns import Column, Rows, Words, chosen, count, joined
-from cloudidsd.storage.history.folder import CONNECTIONS, JOURNAL, parts
+from cloudidsd.storage.history.folder import CONNECTIONS, JOURNAL, TOTALS, Part, begun, coverage, parts
 from cloudidsd.storage.history.parquet import PartReader
 from cloudidsd.storage.history.replays import are_new
 from cloudidsd.storage.history.tables import SCHEMA, Entries
 from cloudidsd.storage.layout import StateDirectory
 from cloudidsd.storage.search import packed
-from cloudidsd.units import MILLISECOND
+from cloudidsd.units import FOREVER, MILLISECOND
 
 log = logging.getLogger(__name__)
 
 _HALF = 64
+_READ_AT_ONCE = 2
 _ALL = ((0, 1 << 128),)
 Span = tuple[int, int]
 """Addresses as numbers: the first, and the one after the last."""
@@ -58,7 +59,7 @@ class Question:
 
 
 class Group(NamedTuple):
-    """Rows that are read together, and whose peers are not below `first`."""
+    """Rows that are read together, in order of peers, and whose peers are not below `first`."""
 
     first: int
     source: PartReader | Rows
@@ -71,6 +72,7 @@ class History:
     def __init__(self, state: StateDirectory) -> None:
         self.words = Words()
         self._folder = state.history
+        self._last_seen: dict[Part, int] = {}
         self._under: dict[str, Column] = {}
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError):  # a table's files are all open at once
@@ -82,26 +84,44 @@ class History:
                 entries = Entries(part.path, self.words)
                 self._journals[part.name] = entries, are_new(entries, self._folder)
 
-    def groups(self, table: str, question: Question) -> list[Group]:
+    def groups(self, table: str, question: Question, columns: Sequence[str] | None = None) -> list[Group]:
         """Those that may hold rows for the question."""
-        found, packed_already = list[Group](), set[tuple[str, bool]]()
-        for part in parts(self._folder, table):
-            with _passing_over_damage(), suppress(FileNotFoundError):
-                reader = PartReader(part, self.words)
-                found += _groups_of(reader, question)
-                packed_already |= {(journal, part.is_forgeable) for journal in reader.journals}
+        packed_already = set[tuple[str, bool]]()
+        found = [
+            group
+            for part in parts(self._folder, table)
+            for group in self._groups_in(part, question, columns, packed_already)
+        ]
+        return found + self._unpacked(table, question, packed_already)
+
+    def _groups_in(
+        self, part: Part, question: Question, columns: Sequence[str] | None, packed: set[tuple[str, bool]]
+    ) -> list[Group]:
+        """`packed` gains the journals that the file holds."""
+        with _passing_over_damage(), suppress(FileNotFoundError):
+            reader = PartReader(part, self.words)
+            packed |= {(journal, part.is_forgeable) for journal in reader.journals}
+            if len(groups := list(_groups_of(reader, question))) > _READ_AT_ONCE:
+                return groups
+            # So that the file can be closed: hundreds of open ones cost more than the reading.
+            return [Group(group.first, self.rows(group, question, columns)) for group in groups]
+        return []
+
+    def _unpacked(self, table: str, question: Question, packed: set[tuple[str, bool]]) -> list[Group]:
+        found = []
         for name, (entries, is_new) in self._journals.items():
-            sorts = [sort for sort in (False, True) if (name, sort) not in packed_already]
+            sorts = [sort for sort in (False, True) if (name, sort) not in packed]
             which = is_new & np.any([entries.belong_to(table, sort) for sort in sorts], axis=0)
             if which.any() and (which := which & self._are_about(entries.all, question)).any():
-                found.append(Group(0, entries.rows(table, which)))
+                rows = _since(entries.rows(table, which), question.since)
+                found.append(Group(0, SCHEMA[table].arranged(rows)))
         return found
 
     def rows(self, group: Group, question: Question, columns: Sequence[str] | None = None) -> Rows:
         """Empty if none fits. They have at least these columns."""
         source, number = group.source, group.number
         if isinstance(source, dict):
-            return _since(source, question.since)
+            return source
         names, rows = columns or list(SCHEMA[source.part.table].columns), Rows()
         with _passing_over_damage():
             if question.domain:
@@ -111,30 +131,36 @@ class History:
                 rows = source.read(number, names)
             else:
                 rows = source.read_peers(number, question.spans, names)
-        return rows and _since(rows, question.since)
+        if count(rows := rows and _since(rows, question.since)) and source.part.table == TOTALS:
+            self._last_seen[source.part] = max(
+                self._last_seen.get(source.part, 0), int(rows["last_seen"].max())
+            )
+        return rows
 
     def all_rows(self, table: str, question: Question) -> Iterator[Rows]:
         return filter(count, (self.rows(group, question) for group in self.groups(table, question)))
 
-    def latest_connections(self, question: Question, most: int, times: Sequence[tuple[int, int]]) -> Rows:
-        """Newest first. Only those are looked for that began within one of these spans of time."""
-        if not (most and times):
+    def latest_connections(self, question: Question, most: int) -> Rows:
+        """Newest first. The question's totals must have been read, since they tell which files to open."""
+        if not most:
             return {}
-        firsts, lasts = np.array(times).T
-        groups = []
-        for group in self.groups(CONNECTIONS, question):
-            with _passing_over_damage():
-                earliest, latest = _beginnings(group)
-                if ((firsts <= latest) & (earliest <= lasts)).any():
-                    groups.append((latest, group))
-        found = Rows()
-        for latest, group in sorted(groups, key=lambda each: -each[0]):
-            if count(found) == most and found["first_seen"][-1] >= latest:
+        waiting = [(begun(name), f"{begun(name)}+", FOREVER) for name in self._journals]
+        leads = {False: waiting, True: waiting.copy()}
+        for part, span in coverage(self._folder, TOTALS):
+            if part in self._last_seen:
+                leads[part.is_forgeable].append((*span, self._last_seen[part]))
+        candidates = []
+        for part, (start, stop) in coverage(self._folder, CONNECTIONS):
+            if ends := [last for a, b, last in leads[part.is_forgeable] if a < stop and start < b]:
+                candidates.append((max(ends), part))
+        found, packed_already = Rows(), set[tuple[str, bool]]()
+        for latest, part in sorted(candidates, reverse=True):
+            if count(found) == most and found["first_seen"][-1] > latest:
                 break
-            if count(rows := self.rows(group, question)):
-                found = joined([found, rows] if found else [rows])
-                found = chosen(found, np.argsort(-found["first_seen"])[:most])
-        return found
+            for group in self._groups_in(part, question, None, packed_already):
+                found = _newest([found, self.rows(group, question)], most)
+        unpacked = self._unpacked(CONNECTIONS, question, packed_already)
+        return _newest([found, *(self.rows(group, question) for group in unpacked)], most)
 
     def _are_about(self, rows: Rows, question: Question) -> Column:
         if not (domain := question.domain):
@@ -161,22 +187,16 @@ def _groups_of(reader: PartReader, question: Question) -> Iterator[Group]:
     if question.spans != _ALL:
         numbers = {number for span in question.spans for number in reader.groups_with(*span)}
     for number in sorted(numbers):
-        is_too_old = question.since and has_end and reader.times(number, "last_seen")[1] < question.since
+        is_too_old = question.since and has_end and reader.last_seen(number) < question.since
         if not is_too_old and (not question.domain or reader.has_names(number)):
             yield Group(reader.first_peer(number), reader, number)
 
 
-def _beginnings(group: Group) -> tuple[int, int]:
-    if isinstance(group.source, dict):
-        return times_of(group.source)
-    return group.source.times(group.number, "first_seen")
-
-
-def times_of(rows: Rows) -> tuple[int, int]:
-    """In which their connections began. The tables round down to microseconds, and the journals do not."""
-    return int(rows["first_seen"].min()) - MILLISECOND, int(
-        rows.get("last_seen", rows["first_seen"]).max()
-    ) + MILLISECOND
+def _newest(pieces: Sequence[Rows], most: int) -> Rows:
+    if not (pieces := [piece for piece in pieces if count(piece)]):
+        return {}
+    rows = joined(pieces)
+    return chosen(rows, np.argsort(-rows["first_seen"])[:most])
 
 
 @contextmanager
