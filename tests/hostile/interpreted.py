@@ -16,6 +16,7 @@ from cloudidsd.decode.trust import address_ranges
 
 fields.widened = fragments.widened = int
 copies.mix = fragments.mix = lambda *words: hash(words)
+decoder.prefetch = lambda array, position: None
 _SPACE = decoder.Decoder(EVERYWHERE)._space
 _RANGES = address_ranges(EVERYWHERE)
 _TRUSTED = [SimpleNamespace(**dict(zip(_RANGES.dtype.names, row, strict=True))) for row in _RANGES.tolist()]
@@ -72,6 +73,9 @@ class Array:
             return self[at[0]][at[1]]
         if at == slice(None):
             return self
+        if type(at) is slice:
+            assert at.stop is None and 0 <= at.start <= self._length
+            return _Tail(self, int(at.start))
         if not 0 <= (at := int(at)) < self._length:
             raise IndexError(f"{at} is outside an array of {self._length}")
         if at not in self._items:
@@ -86,6 +90,19 @@ class Array:
             _assign(present, value)
         else:
             self._items[int(at)] = _stored(value, self._kind)
+
+
+class _Tail:
+    def __init__(self, whole, start):
+        self._whole, self._start = whole, start
+
+    def __getitem__(self, at):
+        assert at >= 0
+        return self._whole[self._start + at]
+
+    def __setitem__(self, at, value):
+        assert at >= 0
+        self._whole[self._start + at] = value
 
 
 def blank(part):
