@@ -12,7 +12,7 @@ def test_a_containers_scan_is_one_incident_that_names_it(sensor, peer, cloudidsd
     with container(sensor, "172.29.0.2") as box:
         daemon = Daemon(sensor, "-i", "eth0", "-i", BRIDGE)
         with control_group(sensor, "lxc.payload.<b>shop") as in_container:
-            in_container(box, "nmap", "-n", "-Pn", "-sS", "--max-rate=2000", peer.ipv4).wait(60)
+            in_container(box, "nmap", "-n", "-Pn", "-sS", "--max-rate=2000", "-p1-1000", peer.ipv4).wait(60)
         alert = daemon.wait_for_alert("port_scan")
         samples = scrape(sensor)
         assert samples["own_incidents_total", "known"] == samples["active_incidents", "high"] == 1
