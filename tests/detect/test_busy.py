@@ -13,6 +13,7 @@ from cloudidsd.replaying import replay_frames
 from lab.busy import clips
 from lab.busy.failures import FAILURES
 from lab.busy.measure import trial
+from tests.detect.test_lifecycle import updates_of
 from tests.detect.test_twins import STACK_OPTIONS
 from tests.traffic import ATTACKER, PAGE_LOAD, SERVER, START, Traffic, default_bundle, ip, tcp, udp
 
@@ -88,6 +89,16 @@ def test_a_programs_slow_tries_at_one_host_page_only_if_they_reach_known_ports(f
         options = {"at": number / 20, "syn_options": STACK_OPTIONS}
         traffic.dialogue("> S, < RA", SERVER, ATTACKER, first_port + number, **options)
     assert [each.priority for each in traffic.replay(HOME).incidents] == [priority]
+
+
+def test_a_scan_that_begins_like_a_mishap_pages_as_soon_as_it_is_none():
+    ports = [*range(20_000, 20_060), *range(1, 500)]
+    updates, _ = updates_of(
+        Traffic().scan(ports, SERVER, ATTACKER, rate=300, syn_options=STACK_OPTIONS), HOME
+    )
+    low, high = (update.incident for update in updates[:2])
+    assert (low.priority, high.priority) == ("low", "high")
+    assert high.updated_at - low.updated_at < 0.3e9
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,7 @@ class Scan(Activity):
         self._axes: Counter[str | None] = Counter()
         self._answered: set[int] = set()
         self._most_hosts = self._doubts = 0
+        self._was_excused = False
 
     @property
     def strength(self) -> int:
@@ -163,7 +164,12 @@ class Scan(Activity):
         are_high = all(port >= _FIRST_HIGH_PORT for _, port in self.services.weights)
         return self._axis == "vertical" and is_a_program and are_high
 
+    @property
+    def is_urgent(self) -> bool:
+        return self._was_excused and not self._may_be_negotiated
+
     def summary(self) -> Summary:
+        self._was_excused = self._may_be_negotiated
         counts, latest, in_all = self._totals, self.latest, self.counts.totals
         # A host that is tried over two protocols is still one host.
         hosts, ports = min(in_all["hosts"], self._most_hosts), in_all["ports"]
@@ -202,6 +208,6 @@ class Scan(Activity):
             targets=hosts,
             ports=ports,
             answered_ports=answered,
-            may_be_a_mishap=self._may_be_negotiated,
+            may_be_a_mishap=self._was_excused,
             details=ScanDetails(counts["misses"], round(refused, 2)),
         )
