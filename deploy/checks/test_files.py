@@ -1,12 +1,13 @@
 """Each file, by its own project's checker."""
 
+import os
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import ROOT
-from tests.daemon.machine import debian, run
+from tests.daemon.machine import run
 
 DEPLOY = ROOT / "deploy"
 
@@ -35,11 +36,14 @@ def test_the_daemonset_fits_the_schema_of_kubernetes(tmp_path):
 
 
 @pytest.mark.network
-def test_the_user_data_fits_the_schema_of_cloud_init(needs, tmp_path):
-    def check(path):
-        run(*in_tree, f"--bind-ro={path}:/srv/data", "cloud-init", "schema", "--config-file", "/srv/data")
+def test_the_user_data_fits_the_schema_of_cloud_init(tmp_path):
+    """Debian's cloud-init is only unpacked: installed, it would set this machine up at its next boot."""
 
-    needs("debootstrap", "systemd-nspawn")
-    in_tree = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--private-network", "--pipe"]
-    in_tree.append(f"--directory={debian('trixie', 'cloud-init')}")
+    def check(path):
+        command = ["unshare", "--net", sys.executable, tmp_path / "usr/bin/cloud-init"]
+        run(*command, "schema", "--config-file", path, env=os.environ | {"PYTHONPATH": str(library)})
+
+    run("apt-get", "download", "cloud-init", cwd=tmp_path)
+    run("dpkg-deb", "--extract", *tmp_path.glob("*.deb"), tmp_path)
+    library = tmp_path / "usr/lib/python3/dist-packages"
     passes_and_a_mistake_does_not(check, "cloud-init.yaml", "permissions", "rights", tmp_path)

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -70,9 +69,11 @@ def incidents(machine):
 
 
 def runs_the_package(machine):
-    machine.sh(
-        f"for unit in {' '.join(ENABLED)}; do systemctl is-active $unit; systemctl is-enabled $unit; done"
-    )
+    def states(verb):
+        return set(machine.sh(f"systemctl {verb} {' '.join(ENABLED)}", status=None).split())
+
+    wait_until(lambda: states("is-active") == {"active"}, "every unit")  # apt waits only for the sensor's
+    assert states("is-enabled") == {"enabled"}
     return machine.sh(f"readlink /proc/{machine.unit('MainPID')}/exe") == "/usr/lib/cloudidsd/bin/python3"
 
 
@@ -190,7 +191,7 @@ def test_the_steps_of_cloud_init_install_it_and_refuse_another_file(machine, pac
         (path := machine.root / file["path"].lstrip("/")).parent.mkdir(parents=True)
         path.write_text(file["content"])
         path.chmod(int(file["permissions"], 8))
-    peer.spawn(sys.executable, "-m", "http.server", "80", cwd=package.parent, stderr=subprocess.DEVNULL)
+    peer.spawn(sys.executable, "-m", "http.server", "80", cwd=package.parent)
     peer.wait_for_port(80)
     (script,) = data["runcmd"]
     script = re.sub("url=.*", f"url=http://{peer.ipv4}/{package.name}", script)

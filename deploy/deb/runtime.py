@@ -21,7 +21,7 @@ os.environ.setdefault("NUMBA_CPU_FEATURES", "")
 # Tools for developers, and modules that would each add a system library to the package's dependencies.
 UNUSED_OF_PYTHON = """
     __pycache__ config-3* dist-packages distutils ensurepip idlelib lib2to3 pydoc_data test tkinter turtledemo
-    venv sitecustomize.py EXTERNALLY-MANAGED _test* *_test.* _xx* xx*
+    venv cgi.py sitecustomize.py EXTERNALLY-MANAGED _test* *_test.* _xx* xx*
     _crypt.* _curses* _dbm.* _gdbm.* _tkinter.* _uuid.* nis.* readline.*
 """
 # Tests, what only a compiler reads, Arrow's network clients with their own TLS, and Numba's thread pools.
@@ -29,7 +29,7 @@ UNUSED_OF_LIBRARIES = """
     bin **/tests **/*.pyi **/*.pyx **/*.pxd **/*.pxi **/*.tp **/*.a **/*.h **/*.c **/*.cpp **/.gitignore
     *.dist-info/direct_url.json *.dist-info/RECORD pyarrow/include pyarrow/includes pyarrow/src
     pyarrow/*flight* pyarrow/*azure* pyarrow/*gcs* pyarrow/*s3* pyarrow/libarrow*.so pyarrow/*.so.*.*
-    numba/np/ufunc/omppool.* numba/np/ufunc/tbbpool.*
+    joblib/test numba/np/ufunc/omppool.* numba/np/ufunc/tbbpool.*
 """
 
 
