@@ -27,7 +27,7 @@ from benchmarks.measure import (
 )
 from benchmarks.page import against, megabytes, table
 from benchmarks.traffic import SERVERS, TEST_CLIENTS
-from lab.network import PATIENCE, Host, Network
+from lab.network import PATIENCE, Host, Network, wait_until
 
 _METRICS = ("127.0.0.1", 9464)
 _HELP_TARGET, _WARM_TARGET, _FIRST_TARGET = 0.2, 1.0, 30.0
@@ -184,11 +184,11 @@ def _go_through(
     sent, took = _send(bench, phase, sender)
     share = (daemon.cpu() - cpu) / took
     time.sleep(_SETTLING)
-    seen, dropped, incidents = map(daemon.total, ("packets", "packets_dropped", "incidents"))
-    if seen + dropped < sent:
-        raise BenchmarkError(
-            f"{phase.title}: of {sent:,} packets, {seen:,} were seen and {dropped:,} dropped"
-        )
+    wait_until(
+        lambda: daemon.total("packets") + daemon.total("packets_dropped") >= sent,
+        f"{phase.title}: all {sent:,} packets to be seen or counted as dropped",
+    )
+    dropped, incidents = map(daemon.total, ("packets_dropped", "incidents"))
     if phase.loads == (_FLOOD,) and incidents != 1:
         raise BenchmarkError(f"{phase.title}: {incidents} incidents is the wrong number")
     # The kernel copies into the ring on the sender's time, and so slows it.
