@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 
+from cloudidsd.incidents.observation import Observation
+from cloudidsd.incidents.repeats import Repeats
 from cloudidsd.units import NEVER, SECOND
 
 BURST = 100
 _INTERVAL = 2 * SECOND
 _STANDS_OUT = 4
 _MEMORY = 0.01
+_OVERFLOW = (
+    "Attacks began too fast to be listed one by one: {count} in {span}, such as {attacker} against {target}. "
+    "The sources may be forged. An attack that stands out still gets its own incident."
+)
 
 
 class Allowance:
@@ -34,3 +40,14 @@ class Admission:
         if self._ordinary.has_room(clock):
             return self._ordinary
         return self._reserve if self._reserve.has_room(clock) and (stands_out or is_grave()) else None
+
+
+class Overflow(Repeats):
+    """All the attacks that got no allowance."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__(kind, 1, "more sighting", _OVERFLOW)
+
+    def _share_of_blame(self, seen: Observation) -> float:
+        """The first is its example. The busiest is likely to get an incident of its own."""
+        return self.observations == 1

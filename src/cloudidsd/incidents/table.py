@@ -14,7 +14,7 @@ import numpy as np
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.activity import Activity, Claim
-from cloudidsd.incidents.admission import Admission
+from cloudidsd.incidents.admission import Admission, Overflow
 from cloudidsd.incidents.detector import (
     CountingDetector,
     Detector,
@@ -28,7 +28,6 @@ from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.incidents.observation import Observation, as_dicts
 from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
 from cloudidsd.incidents.publisher import Publisher
-from cloudidsd.incidents.repeats import Repeats
 from cloudidsd.incidents.site import within
 from cloudidsd.jit import Array
 from cloudidsd.protocols.exchanges import EXCHANGE
@@ -44,10 +43,6 @@ _Sighting = tuple[Observation, Detector | None]
 NO_EXCHANGES = np.zeros(0, EXCHANGE)
 _ODD = 0x2545F4914F6CDD1D
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
-_OVERFLOW = (
-    "Attacks began too fast to be listed one by one: {count} in {span}, such as {attacker} against {target}. "
-    "The sources may be forged. An attack that stands out still gets its own incident."
-)
 
 
 class IncidentTable:
@@ -317,7 +312,7 @@ class IncidentTable:
             if (key := (detector, None)) in self._open:
                 self._grow(key, seen)
             else:
-                (overflow := Repeats(detector.main_kind, 1, "more sighting", _OVERFLOW)).add(seen)
+                (overflow := Overflow(detector.main_kind)).add(seen)
                 self._begin(key, overflow, seen)
             return
         activity = self._remembered.pop(key, None) or detector.new_activity()
