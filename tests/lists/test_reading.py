@@ -122,7 +122,7 @@ def test_overlapping_networks_agree_with_ipaddress(read, monkeypatch, base, bits
         (LISTED.encode("utf-16"), "not UTF-8"),
         ('{"cidr": ', "not valid JSON"),
         ('{"peer": "203.0.113.7"}', "no address or domain"),
-        (gzip.compress(b"203.0.113.7\n" * 99)[:-9], "cut off"),
+        (gzip.compress(b"203.0.113.7\n" * 99, mtime=0)[:-9], "cut off"),
         ("203.0.113.7\n" * 100_000, "larger than the limit"),
     ],
     ids=range(6),
