@@ -188,7 +188,7 @@ def test_a_record_larger_than_a_chunk(read):
     [
         (b"", "is empty"),
         (b"time,source\n1,2\n", "is not a pcap"),
-        (gzip.compress(b"only some text"), "is not a pcap"),
+        (gzip.compress(b"only some text", mtime=0), "is not a pcap"),
         (b"\x1f\x8b\x08" + b"\xff" * 400 + bytes(70_000), "decompressed|ends before"),
         (pcap([])[:10], "ends before its header"),
         (pcap([]) + struct.pack("<IIII", 0, 0, MAX_BLOCK, 0), "limit of 16 MiB"),

@@ -35,7 +35,7 @@ def names(found, *asked):
     [
         f"# Feodo Tracker\n# DstIP\n{LISTED}\n# END 1 entries",
         f"\ufeff{LISTED}\r\n\r\n",
-        gzip.compress(LISTED.encode()),
+        gzip.compress(LISTED.encode(), mtime=0),
         "; Spamhaus DROP\n203.0.113.0/24 ; SBL1\n",
         '{"cidr":"203.0.113.0/24","sblid":"SBL1"}\n{"type":"metadata","terms":"https://example.org/"}\n',
         f'[{{"ip_address": "{LISTED}", "port": 443, "reporter": "{OTHER}"}}]',

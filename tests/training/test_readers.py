@@ -112,7 +112,7 @@ def test_other_layouts(read, text, caplog):
         ("", "found neither a header"),
         ("a,b\n1,2\n", "found neither a header"),
         (CLEAN.encode("utf-16"), "is not UTF-8 text"),
-        (gzip.compress(CLEAN.encode())[:-30], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-30], "cut off"),
     ],
     ids=lambda value: value if len(value) < 70 and isinstance(value, str) else "",
 )
