@@ -111,6 +111,10 @@ def test_install_report_upgrade_remove_and_purge(machine, sensor, peer):
     machine.sh(f'echo "{OWN_LINE}" >>/{CONFIG}; {UPGRADE}')
     second = machine.unit("MainPID")
     assert second != first and runs_the_package(machine) and incident in incidents(machine)
+    assert ".parquet" in machine.sh(
+        "ls /var/lib/cloudidsd/history/totals"
+    )  # packed inside the unit's sandbox
+    assert peer.ipv4 in machine.sh(f"cloudidsd history {peer.ipv4} --json")
     assert machine.sh(f"tail -1 /{CONFIG}; stat -c %G:%a /{CONFIG}") == f"{OWN_LINE}\ncloudidsd:640"
 
     (refused := machine.root / "etc/cloudidsd/config.d/site.toml").write_text("typo = 1")
