@@ -21,6 +21,10 @@ def copied(rows: Array) -> Array:
     return _opaque(rows).copy().view(rows.dtype)
 
 
+def as_bytes(rows: Array) -> bytes:
+    return _opaque(rows).tobytes()
+
+
 def picked(rows: Array, which: Array) -> Array:
     """By positions or by a mask."""
     return _opaque(rows)[which].view(rows.dtype)

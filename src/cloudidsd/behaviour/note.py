@@ -43,7 +43,7 @@ class Note(Observation):
     is_attacker = False
     """The peer has lately scanned our hosts, or guessed their passwords. Known for services and uploads."""
 
-    row, confidence = NO_FEATURES, 1.0
+    row, confidence, is_snapshot = NO_FEATURES, 1.0, False
 
     def __init__(self, rows: Array, check_ins: Array, place: int, facts: tuple[Any, ...]) -> None:
         self._rows, self._check_ins, self._place = rows, check_ins, place

@@ -1,6 +1,5 @@
 """cloudidsd replay"""
 
-import gc
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,6 +53,7 @@ def replay(
     """Find the attacks in capture files or Zeek's logs, read as one stream."""
     import msgspec
 
+    from cloudidsd.daemon import allocator
     from cloudidsd.decode.addresses import EVERYWHERE
     from cloudidsd.host.logs.merging import with_logs
     from cloudidsd.host.logs.parser import LogParser
@@ -78,7 +78,7 @@ def replay(
     if stats:
         _check_stats(stats, captures, [*(lists or ()), *(logs or ()), *(owners or ())])
     parser = LogParser()
-    gc.freeze()  # or every collection would walk Numba's many objects
+    allocator.expect_batches()
     with Spool() as spool:
         with traffic_with_progress(captures) as batches:
             merged = with_logs(batches, read_logs(logs, site, parser)) if logs else batches

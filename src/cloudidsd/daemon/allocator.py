@@ -1,9 +1,11 @@
-"""Settings of glibc's allocator, whose own guesses cost the daemon 10 MB and more."""
+"""Settings of glibc's allocator and Python's collector, whose own guesses cost memory and time."""
 
 import ctypes
+import gc
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from malloc.h
 _SMALLEST_TABLE, _LARGEST_BATCH = 128 << 10, 4 << 20
+_OBJECTS_OF_A_BATCH = 20_000
 _set = getattr(ctypes.CDLL(None), "mallopt", lambda option, value: 0)
 
 
@@ -17,3 +19,5 @@ def expect_batches() -> None:
     """These come and go, and mapping each anew would cost more than filling it."""
     _set(_MMAP_THRESHOLD, _LARGEST_BATCH)
     _set(_TRIM_THRESHOLD, 2 * _LARGEST_BATCH)
+    gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
+    gc.set_threshold(_OBJECTS_OF_A_BATCH)

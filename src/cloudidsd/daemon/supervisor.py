@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import gc
 import logging
 import queue
 import signal
@@ -127,7 +126,6 @@ class _Daemon:
 
     def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
         allocator.expect_batches()
-        gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
         self._follow_links()

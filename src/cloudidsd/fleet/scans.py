@@ -9,6 +9,7 @@ from cloudidsd.detect.scan import KINDS, kind_of_scan
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.incident import Direction, Incident, State
 from cloudidsd.incidents.priority import priority_of
+from cloudidsd.incidents.site import PRIVATE, within
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.sinks.nats.messages import Sighting
 
@@ -54,7 +55,9 @@ def incident_of(seen: Seen, now: int) -> Incident:
         id=hashlib.blake2b(f"{FLEET} {main.source} {first_seen}".encode(), digest_size=8).hexdigest(),
         state=State.OPEN,
         kind=kind,
-        priority=priority_of(KINDS[kind], main.source, direction, via_proxy=via_proxy),
+        priority=priority_of(
+            KINDS[kind], direction, via_proxy=via_proxy, is_private=within(main.source, PRIVATE)
+        ),
         direction=direction,
         attacker=main.source,
         target=main.target,

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
 
 import msgspec
@@ -21,8 +20,7 @@ _ACTIVE_FOR = 10 * SECOND
 _EXAMPLES = 3
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Summary:
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
     """What an activity has to say, apart from its parties and times."""
 
     kind: str
@@ -83,6 +81,8 @@ class Activity(ABC):
         self._examples: list[Observation] = []
         self.incident: Incident | None = None
         """As last drawn up, once the activity is open."""
+        self.is_explained = False
+        """Whether its incident's drivers are its own, and not those of an activity that it took over."""
         self.false_alarm: Incident | None = None
         """As it stood when the operator marked it false."""
         self.announced = self.was_dismissed = self.counted_as_suppressed = self.has_grown = False

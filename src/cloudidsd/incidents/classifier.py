@@ -76,9 +76,9 @@ class SnapshotClassifier:
         """Whether the row would be flagged on its channel's evidence alone."""
         return bool(self.verdicts(unforgeable(row)[None])[0][0])
 
-    def drivers(self, row: Array) -> dict[str, float]:
+    def drivers(self, row: Array, verdict: int) -> dict[str, float]:
         """The features that did most for this row's verdict, with their values."""
-        columns = [column for column in self._facts if row[column]]
-        if not columns and (verdict := self.verdicts(row[None])[0][0]):
+        columns = [column for column in self._facts if row.item(column)]
+        if not columns and verdict in self._columns:
             columns = self._scorer.strongest(row, self._columns[verdict])
-        return {FEATURE_NAMES[column]: round(float(row[column]), 2) for column in columns}
+        return {FEATURE_NAMES[column]: round(row.item(column), 2) for column in columns}

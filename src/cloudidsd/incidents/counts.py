@@ -1,12 +1,13 @@
 """An incident's counts, kept from the windows that its snapshots carry."""
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from operator import itemgetter
 from typing import Generic, TypeVar
 
 from cloudidsd.connections.reports import OPENING_TIME
+from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import OWNERS
 from cloudidsd.features.windows import HORIZONS, HOURS, MINUTES, PERIODS, SECONDS
 from cloudidsd.incidents.observation import Observation
@@ -17,6 +18,28 @@ _BACKGROUND_FACTOR, _OUTRUNS = 4, 3
 _REACH = 1.5  # periods that a window holds, on average
 
 _Choice = TypeVar("_Choice", bound=Hashable)
+_Beginning = tuple[int, float, Sequence[int]]
+"""The window that holds an attack, at most how many times the shortest one's counts are its own, and when it
+began in each window."""
+Onset = Callable[[int, Sequence[int], Sequence[float], int], _Beginning]
+"""Takes the time, each window's `since` and main count, and the shortest window that holds enough."""
+
+
+class Measures:
+    """Some counters of one owner, under an incident's names for them. The first is the main one."""
+
+    def __init__(self, owner: str, onset: Onset, /, **counters: str) -> None:
+        self.names, self.onset, self.place = tuple(counters), onset, OWNERS.index(owner)
+        self.columns = [
+            [COLUMN[f"{owner}_{each}_{horizon}"] for each in counters.values()] for horizon in HORIZONS
+        ]
+
+    def of(self, seen: Observation, window: int) -> list[int]:
+        return list(map(int, map(seen.row.item, self.columns[window])))
+
+    def main(self, seen: Observation, window: int) -> float:
+        count: float = seen.row.item(self.columns[window][0])
+        return count
 
 
 class WindowCounts:
@@ -26,8 +49,8 @@ class WindowCounts:
     """
 
     def __init__(self) -> None:
-        self.totals: Counter[str] = Counter()
-        self._levels: dict[Hashable, tuple[dict[str, int], int]] = {}
+        self.totals: defaultdict[str, int] = defaultdict(int)
+        self._levels: dict[Hashable, tuple[list[int], int]] = {}
         self._resumed: set[Hashable] = set()
         self.is_return = False
         """Whether the longest window also holds traffic from before the restart."""
@@ -38,42 +61,42 @@ class WindowCounts:
         self._resumed.clear()
         self.is_return = bool(self._levels)
 
-    def add(self, seen: Observation, track: Hashable, measures: Mapping[str, str], least: int) -> int:
-        """Returns when what was added began. The first of `measures` is the one that `least` applies to."""
-        levels = {name: int(seen[f"{feature}_{HORIZONS[HOURS]}"]) for name, feature in measures.items()}
+    def add(self, seen: Observation, track: Hashable, measures: Measures, least: int) -> int:
+        """Returns when what was added began. `least` applies to the main measure."""
+        levels, totals = measures.of(seen, HOURS), self.totals
         before, seen_at = self._levels.pop(track, (None, 0))
         self._levels[track] = levels, seen.clock
         if len(self._levels) > _MOST_TRACKS:
             self._resumed.discard(oldest := next(iter(self._levels)))
             del self._levels[oldest]
-        began: int = seen.about("start")
-        if before and track in self._resumed:
-            for name, level in levels.items():
+        if not (before and track in self._resumed):
+            self._resumed.add(track)
+            return self._begin(seen, measures, least, levels, before)
+        for place, name in enumerate(measures.names):
+            if (rise := levels[place] - before[place]) >= 0:
+                totals[name] += rise
+            elif seen.clock - seen_at > PERIODS[SECONDS]:
                 # When the longest window lets go of its older half, the shortest still shows what is new.
-                has_rolled = level < before[name] and seen.clock - seen_at > PERIODS[SECONDS]
-                fresh = int(seen[f"{measures[name]}_{HORIZONS[SECONDS]}"]) if has_rolled else 0
-                self.totals[name] += max(level - before[name], fresh)
-            return began
+                totals[name] += measures.of(seen, SECONDS)[place]
+        began: int = seen.about("start")
+        return began
 
-        self._resumed.add(track)
-        main = next(iter(measures.values()))
-        owner = main.partition("_")[0]
-        since = seen.about("since")[OWNERS.index(owner)].tolist()
-        counts = [seen[f"{main}_{horizon}"] for horizon in HORIZONS]
+    def _begin(
+        self, seen: Observation, measures: Measures, least: int, levels: list[int], before: list[int] | None
+    ) -> int:
+        since = seen.about("since")[measures.place * len(HORIZONS) :][: len(HORIZONS)]
+        counts = [measures.main(seen, window) for window in range(len(HORIZONS))]
         window = next((window for window, count in enumerate(counts) if count >= least), HOURS)
-        most = math.inf
-        if main.endswith("_packets"):
-            window, most = _start_of_flood(seen.time, since, counts, window)
-            since = [since[SECONDS]] * len(since)
-        elif owner != "target":
-            window = _start_of_source(seen.time, since, counts, window)
-        for name, feature in measures.items():
-            lately, amount = (int(seen[f"{feature}_{HORIZONS[each]}"]) for each in (SECONDS, window))
-            amount = int(min(amount, most * max(lately, 1)))
-            is_rise = before and levels[name] >= before[name]
-            self.totals[name] += min(amount, levels[name] - before[name]) if before and is_rise else amount
+        window, most, since = measures.onset(seen.time, since, counts, window)
+        lately, amounts = measures.of(seen, SECONDS), measures.of(seen, window)
+        for place, name in enumerate(measures.names):
+            amount = int(min(amounts[place], most * max(lately[place], 1)))
+            rise = levels[place] - before[place] if before else -1
+            self.totals[name] += amount if rise < 0 else min(amount, rise)
         window = min(window, MINUTES) if before else window
-        return min(began, max(int(since[window]), seen.time - 2 * PERIODS[window] - OPENING_TIME))
+        return min(
+            int(seen.about("start")), max(since[window], seen.time - 2 * PERIODS[window] - OPENING_TIME)
+        )
 
 
 def _is_steady(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> bool:
@@ -85,23 +108,24 @@ def _is_steady(now: int, since: Sequence[int], counts: Sequence[float], window: 
     return earlier * _OUTRUNS >= lately
 
 
-def _start_of_flood(
-    now: int, since: Sequence[int], counts: Sequence[float], window: int
-) -> tuple[int, float]:
-    """The window that holds it, and at most how many times the shortest one's counts are its own.
+def onset_of_window(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> _Beginning:
+    """All that the window holds belongs to the attack."""
+    return window, math.inf, since
 
-    What came before the present run of packets was other people's doing.
-    """
-    run = now - since[SECONDS]
+
+def onset_of_flood(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> _Beginning:
+    """What came before the present run of packets was other people's doing."""
+    run, ever_since = now - since[SECONDS], [since[SECONDS]] * len(since)
     if run > PERIODS[MINUTES]:
-        return window, math.inf
-    if not _is_steady(now, [since[SECONDS]] * len(since), counts, SECONDS):
-        return SECONDS, math.inf
+        return window, math.inf, ever_since
+    if not _is_steady(now, ever_since, counts, SECONDS):
+        return SECONDS, math.inf, ever_since
     is_alone = since[MINUTES] >= since[SECONDS]
-    return MINUTES, math.inf if is_alone else max((run - OPENING_TIME) / (_REACH * PERIODS[SECONDS]), 1)
+    most = math.inf if is_alone else max((run - OPENING_TIME) / (_REACH * PERIODS[SECONDS]), 1)
+    return MINUTES, most, ever_since
 
 
-def _start_of_source(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> int:
+def onset_of_source(now: int, since: Sequence[int], counts: Sequence[float], window: int) -> _Beginning:
     """Earlier doings belong to its attack if they kept its pace, or ran on into it and do not dwarf it."""
     while window < HOURS:
         runs_on = since[window] <= now - PERIODS[window]
@@ -109,7 +133,7 @@ def _start_of_source(now: int, since: Sequence[int], counts: Sequence[float], wi
         if not ((runs_on and is_minor) or _is_steady(now, since, counts, window)):
             break
         window += 1
-    return window
+    return window, math.inf, since
 
 
 class Votes(Generic[_Choice]):
@@ -118,17 +142,22 @@ class Votes(Generic[_Choice]):
     def __init__(self) -> None:
         self.weights: dict[_Choice, float] = {}
         self.has_overflowed = False
+        self._winner: _Choice | None = None
 
     def add(self, choice: _Choice, weight: float = 1) -> None:
-        if choice not in self.weights and len(self.weights) == _MOST_VOTERS:
+        if len(self.weights) == _MOST_VOTERS and choice not in self.weights:
             ranking = sorted(self.weights.items(), key=itemgetter(1), reverse=True)
             self.weights = dict(ranking[: _MOST_VOTERS // 2])
             self.has_overflowed = True
         self.weights[choice] = self.weights.get(choice, 0) + weight
+        if choice != self._winner:
+            self._winner = None
 
     def __len__(self) -> int:
         """How many values there were, at least."""
         return _MOST_VOTERS if self.has_overflowed else len(self.weights)
 
     def winner(self) -> _Choice:
-        return max(self.weights, key=self.weights.__getitem__)
+        if self._winner is None:
+            self._winner = max(self.weights, key=self.weights.__getitem__)
+        return self._winner

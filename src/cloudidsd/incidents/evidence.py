@@ -15,6 +15,7 @@ MAX_PACKETS = 100
 _RECENT = 1 << 14
 _RECORD_HEAD, _HEADER_BYTES = 16, 96
 _SEARCHES = 50
+_DISORDER = 10 * SECOND  # among the times of neighbouring packets, at most
 
 _KEPT = np.dtype([("packet", PACKET), ("header", "u1", (_HEADER_BYTES,))], align=True)
 _NANOSECOND_PCAP = struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, _HEADER_BYTES, LINK_RAW)
@@ -41,6 +42,7 @@ class RecentHeaders:
 class Evidence:
     def __init__(self) -> None:
         self._records = b""
+        self._sought: object = None
         self._packets = self._next = self._searches = self._handed_over = 0
 
     def gather(self, recent: RecentHeaders, seen: Observation, by_target: bool, since: int) -> None:
@@ -48,17 +50,15 @@ class Evidence:
         if not room or self._searches == _SEARCHES:
             return
         self._searches += 1
-        is_snapshot = len(seen.row) > 0
+        is_snapshot = seen.is_snapshot
         is_one_of_many = is_snapshot and seen["failed"] and not seen["wrong_fragment"]
         scope = (_TO_TARGET if by_target else _FROM_SOURCE) if is_one_of_many else _PAIR
         flags = SYN * (is_snapshot and seen.protocol == TCP and not (seen["midstream"] or seen["fragments"]))
-        first, sought = (
-            max(recent.total - _RECENT, self._next),
-            (seen.src, seen.dst, seen.protocol, scope, flags),
-        )
-        count, last, size = _search(
-            recent.kept, recent.ends, first, recent.total, since, *sought, room, recent.written
-        )
+        sought = recent.total, since, seen.src, seen.dst, seen.protocol, scope, flags
+        if sought == self._sought:
+            return
+        first, self._sought = max(recent.total - _RECENT, self._next), sought
+        count, last, size = _search(recent.kept, recent.ends, first, *sought, room, recent.written)
         if count:
             self._packets, self._next = self._packets + count, last + 1
             self._records += recent.written[:size].tobytes()
@@ -111,7 +111,7 @@ def _search(
     """Writes pcap records. Returns how many, the number of the last one's packet, and their size."""
     count = last = size = 0
     sought = np.int32(dst[1] if scope == _TO_TARGET else src[1])
-    for number in range(first, stop):
+    for number in range(_first_from(kept, first, stop, since - _DISORDER), stop):
         place = np.uint64(number & _RECENT - 1)
         if ends[place, 0] != sought and ends[place, 1] != sought:
             continue
@@ -125,6 +125,14 @@ def _search(
         if is_alike or (from_source and to_target) or (_is_from(packet, dst) and _is_to(packet, src)):
             count, last, size = count + 1, number, size + _write_record(kept[place], written[size:])
     return count, last, size
+
+
+@helper
+def _first_from(kept: Array, first: int, stop: int, time: int) -> int:
+    while first < stop:
+        middle = (first + stop) // 2
+        first, stop = (middle + 1, stop) if kept[middle % _RECENT].packet.time < time else (first, middle)
+    return first
 
 
 @helper

@@ -1,5 +1,6 @@
 """Activities to the updates that storage and sinks receive."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Mapping
 
@@ -9,12 +10,14 @@ from cloudidsd.decode.addresses import unspecified_like
 from cloudidsd.decode.packets import ICMP, ICMPV6
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.classifier import SnapshotClassifier
-from cloudidsd.incidents.incident import Change, Incident, Priority, State, Update
+from cloudidsd.incidents.incident import Change, Direction, Incident, Priority, State, Update
 from cloudidsd.incidents.kind import Kind
 from cloudidsd.incidents.priority import priority_of
 from cloudidsd.incidents.site import PRIVATE, Site, within
 from cloudidsd.incidents.stories.teller import Teller
 from cloudidsd.incidents.tally import Tally
+
+_RECENT_PARTIES = 1024
 
 
 class Publisher:
@@ -24,6 +27,17 @@ class Publisher:
         self.suppressed = 0
         self.listener: Callable[[Incident, Kind], None] = lambda incident, kind: None
         self._updates: list[Update] = []
+
+    @property
+    def site(self) -> Site:
+        return self._site
+
+    @site.setter
+    def site(self, site: Site) -> None:
+        self._site, self._standing = (
+            site,
+            functools.lru_cache(_RECENT_PARTIES)(functools.partial(_standing_at, site)),
+        )
 
     def take_updates(self) -> list[Update]:
         updates, self._updates = self._updates, []
@@ -85,7 +99,9 @@ class Publisher:
         if not (summary.witness and summary.witness.about("proven")):
             return False
         was_proven = bool(before and before.proven and before.attacker == attacker)
-        return was_proven or not len(summary.witness.row) or self.classifier.stands_alone(summary.witness.row)
+        return (
+            was_proven or not summary.witness.is_snapshot or self.classifier.stands_alone(summary.witness.row)
+        )
 
     def _draw_up(self, activity: Activity, time: int) -> Incident:
         summary, before, attacker, target = (
@@ -94,15 +110,18 @@ class Publisher:
             activity.attacker,
             activity.target,
         )
-        direction, via_proxy = self.site.direction(attacker, target), within(attacker, self.site.proxies)
-        kind = self.kinds[summary.kind]
-        priority = summary.priority or priority_of(kind, attacker, direction, via_proxy=via_proxy)
-        if summary.may_be_a_mishap and (direction.is_from_home or within(attacker, PRIVATE)):
+        direction, via_proxy, is_private, protection = self._standing(attacker, target)
+        kind, named = self.kinds[summary.kind], attacker
+        priority = summary.priority or priority_of(
+            kind, direction, via_proxy=via_proxy, is_private=is_private
+        )
+        if summary.may_be_a_mishap and (direction.is_from_home or is_private):
             priority = Priority.LOW
         if summary.is_anonymous and not direction.is_from_home:
             attacker, via_proxy = unspecified_like(target), False
+            protection = self.site.protection(attacker)
         (protocol, port), examples = activity.service, activity.examples()
-        typical, row = examples[0], activity.latest.row
+        typical, latest = examples[0], activity.latest
         fits = (typical.src_ip, typical.dest_ip, typical.protocol, typical.dest_port) == (
             attacker,
             target,
@@ -112,14 +131,15 @@ class Publisher:
         drivers = before.drivers if before else {}
         if summary.drivers and not drivers:
             drivers = summary.drivers()
-        elif len(row) and (not before or activity.observations == 1):
-            drivers = self.classifier.drivers(row)
-        identity = f"{kind.category} {activity.attacker} {target} {activity.first_seen} {time}"
+        elif latest.is_snapshot and (
+            not before or (activity.observations == 1 and not activity.is_explained)
+        ):
+            drivers, activity.is_explained = self.classifier.drivers(latest.row, latest.verdict), True
         return Incident(
-            id=before.id if before else hashlib.blake2b(identity.encode(), digest_size=8).hexdigest(),
+            id=before.id if before else _new_id(kind.category, named, target, activity.first_seen, time),
             state=before.state if before else State.OPEN,
             kind=summary.kind,
-            priority=max(priority, before.priority, key=lambda each: each.rank) if before else priority,
+            priority=before.priority if before and before.priority.rank > priority.rank else priority,
             direction=direction,
             attacker=attacker,
             target=target,
@@ -143,10 +163,20 @@ class Publisher:
             answered_ports=summary.answered_ports,
             got_in=summary.got_in,
             proven=self._is_proven(summary, attacker, before),
-            protected=self.site.protection(attacker),
+            protected=protection,
             via_proxy=via_proxy,
             bundle=before.bundle if before else summary.bundle or self.classifier.bundle_name,
         )
+
+
+def _new_id(*identity: object) -> str:
+    return hashlib.blake2b(" ".join(map(str, identity)).encode(), digest_size=8).hexdigest()
+
+
+def _standing_at(site: Site, attacker: str, target: str) -> tuple[Direction, bool, bool, str]:
+    """The attack's direction, whether its source is a proxy or private, and why that is never blocked."""
+    is_proxy, is_private = within(attacker, site.proxies), within(attacker, PRIVATE)
+    return site.direction(attacker, target), is_proxy, is_private, site.protection(attacker)
 
 
 def _repeats(incident: Incident, false_alarm: Incident | None) -> bool:

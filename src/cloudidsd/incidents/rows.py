@@ -12,7 +12,10 @@ CARPET_SIZE = _CARPET_HOSTS * FLOOD_SIZE
 
 
 def columns(features: Array, *names: str) -> list[Array]:
-    return [features[..., COLUMN[name]] for name in names]
+    """Of a single row they are plain numbers, which are many times quicker. `~` does not negate those."""
+    if features.ndim == 1:
+        return [features.item(COLUMN[name]) for name in names]
+    return [features[:, COLUMN[name]] for name in names]
 
 
 def is_session(features: Array) -> Array:

@@ -7,7 +7,8 @@ Only flagged snapshots, those of sources under suspicion, and selected rows are 
 import heapq
 import itertools
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -22,10 +23,12 @@ from cloudidsd.incidents.detector import (
     RecordDetector,
     Sieve,
     SnapshotDetector,
+    Watchlist,
 )
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.incidents.observation import Observation, as_dicts
+from cloudidsd.incidents.parties import OpenParties, digests
 from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.site import within
@@ -40,8 +43,8 @@ Key = tuple[Detector, Party | None]
 """A detection and the party that it groups by. None is its overflow."""
 _Sighting = tuple[Observation, Detector | None]
 
+_NONE_OPEN: dict[Key, Activity] = {}
 NO_EXCHANGES = np.zeros(0, EXCHANGE)
-_ODD = 0x2545F4914F6CDD1D
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
 
 
@@ -59,7 +62,7 @@ class IncidentTable:
             [bool(each and not each.groups_by_target) for each in self._by_verdict]
         )
         self._follows_target = np.array([bool(each and each.groups_by_target) for each in self._by_verdict])
-        self.watchlists = {
+        self.watchlists: dict[Detector, Watchlist] = {
             detector: watchlist
             for detector in publisher.classifier.detectors
             if (watchlist := detector.new_watchlist()) is not None
@@ -75,7 +78,7 @@ class IncidentTable:
         self._postponed: list[tuple[int, int, Observation, Detector]] = []
         self._order = itertools.count()
         self._admissions: defaultdict[Detector, Admission] = defaultdict(Admission)
-        self._ids: tuple[Array, Array] | None = None
+        self._parties = OpenParties()
 
     def warm_up(self) -> None:
         for counter in self._counters:
@@ -98,22 +101,33 @@ class IncidentTable:
         if not (self._open or observations or watched.any()):
             return Verdicts(snapshots, verdicts, confidence, np.zeros(len(subjects), np.uint64))
         sources, targets = (
-            _digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
+            digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
         )
-        incidents = self._incidents_of(subjects, sources, targets)
+        incidents = self._parties.incidents_of(subjects, sources, targets)
         watched |= self._is_followed(sources, self._follows_source[verdicts])
         watched |= self._is_followed(targets, self._follows_target[verdicts]) & (confidence > 0)
         rows = np.flatnonzero(watched)
-        for row, fields in zip(rows.tolist(), as_dicts(subjects, rows), strict=True):
-            seen = Observation(fields, features[row].copy(), confidence.item(row))
-            observations.append((seen, self._by_verdict[verdicts.item(row)]))
-        self._observe_in_order(observations)
-        incidents = np.where(incidents, incidents, self._incidents_of(subjects, sources, targets))
+        self._observe_in_order(observations, self._sightings(snapshots, rows, confidence, verdicts))
+        incidents = np.where(incidents, incidents, self._parties.incidents_of(subjects, sources, targets))
         return Verdicts(snapshots, verdicts, confidence, incidents)
+
+    def _sightings(
+        self, snapshots: Snapshots, rows: Array, confidence: Array, verdicts: Array
+    ) -> Iterator[_Sighting]:
+        """One at a time, so that most are let go while they are still in the processor's cache."""
+        facts = (
+            rows.tolist(),
+            as_dicts(snapshots.subjects, rows),
+            confidence[rows].tolist(),
+            verdicts[rows].tolist(),
+        )
+        for row, fields, certainty, verdict in zip(*facts, strict=True):
+            features = snapshots.features[row].copy()  # a view would keep the whole batch alive
+            yield Observation(fields, features, certainty, verdict), self._by_verdict[verdict]
 
     def _is_followed(self, parties: Array, is_flagged: Array) -> Array:
         """The rows whose party has an incident, or may get one among these rows."""
-        has_incident: Array = self._incident_of(parties) != 0
+        has_incident: Array = self._parties.incident_of(parties) != 0
         return has_incident | np.isin(parties, parties[is_flagged]) if is_flagged.any() else has_incident
 
     def take_logged(self, records: Array, exchanges: Array) -> None:
@@ -150,7 +164,7 @@ class IncidentTable:
                 continue
             if activity.has_grown:
                 self._publisher.publish(activity, due)
-            self._schedule(key, activity.active_at + activity.timeout)
+            self._schedule(key, activity, activity.active_at + activity.timeout)
 
     def end_dismissed(self, clock: int) -> None:
         """End the incidents that the operator has closed, marked false or silenced."""
@@ -194,41 +208,51 @@ class IncidentTable:
             found += [(note, None) for note in notes]
         return found
 
-    def _observe_in_order(self, observations: list[_Sighting]) -> None:
-        for seen, detector in sorted(observations, key=lambda pair: pair[0].clock):
-            self._observe(seen, detector)
-
-    def _observe(self, seen: Observation, detector: Detector | None) -> None:
-        self.pass_time(seen.clock)
-        if len(seen.row):
-            overruled = [owner for owner, watchlist in self.watchlists.items() if watchlist.overrules(seen)]
-            self._follow_up(seen, detector, overruled)
-            if detector and detector not in overruled:
+    def _observe_in_order(self, observations: list[_Sighting], snapshots: Iterable[_Sighting] = ()) -> None:
+        clock = None
+        for seen, detector in heapq.merge(sorted(observations, key=_clock), snapshots, key=_clock):
+            if seen.clock != clock:
+                self.pass_time(clock := seen.clock)
+            if seen.is_snapshot:
+                self._take_snapshot(seen, cast("SnapshotDetector | None", detector))
+            elif detector in self.watchlists:
+                self._hear(seen, detector)
+            elif detector:
                 self._file(seen, detector)
-        elif isinstance(detector, SnapshotDetector):
-            clock, site = seen.clock, self._publisher.site
-            if news := self.watchlists[detector].hear(
-                seen, site, lambda party: (detector, party) in self._open
-            ):
-                if news.clock > clock:
-                    self._postpone([news], detector)
-                else:
-                    self._file(news, detector)
-        elif detector:
-            self._file(seen, detector)
-        elif self._sieve and (sign := self._sieve.examine(seen)):
-            self._file(*sign)
+            elif self._sieve and (sign := self._sieve.examine(seen)):
+                self._file(*sign)
+
+    def _take_snapshot(self, seen: Observation, detector: SnapshotDetector | None) -> None:
+        overruled = [owner for owner, watchlist in self.watchlists.items() if watchlist.overrules(seen)]
+        self._follow_up(seen, detector, overruled)
+        if detector and detector not in overruled:
+            key = self._key_of(seen, detector)
+            if not self._is_claimed(key, detector, seen):
+                self._file_under(key, seen)
+
+    def _hear(self, seen: Observation, detector: Detector) -> None:
+        clock, site = seen.clock, self._publisher.site
+        if news := self.watchlists[detector].hear(seen, site, lambda party: (detector, party) in self._open):
+            if news.clock > clock:
+                self._postpone([news], detector)
+            else:
+                self._file(news, detector)
+
+    def _key_of(self, seen: Observation, detector: Detector) -> Key:
+        """Ends the incident under that key, if this is another attack."""
+        key = (detector, seen.party or detector.party_of(seen, lambda party: (detector, party) in self._open))
+        if (activity := self._open.get(key)) and activity.is_ended_by(seen):
+            self._close(key, seen.clock)
+        return key
 
     def _file(self, seen: Observation, detector: Detector) -> None:
-        key = (detector, seen.party or detector.party_of(seen, lambda party: (detector, party) in self._open))
-        if key in self._open and self._open[key].is_ended_by(seen):
-            self._close(key, seen.clock)
-        if isinstance(detector, SnapshotDetector) and len(seen.row) and self._is_claimed(key, detector, seen):
-            return
-        if key in self._open:
-            self._grow(key, seen)
+        self._file_under(self._key_of(seen, detector), seen)
+
+    def _file_under(self, key: Key, seen: Observation) -> None:
+        if activity := self._open.get(key):
+            self._grow(key, activity, seen)
         elif seen.is_grave:
-            activity = detector.new_activity()
+            activity = key[0].new_activity()
             activity.party = key[1]
             activity.add(seen)
             self._remembered.pop(key, None)
@@ -251,11 +275,13 @@ class IncidentTable:
                 followers.add(key[0])
                 if key[0] is not detector:
                     activity.follow_up(seen)
-                    self._note_growth(key, seen)
-        for key, activity in list(self._by_party.get(seen.dst, {}).items()) if detector is None else ():
+                    self._note_growth(key, activity, seen)
+        for key, activity in (
+            list(self._by_party.get(seen.dst, _NONE_OPEN).items()) if detector is None else ()
+        ):
             if key[0].groups_by_target:
                 activity.follow_up(seen)
-                self._note_growth(key, seen)
+                self._note_growth(key, activity, seen)
         for owner, watchlist in self.watchlists.items():
             # Grave news opens an incident whatever else is going on.
             if owner not in followers and (revived := watchlist.revive(seen)):
@@ -266,9 +292,8 @@ class IncidentTable:
 
     def _involving(self, address: Address) -> list[tuple[Key, Activity]]:
         """The open activities that are grouped by this address, or by its network."""
-        first = network_of(address)
-        own, wider = self._by_party.get(address, {}), self._by_party.get(first)
-        if not wider:
+        own = self._by_party.get(address, _NONE_OPEN)
+        if not (self._parties.has_networks and (wider := self._by_party.get(first := network_of(address)))):
             return list(own.items())
         return [
             *own.items(),
@@ -296,21 +321,21 @@ class IncidentTable:
                     return True
         return False
 
-    def _grow(self, key: Key, seen: Observation) -> None:
+    def _grow(self, key: Key, activity: Activity, seen: Observation) -> None:
         self._open.move_to_end(key)
-        self._open[key].add(seen)
-        self._gather_evidence(key, seen)
-        self._note_growth(key, seen)
+        activity.add(seen)
+        self._gather_evidence(key, activity, seen)
+        self._note_growth(key, activity, seen)
 
     def _admit(self, key: Key, seen: Observation) -> None:
         """Take an observation of a party that has no open incident."""
         detector, _ = key
-        size = seen[detector.size_feature] if detector.size_feature and len(seen.row) else 1
+        size = seen[detector.size_feature] if detector.size_feature and seen.is_snapshot else 1
         allowance = self._admissions[detector].allowance_for(seen.clock, size, lambda: self._is_grave(seen))
         if allowance is None:
             self.crowded_out += 1
-            if (key := (detector, None)) in self._open:
-                self._grow(key, seen)
+            if overflow := self._open.get(key := (detector, None)):
+                self._grow(key, overflow, seen)
             else:
                 (overflow := Overflow(detector.main_kind)).add(seen)
                 self._begin(key, overflow, seen)
@@ -336,22 +361,22 @@ class IncidentTable:
             self._close(next(iter(self._open)), seen.clock)
         _, activity.party = key
         self._open[key] = self._by_party.setdefault(_address(key), {})[key] = activity
-        self._ids = None
-        self._gather_evidence(key, seen)
+        self._gather_evidence(key, activity, seen)
         self._publisher.publish(activity, seen.clock)
-        self._schedule(key, seen.clock + activity.timeout)
+        if activity.party and activity.incident:
+            self._parties.add(key, activity.party, activity.incident.id)
+        self._schedule(key, activity, seen.clock + activity.timeout)
 
-    def _note_growth(self, key: Key, seen: Observation) -> None:
-        activity = self._open[key]
+    def _note_growth(self, key: Key, activity: Activity, seen: Observation) -> None:
         if activity.is_urgent:
             self._publisher.publish(activity, seen.clock)
-        elif activity.has_grown:
+        elif activity.has_grown and activity.review_at > activity.drawn_up_at + _GROWTH_INTERVAL:
             interval = min(max(_GROWTH_INTERVAL, activity.duration // _GROWTH_SLOWDOWN), _SLOWEST_GROWTH)
-            self._schedule(key, max(activity.drawn_up_at + interval, seen.clock))
+            self._schedule(key, activity, max(activity.drawn_up_at + interval, seen.clock))
 
-    def _schedule(self, key: Key, due: int) -> None:
-        if due < self._open[key].review_at:
-            self._open[key].review_at = due
+    def _schedule(self, key: Key, activity: Activity, due: int) -> None:
+        if due < activity.review_at:
+            activity.review_at = due
             heapq.heappush(self._reviews, (due, next(self._order), key))
 
     def _close(self, key: Key, clock: int) -> None:
@@ -364,7 +389,7 @@ class IncidentTable:
         del self._by_party[address := _address(key)][key]
         if not self._by_party[address]:
             del self._by_party[address]
-        self._ids = None
+        self._parties.remove(key)
         return self._open.pop(key)
 
     def _remember(self, key: Key, activity: Activity) -> None:
@@ -372,44 +397,14 @@ class IncidentTable:
         if len(self._remembered) > MAX_REMEMBERED:
             self._remembered.popitem(last=False)
 
-    def _gather_evidence(self, key: Key, seen: Observation) -> None:
+    def _gather_evidence(self, key: Key, activity: Activity, seen: Observation) -> None:
         if self._recent:
-            activity = self._open[key]
             activity.evidence.gather(self._recent, seen, key[0].groups_by_target, activity.first_seen)
 
-    def _incidents_of(self, subjects: Array, sources: Array, targets: Array) -> Array:
-        found = self._incident_of(sources)
-        found = np.where(found, found, self._incident_of(targets))
-        for end in ("src", "dst") if any(party and party.scope == NETWORK for _, party in self._open) else ():
-            high, low = subjects[f"{end}_high"], subjects[f"{end}_low"]
-            found = np.where(found, found, self._incident_of(_digests(high, np.where(high, 0, low & ~0xFF))))
-        return found
 
-    def _incident_of(self, digests: Array) -> Array:
-        """For each address, the id of an open incident that is grouped by it, or 0."""
-        if self._ids is None:
-            known = [(one.party, one.incident) for one in self._open.values() if one.party and one.incident]
-            # The other clients of a service that a crowd guesses at are no part of the incident.
-            known = [
-                (party, incident)
-                for party, incident in known
-                if party.is_source or party.scope in (None, NETWORK)
-            ]
-            halves = np.array([party.address for party, _ in known], np.int64).reshape(-1, 2)
-            parties = _digests(halves[:, 0], halves[:, 1])
-            ids = np.array([int(incident.id, 16) for _, incident in known], np.uint64)
-            order = parties.argsort()
-            self._ids = np.append(parties[order], 0), np.append(ids[order], np.uint64(0))
-        parties, ids = self._ids
-        places = np.searchsorted(parties[:-1], digests)
-        return np.where(parties[places] == digests, ids[places], np.uint64(0))
+def _clock(sighting: _Sighting) -> int:
+    return sighting[0].clock
 
 
 def _address(key: Key) -> Address | None:
     return key[1].address if key[1] else None
-
-
-def _digests(high: Array, low: Array) -> Array:
-    """One number for each address."""
-    digests: Array = low ^ high * _ODD
-    return digests

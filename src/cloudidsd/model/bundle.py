@@ -13,8 +13,9 @@ from cloudidsd.features.catalog import FEATURES, Feature
 from cloudidsd.jit import Array
 from cloudidsd.model.archive import Opener, read_archive, write_archive
 from cloudidsd.model.parts import Part
-from cloudidsd.model.scorer import CLASSES, NORMAL, TYPICAL_ROWS, Scorer
+from cloudidsd.model.scorer import CLASSES, NORMAL, Scorer
 from cloudidsd.model.stages import require, require_array
+from cloudidsd.model.walks import TYPICAL_ROWS
 
 SUFFIX = ".bundle"
 DEFAULT_THRESHOLD = 0.5

@@ -31,30 +31,6 @@ def gather(X: Array, sources: Array, tables: Array, lookups: Array, out: Array) 
 
 
 @kernel
-def walk(starts: Array, orders: Array, goal: Array, rows: Array, reached: Array) -> int:
-    """Turn each start into `goal`, a column at a time. Returns how many different rows that leads through.
-
-    `reached` gets the row at which each path stands, at first and after each step.
-    """
-    count = 0
-    for path in range(len(starts)):
-        for column in range(len(goal)):
-            rows[count, column] = starts[path, column]
-        reached[path, 0] = count
-        for step in range(orders.shape[1]):
-            changed = orders[path, step]
-            if rows[count, changed] != goal[changed]:
-                before, after = rows[count], rows[count + 1]
-                for column in range(len(goal)):
-                    after[column] = before[column]
-                after[changed] = goal[changed]
-                count += 1
-            reached[path, step + 1] = count
-        count += 1
-    return count
-
-
-@kernel
 def add_trees(values: Array, splits: Array, trees: Array, leaves: Array, at: Array, out: Array) -> None:
     """Add each tree's leaf to `out`. `at` is room for the node that each row of a tile has reached.
 

@@ -29,7 +29,7 @@ class OwnModel:
         return self._scorer.judge(rows)
 
     def drivers(self, row: Array, verdict: int) -> dict[str, float]:
-        """The features that did most for a verdict, with their values. It costs some 300 rows' judging."""
+        """The features that did most for a verdict, with their values."""
         row = np.asarray(row, np.float32)
         return {self._names[n]: round(float(row[n]), 2) for n in self._scorer.strongest(row, verdict)}
 

@@ -1,25 +1,26 @@
 """Probabilities, verdicts and explanations from a bundle's parts."""
 
 import functools
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from cloudidsd.features.catalog import Feature
 from cloudidsd.jit import Array
-from cloudidsd.model import kernels
 from cloudidsd.model.parts import BoundPart, Part
-from cloudidsd.model.stages import add_rows
+from cloudidsd.model.stages import Apply, Trees, add_rows
+from cloudidsd.model.walks import TreeWalks, Walks
 
 NORMAL = "normal"
 ATTACK = "attack"
 ANOMALY = "anomaly"
 CLASSES = (NORMAL, "dos", "probe", "r2l", "u2r", ANOMALY, ATTACK)
 
-TYPICAL_ROWS = 8
 _DRIVERS = 4
 _NEGLIGIBLE = 0.01  # a veto is not asked about rows that score less
-_CERTAINTY = 1e-7  # float32 cannot come closer to 1
+_MOST_LOG_ODDS = math.log(1e7 - 1)  # float32 cannot come closer to 1
 
 
 class Scorer:
@@ -66,16 +67,13 @@ class Scorer:
         These are sampled Shapley values: a typical row is turned into this one a feature at a time, in
         several orders. They sum to the difference in log odds, and are 0 for columns that no part reads.
         """
-        used, steps, orders, starts = self._paths
-        reached = np.empty((len(orders), len(used) + 1), np.intp)
-        rows = np.empty((reached.size, self._width), np.float32)
-        count = kernels.walk(starts, orders, np.array(row, np.float32).reshape(self._width), rows, reached)
-        probability = self._probabilities(rows[:count])[class_index].astype(np.float64)
-        probability = probability.clip(_CERTAINTY, 1 - _CERTAINTY)[reached]
-        gains = np.diff(np.log(probability / (1 - probability)), axis=1)
-        contributions = np.zeros(self._width, np.float32)
-        contributions[used] = np.take_along_axis(gains, steps, axis=1).mean(axis=0)
-        return contributions
+        goal = np.array(row, np.float32).reshape(self._width)
+        if trees := self._tree_walks.get(class_index):
+            return self._walks.gains(trees.to(goal), _MOST_LOG_ODDS)
+        rows, reached = self._walks.rows_to(goal)
+        probability = self._probabilities(rows)[class_index].astype(np.float64)
+        with np.errstate(divide="ignore"):
+            return self._walks.gains(np.log(probability / (1 - probability))[reached], _MOST_LOG_ODDS)
 
     def strongest(self, row: Array, class_index: int) -> list[int]:
         """The few columns that add most to a class. That a count is 0 tells an operator little."""
@@ -83,14 +81,23 @@ class Scorer:
         return [int(each) for each in np.argsort(-weights, kind="stable")[:_DRIVERS] if weights[each] > 0]
 
     @functools.cached_property
-    def _paths(self) -> tuple[Array, Array, Array, Array]:
-        """The columns in use, and for each path: each one's step, each step's column, and its first row."""
-        used = np.unique(np.concatenate([part.read.sources for part, _ in self._parts]))
-        random = np.random.RandomState(0)  # the one generator whose stream NumPy never changes
-        steps = np.array([random.permutation(len(used)) for _ in range(TYPICAL_ROWS)])
-        steps = np.concatenate([steps, len(used) - 1 - steps])
-        starts = self._typical[np.arange(TYPICAL_ROWS) % len(self._typical)]
-        return used, steps, used[steps.argsort(axis=1)], np.concatenate([starts, starts], dtype=np.float32)
+    def _walks(self) -> Walks:
+        return Walks(self._typical, np.unique(np.concatenate([part.read.sources for part, _ in self._parts])))
+
+    @functools.cached_property
+    def _tree_walks(self) -> dict[int, TreeWalks]:
+        """For the classes whose log odds are just a sum of trees, as boosting makes them."""
+        voices = Counter(target for _, targets in self._parts for target in targets)
+        found = {}
+        for bound, targets in self._parts:
+            match bound.part:
+                case Part(role="detect", stages=(Trees() as trees, Apply("sigmoid"))) if (
+                    len(trees.leaves) == 1
+                ):
+                    for output, target in enumerate(targets):
+                        if target and voices[target] == 1:
+                            found[target] = TreeWalks(self._walks, bound.read, trees, output)
+        return found
 
     def _probabilities(self, X: Array) -> Array:
         X = np.ascontiguousarray(X, np.float32)
@@ -117,4 +124,5 @@ class Scorer:
         """Load or compile the kernels of every part."""
         for part, _ in self._parts:
             part(self._typical)
-        self.explain(self._typical[0], 0)
+        for class_index in (0, *self._tree_walks):
+            self.explain(self._typical[0], class_index)

@@ -87,7 +87,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._next_sample = self.turned_at + SAMPLE_SECONDS
         self._next_overload_check = 0.0
         self._drops_logged = Counter[str]()
-        self._closing = False
+        self._closing = self._is_pressing = False
         self._failure: BaseException | None = None
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
 
@@ -131,6 +131,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         with self._changed:
             for update in updates:
                 while not (self._live or self._failure or self.backlog.has_room_for(update)):
+                    self._is_pressing = True
                     self._changed.notify_all()
                     self._changed.wait()
                 if self._failure and not self._live:
@@ -138,7 +139,10 @@ class Recorder(AbstractContextManager["Recorder"]):
                 if update.change is Change.OPENED and self.backlog.has_room_for(update):
                     self._arrivals[update.incident.id] = time.monotonic()
                 self.backlog.add(update)
-            self._changed.notify_all()
+            # A replay's updates wait for the tick, since a commit costs as much as dozens of them.
+            if self._live:
+                self._is_pressing = True
+                self._changed.notify_all()
 
     def post(self, sink: str, notice: Notice) -> None:
         """From any thread: put a notice into one sink's queue, within a second."""
@@ -180,10 +184,11 @@ class Recorder(AbstractContextManager["Recorder"]):
     def _next_batch(self) -> list[Update] | None:
         with self._changed:
             self._changed.wait_for(
-                lambda: len(self.backlog) or self._closing or self._new_settings, TICK_SECONDS
+                lambda: self._is_pressing or self._closing or self._new_settings, TICK_SECONDS
             )
             updates = self.backlog.peek(BATCH_UPDATES)
             self.backlog.remove(updates)
+            self._is_pressing = bool(self._live and len(self.backlog))
             self._changed.notify_all()
             return None if self._closing and not updates else updates
 

@@ -213,7 +213,7 @@ class DeliveryWorker:
 def draft_alerts(workers: Sequence[DeliveryWorker], updates: Sequence[Update], sensor: str) -> Drafts:
     """For each worker's outbox, the updates whose priority is high enough for its sink."""
     drafts: Drafts = {worker.outbox: [] for worker in workers}
-    for update in updates:
+    for update in updates if workers else ():
         for urgency, notice in notices_of(update, sensor):
             if takers := [each.outbox for each in workers if urgency.rank >= each.settings.priority.rank]:
                 body = msgspec.json.encode(notice)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cloudidsd.incidents.incident import Update
 from cloudidsd.storage.database import Database
-from cloudidsd.storage.layout import StateDirectory, make_private_folder, replace_file
+from cloudidsd.storage.layout import StateDirectory, evidence_name, make_private_folder, replace_files
 
 _DISK_BLOCK = 4096
 _PAGE_ROWS = 200
@@ -28,9 +28,9 @@ class EvidenceFolder:
         # Rows first: a crash may leave a row without its file, but never a file that nothing will delete.
         with database.transaction():
             database.execute_many(
-                """INSERT INTO evidence VALUES (?, 0, ?, ?)
-                    ON CONFLICT (id) DO UPDATE SET bytes = excluded.bytes""",
-                [(key, now, size) for key, size in sizes.items()],
+                """INSERT INTO evidence VALUES (?, ?, ?, ?)
+                    ON CONFLICT (id) DO UPDATE SET priority = excluded.priority, bytes = excluded.bytes""",
+                [(key, ranks.pop(key), now, size) for key, size in sizes.items()],
             )
             database.execute_many(
                 "UPDATE evidence SET priority = ? WHERE id = ?", [(rank, key) for key, rank in ranks.items()]
@@ -38,8 +38,7 @@ class EvidenceFolder:
         self.bytes += sum(sizes.values())
         if captures:
             make_private_folder(self._state.evidence)
-        for key, capture in captures.items():
-            replace_file(self._state.evidence_of(key), capture)
+            replace_files(self._state.evidence, {evidence_name(key): each for key, each in captures.items()})
 
     def remove(self, database: Database, ids: list[str]) -> None:
         for key in ids:

@@ -67,8 +67,12 @@ class CentralLog:
 
     def store(self, incidents: Iterable[tuple[str, Incident]]) -> None:
         """Store (sensor, incident) pairs. Repeats and stale states change nothing, in any order."""
-        now = time.time_ns()
-        self.database.execute_many(_UPSERT, [_row(*pair, now) for pair in incidents])
+        now, latest = time.time_ns(), dict[tuple[str, str], Incident]()
+        for sensor, incident in incidents:
+            known = latest.setdefault(key := (sensor, incident.id), incident)
+            if known is not incident and version_of(incident) > version_of(known):
+                latest[key] = incident
+        self.database.execute_many(_UPSERT, [_row(sensor, each, now) for (sensor, _), each in latest.items()])
 
     def versions(self, ids: Sequence[str]) -> dict[tuple[str, str], tuple[int, int]]:
         """The stored `version_of` each of these incidents, by sensor and id."""

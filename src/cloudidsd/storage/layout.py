@@ -1,8 +1,9 @@
 """What lies where in a state directory, who may write there, and how commands find it."""
 
 import fcntl
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -38,8 +39,7 @@ class StateDirectory:
         """Exists while the firewall may hold this daemon's blocks."""
 
     def evidence_of(self, incident_id: str) -> Path:
-        # Through a number, so that no id can name another path.
-        return self.evidence / f"{int(incident_id, 16):016x}.pcap"
+        return self.evidence / evidence_name(incident_id)
 
     def claim_for_this_machine(self) -> None:
         replace_file(self.machine, os.fsencode(os.uname().nodename))
@@ -70,30 +70,48 @@ class StateDirectory:
             os.close(descriptor)
 
 
+def evidence_name(incident_id: str) -> str:
+    # Through a number, so that no id can name another path.
+    return f"{int(incident_id, 16):016x}.pcap"
+
+
 def open_private(path: str | Path, flags: int) -> int:
     """An opener for `open`. A new file is not world-readable, and belongs to its folder's owner."""
+    return _open(path, flags, _owner_for(Path(path).parent))
+
+
+def _open(path: str | Path, flags: int, owner: tuple[int, int] | None) -> int:
     descriptor = os.open(path, flags | os.O_NOFOLLOW, FILE_MODE)
-    _hand_over(Path(path))
+    if owner:
+        os.fchown(descriptor, *owner)
     return descriptor
 
 
 def replace_file(path: Path, content: bytes) -> None:
     """In one step, so that no reader meets half of it. For the directory's one writer."""
-    unfinished = path.with_name(".part")
-    with open(unfinished, "wb", opener=open_private) as file:
-        file.write(content)
-    unfinished.replace(path)
+    replace_files(path.parent, {path.name: content})
+
+
+def replace_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    unfinished, owner = f"{folder}/.part", _owner_for(folder)
+    for name, content in contents.items():
+        with io.FileIO(unfinished, "w", opener=lambda path, flags: _open(path, flags, owner)) as file:
+            while content:
+                content = content[file.write(content) :]
+        os.replace(unfinished, f"{folder}/{name}")  # noqa: PTH105
 
 
 def make_private_folder(path: Path) -> None:
     path.mkdir(FOLDER_MODE, exist_ok=True)
-    _hand_over(path)
+    if owner := _owner_for(path.parent):
+        os.chown(path, *owner, follow_symlinks=False)
 
 
-def _hand_over(path: Path) -> None:
-    # What root leaves in the service's directory must stay writable for the service.
-    if os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
-        os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+def _owner_for(folder: Path) -> tuple[int, int] | None:
+    """What root leaves in the service's directory must stay writable for the service."""
+    if os.geteuid() == 0 and (status := folder.stat()).st_uid != 0:
+        return status.st_uid, status.st_gid
+    return None
 
 
 def user_state() -> Path:

@@ -1,5 +1,6 @@
 """Which incidents a question is about."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -20,6 +21,7 @@ class Mark(IntEnum):
     TRUE = 1
 
 
+@functools.lru_cache(2048)
 def packed(address: str | IPv4Address | IPv6Address) -> bytes:
     """Sixteen bytes that sort as addresses do, so that a network is a range."""
     raw = ip_address(address).packed

@@ -1,5 +1,6 @@
 """An incident as an `alert` record of Suricata's EVE JSON."""
 
+import functools
 import socket
 from typing import Any
 
@@ -7,11 +8,12 @@ import msgspec
 
 from cloudidsd.detect.registry import kind_of
 from cloudidsd.incidents.incident import Direction, Incident, Priority
-from cloudidsd.views.text import ICMP_PROTOCOLS, PORT_PROTOCOLS, example_text, moment, number_text
+from cloudidsd.views.text import ICMP_PROTOCOLS, PORT_PROTOCOLS, clock_text, example_text, number_text
 
 # Suricata's own names, which dashboards and parsers know.
 _PROTOCOLS = {1: "ICMP", 2: "IGMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "IPv6-ICMP", 132: "SCTP"}
 _FLOW_ID_MASK = (1 << 51) - 1  # JavaScript readers lose larger integers
+_RECENT_INCIDENTS = 1024
 
 
 def severity(incident: Incident) -> int:
@@ -97,16 +99,19 @@ def _metadata(incident: Incident) -> dict[str, list[str]]:
 
 
 def _timestamp(nanoseconds: int) -> str:
-    return f"{moment(nanoseconds):%Y-%m-%dT%H:%M:%S.%f}+0000"
+    return f"{clock_text(nanoseconds).replace(' ', 'T')}.{nanoseconds // 1000 % 1_000_000:06}+0000"
 
 
 def _community_id(incident: Incident) -> str | None:
+    ends = incident.attacker, incident.attacker_port, incident.target, incident.target_port, incident.protocol
+    return _flow_digest(*(msgspec.structs.astuple(incident.examples[0])[1:6] if incident.examples else ends))
+
+
+@functools.lru_cache(_RECENT_INCIDENTS)
+def _flow_digest(src: str, src_port: int, dst: str, dst_port: int, protocol: int) -> str | None:
     import communityid  # a run without incidents need not load it
 
-    ends = incident.attacker, incident.attacker_port, incident.target, incident.target_port, incident.protocol
-    src, src_port, dst, dst_port, protocol = (
-        msgspec.structs.astuple(incident.examples[0])[1:6] if incident.examples else ends
-    )
     ports = (src_port, dst_port) if protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS else ()
-    flow = communityid.FlowTuple(protocol, src, dst, *ports)
-    return communityid.CommunityID().calc(flow)  # type: ignore[no-any-return]
+    flow, maker = communityid.FlowTuple(protocol, src, dst, *ports), communityid.CommunityID()
+    # Its `calc` does just this, after writing the flow out for a log that nobody reads.
+    return maker.render(maker.hash(flow.in_nbo().in_order()))  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """The words and numbers that every view of an incident shares."""
 
+import functools
 from datetime import UTC, datetime, timedelta
 
 from cloudidsd.decode.addresses import UNSPECIFIED
@@ -7,6 +8,7 @@ from cloudidsd.detect.registry import kind_of
 from cloudidsd.incidents.incident import ExampleConnection, Incident, Program, State
 from cloudidsd.incidents.kind import COMPROMISE
 from cloudidsd.incidents.wording import counted, protocol_name, size, span
+from cloudidsd.units import SECOND
 
 ICMP_PROTOCOLS = frozenset({1, 58})
 PORT_PROTOCOLS = frozenset({6, 17, 132})
@@ -25,7 +27,12 @@ def moment(nanoseconds: int) -> datetime:
 
 
 def clock_text(nanoseconds: int) -> str:
-    return f"{moment(nanoseconds):%Y-%m-%d %H:%M:%S}"
+    return _second_text(nanoseconds // SECOND)
+
+
+@functools.lru_cache(4096)
+def _second_text(seconds: int) -> str:
+    return f"{moment(seconds * SECOND):%Y-%m-%d %H:%M:%S}"
 
 
 def iso_text(nanoseconds: int) -> str:
@@ -50,6 +57,7 @@ def _endpoint(address: str, port: int) -> str:
     return address if not port else f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
+@functools.lru_cache(2048)
 def example_text(example: ExampleConnection) -> str:
     has_ports = example.protocol in PORT_PROTOCOLS
     src = _endpoint(example.src_ip, example.src_port * has_ports)

@@ -1,8 +1,9 @@
 """A flood, which is made of one or more vectors."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from cloudidsd.connections.reports import IDLE_TIME
 from cloudidsd.detect.flood import FLOOD_FAILURES
@@ -163,7 +164,7 @@ class Flood(Activity):
     def summary(self) -> Summary:
         main, *others = self._ranked()
         summary, rest = main.summary(), [vector.summary() for vector in others if vector.is_enough]
-        return dataclasses.replace(
+        return replace(
             summary,
             priority=summary.priority if all(each.priority for each in rest) else None,
             explanation=" Also, ".join(each.explanation for each in (summary, *rest)),

@@ -6,30 +6,29 @@ from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect.flood import FLOOD_HELD
+from cloudidsd.features.windows import SECONDS
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
-from cloudidsd.incidents.counts import Votes
+from cloudidsd.incidents.counts import Measures, Votes, onset_of_flood, onset_of_window
 from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.rows import FEW, FLOOD_SIZE
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.units import SECOND
 
-_PACKET_MEASURES = {name: f"target_{name}" for name in ("packets", "connections", "failed", "sources")}
+_PACKET_MEASURES = Measures(
+    "target", onset_of_flood, packets="packets", connections="connections", failed="failed", sources="sources"
+)
 # Where the flood fails, what the target answers meanwhile, or fails at in other ways, is no part of it.
-_FAILED_MEASURES = {
-    "packets": "failure_packets", "connections": "failure_connections", "failed": "failure_connections",
-    "sources": "failure_sources",
-}  # fmt: skip
-_CARPET_MEASURES = {
-    "packets": "network_packets", "connections": "network_connections", "failed": "network_connections",
-    "sources": "network_newcomers",
-}  # fmt: skip
+_FAILURES = {"packets": "packets", "connections": "connections", "failed": "connections"}
+_FAILED_MEASURES = Measures("failure", onset_of_flood, **_FAILURES, sources="sources")
+_CARPET_MEASURES = Measures("network", onset_of_flood, **_FAILURES, sources="newcomers")
 _REFLECTORS = 3
 _LARGEST_POOL, _HARMLESS_RATE = 2000, 1000
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
 _HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
+_SESSION_MEASURES = {habit: Measures("target", onset_of_window, sessions=habit) for habit in _HABITS}
 
 
 class PacketDetails(msgspec.Struct, omit_defaults=True):
@@ -161,11 +160,11 @@ class Packets(Vector):
         return 0 if self._measures is _PACKET_MEASURES else seen["failed_as"]
 
     def _count_windows(self, seen: Observation) -> int:
-        track = self._measures["packets"], self._way_of(seen)
+        track = self._measures, self._way_of(seen)
         return self.counts.add(seen, track, self._measures, FLOOD_SIZE)
 
     def _pace_in(self, seen: Observation) -> float:
-        return seen[f"{self._measures['packets']}_2s"] * (self._way_of(seen) in self._ways)
+        return self._measures.main(seen, SECONDS) * (self._way_of(seen) in self._ways)
 
     def _share_of_blame(self, seen: Observation) -> float:
         """A real client or a scanner that is caught up in a flood must not become its face."""
@@ -244,7 +243,7 @@ class Sessions(Vector):
         in_all, own = seen[f"target_{habit}_2m"], seen["channel_sessions_2m"]
         stands_out = 2 * seen[f"target_{habit}_share_2m"] > 1 or 2 * own > in_all
         least = int(in_all) if stands_out else FLOOD_SIZE
-        return self.counts.add(seen, habit, {"sessions": f"target_{habit}"}, least)
+        return self.counts.add(seen, habit, _SESSION_MEASURES[habit], least)
 
     def _pace_in(self, seen: Observation) -> float:
         habit = _habit(seen)

@@ -12,20 +12,16 @@ from cloudidsd.detect.guessing.thresholds import CROWD_ADDRESSES, GUESSES_AT_ONC
 from cloudidsd.features.services import LOGIN_SERVICES, LOGIN_SORTS
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Claim, Summary
-from cloudidsd.incidents.counts import Votes
+from cloudidsd.incidents.counts import Measures, Votes, onset_of_source
 from cloudidsd.incidents.incident import ExampleConnection, Priority
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.rows import FEW
 from cloudidsd.units import HOUR
 
 _MEASURES = {
-    "channel": {name: f"channel_{name}" for name in ("short", "sessions", "packets")},
+    "channel": Measures("channel", onset_of_source, short="short", sessions="sessions", packets="packets"),
     **{
-        owner: {
-            "short": f"{owner}_connections",
-            "packets": f"{owner}_packets",
-            "sources": f"{owner}_newcomers",
-        }
+        owner: Measures(owner, onset_of_source, short="connections", packets="packets", sources="newcomers")
         for owner in ("subnet", "service")
     },
 }

@@ -1,7 +1,5 @@
 """The least that can be called guessing."""
 
-import numpy as np
-
 from cloudidsd.detect.guessing import GUESSES
 from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.rows import columns, is_session
@@ -25,7 +23,7 @@ def repeats_alone(features: Array, raised: Raised = NONE_RAISED) -> Array:
         features, "channel_short_2s", "channel_short_4h", "channel_streak", "source_logins_4h", "login_port"
     )
     least = GUESSES.of(raised)
-    is_mechanical = (lately >= _scaled(GUESSES_AT_ONCE, raised)) | (np.maximum(logins, streak) >= least)
+    is_mechanical = (lately >= _scaled(GUESSES_AT_ONCE, raised)) | (logins >= least) | (streak >= least)
     repeats: Array = (short >= least) | ((login_port > 0) & is_mechanical)
     return repeats
 

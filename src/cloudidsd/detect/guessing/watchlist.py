@@ -47,10 +47,10 @@ class Guessers:
         is_web &= ports != 0  # a log that does not tell it
         if is_web.any():
             ends = (exchanges[name][is_web].tolist() for name in ("dst_high", "dst_low", "dst_port"))
-            for server in dict.fromkeys(zip(*ends, strict=True)):
-                self._web_servers.keep(server, None)
+            for high, low, port in dict.fromkeys(zip(*ends, strict=True)):
+                self._web_servers.keep(((high, low), port), None)
         logins = np.flatnonzero(kinds == x.LOGIN)
-        return [Attempt(fields) for fields in as_dicts(exchanges.take(logins)[FIELDS])] if len(logins) else []
+        return [Attempt(fields) for fields in as_dicts(exchanges[FIELDS], logins)] if len(logins) else []
 
     def hear(self, seen: Observation, site: Site, has_incident: Callable[[Party], bool]) -> Attempt | None:
         assert isinstance(seen, Attempt)
@@ -61,7 +61,7 @@ class Guessers:
         )
 
     def overrules(self, seen: Observation) -> bool:
-        if (*seen.dst, seen.port) in self._web_servers:  # its requests tell more
+        if (seen.dst, seen.port) in self._web_servers:  # its requests tell more
             return True
         if not (read := self._logins.connections.of(seen)):
             return False

@@ -1,7 +1,7 @@
 """What one source has tried in vain."""
 
-from collections import Counter
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from typing import ClassVar
 
 import msgspec
@@ -10,9 +10,10 @@ from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import TCP, UDP
 from cloudidsd.detect.scan import SCAN_MISSES, kind_of_scan
 from cloudidsd.detect.scan.thresholds import could_be_scan, explores, is_no_spray, least_misses
+from cloudidsd.features.windows import MINUTES
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Claim, Summary
-from cloudidsd.incidents.counts import WindowCounts
+from cloudidsd.incidents.counts import Measures, WindowCounts, onset_of_source
 from cloudidsd.incidents.detector import SnapshotDetector
 from cloudidsd.incidents.minimum import NONE_RAISED, Raised
 from cloudidsd.incidents.observation import Observation
@@ -20,9 +21,13 @@ from cloudidsd.incidents.rows import FLOOD_SIZE, dominates_target, is_carpet
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.jit import Array
 
-_MEASURES = {name: f"source_{name}" for name in ("misses", "connections", "packets", "hosts", "ports")}
+_MEASURES = Measures(
+    "source",
+    onset_of_source,
+    **{name: name for name in ("misses", "connections", "packets", "hosts", "ports")},
+)
 _AXIS_MEASURES = {
-    axis: {"misses": f"{axis}_misses", "connections": f"{axis}_tries", "packets": f"{axis}_packets"}
+    axis: Measures(axis, onset_of_source, misses="misses", connections="tries", packets="packets")
     for axis in ("vertical", "horizontal")
 }
 _SEVERAL, _CLEAR_MAJORITY = 3, 0.75
@@ -51,10 +56,6 @@ class ScanDetails(msgspec.Struct):
     refused_share: float
 
 
-def _least(seen: Observation) -> int:
-    return int(least_misses(seen.row))
-
-
 def _axis_of(seen: Observation) -> str | None:
     """Vertical at many ports of one host, horizontal at one port of many hosts, and else None."""
     at_host, at_port = seen["vertical_misses_4h"], seen["horizontal_misses_4h"]
@@ -63,12 +64,12 @@ def _axis_of(seen: Observation) -> str | None:
     return "vertical" if at_host > at_port else "horizontal"
 
 
-def _add(counts: WindowCounts, seen: Observation, track: Hashable, measures: dict[str, str]) -> int:
-    began = counts.add(seen, track, measures, _least(seen))
+def _add(counts: WindowCounts, seen: Observation, track: Hashable, measures: Measures, least: int) -> int:
+    began = counts.add(seen, track, measures, least)
     if counts.is_return:
         # Trying the same ports again adds nothing to the distinct counts of the last hours.
-        for name, feature in measures.items():
-            counts.totals[name] = max(counts.totals[name], int(seen[f"{feature}_2m"]))
+        for name, lately in zip(measures.names, measures.of(seen, MINUTES), strict=True):
+            counts.totals[name] = max(counts.totals[name], lately)
     return began
 
 
@@ -83,7 +84,9 @@ class Scan(Activity):
         super().restart()
         for counts in self._along.values():
             counts.restart()
-        self._axes: Counter[str | None] = Counter()
+        self._axes: defaultdict[str | None, int] = defaultdict(int)
+        self._axis: str | None = None
+        self._latest_answers: object = None
         self._answered: set[int] = set()
         self._most_hosts = self._doubts = 0
         self._was_excused = False
@@ -93,17 +96,12 @@ class Scan(Activity):
         return self._totals["misses"]
 
     @property
-    def _axis(self) -> str | None:
-        (axis, votes), *_ = self._axes.most_common(1) or [(None, 0)]
-        return axis if votes >= _CLEAR_MAJORITY * self._axes.total() else None
-
-    @property
-    def _totals(self) -> Counter[str]:
+    def _totals(self) -> Mapping[str, int]:
         return (self._along[axis] if (axis := self._axis) else self.counts).totals
 
     @property
     def is_enough(self) -> bool:
-        return self.strength >= _least(self.latest)
+        return self.strength >= int(least_misses(self.latest.row))
 
     def claim(self, seen: Observation) -> Claim:
         is_active = self.is_active(seen.clock)
@@ -122,17 +120,22 @@ class Scan(Activity):
 
     def _count(self, seen: Observation) -> int:
         self._doubts = 0
-        self._axes[_axis_of(seen)] += 1
-        return self._add_counts(seen)
+        self._axes[axis := _axis_of(seen)] += 1
+        majority = _CLEAR_MAJORITY * self.observations
+        if self._axes[axis] >= majority:
+            self._axis = axis
+        elif self._axes[self._axis] < majority:
+            self._axis = None
+        return self._add_counts(seen, axis)
 
-    def _add_counts(self, seen: Observation) -> int:
+    def _add_counts(self, seen: Observation, axis: str | None) -> int:
         self._note_answers(seen)
         self._most_hosts = max(self._most_hosts, int(seen["source_hosts_4h"]))
-        sort = seen["protocol_type"], seen["fragments"]
-        began = _add(self.counts, seen, sort, _MEASURES)
-        if axis := _axis_of(seen):
+        sort, least = (seen["protocol_type"], seen["fragments"]), int(least_misses(seen.row))
+        began = _add(self.counts, seen, sort, _MEASURES, least)
+        if axis:
             place = seen.dst if axis == "vertical" else seen.port * (seen.protocol in (TCP, UDP))
-            along = _add(self._along[axis], seen, (sort, place), _AXIS_MEASURES[axis])
+            along = _add(self._along[axis], seen, (sort, place), _AXIS_MEASURES[axis], least)
             # An axis knows its first try only to the tick.
             began = began if 0 <= along - began <= TICK_LENGTH else along
         return began
@@ -143,15 +146,16 @@ class Scan(Activity):
         at_port = (seen.protocol, seen.port) in self.services.weights
         is_alike = at_host if axis == "vertical" else at_port if axis else at_host or at_port
         if is_alike and seen["fresh_miss"] and seen["target_packets_2s"] < FLOOD_SIZE:
-            self._add_counts(seen)
+            self._add_counts(seen, _axis_of(seen))
             self.touch(seen)
         elif is_alike:
             self._note_answers(seen)
 
     def _note_answers(self, seen: Observation) -> None:
-        if len(self._answered) < _MOST_ANSWERED_PORTS:
-            known = len(self._answered)
-            self._answered.update(filter(None, seen.about("answered_ports").tolist()))
+        ports = seen.about("answered_ports")
+        if ports != self._latest_answers and len(self._answered) < _MOST_ANSWERED_PORTS:
+            known, self._latest_answers = len(self._answered), ports
+            self._answered.update(filter(None, ports))
             self.has_grown |= len(self._answered) > known
 
     @property

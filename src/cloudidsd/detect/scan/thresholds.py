@@ -27,8 +27,9 @@ def _related_misses(features: Array) -> Array:
 
 def least_misses(features: Array, raised: Raised = NONE_RAISED) -> Array:
     """Half will do if they come at once: a scanner that hears nothing waits after its first volley."""
-    least = SCAN_MISSES.of(raised)
-    return np.where(features[..., COLUMN["vertical_misses_2s"]] >= least // 2, least // 2, least)
+    least, (at_once,) = SCAN_MISSES.of(raised), columns(features, "vertical_misses_2s")
+    misses: Array = least - (least - least // 2) * (at_once >= least // 2)
+    return misses
 
 
 def explores(features: Array) -> Array:

@@ -5,6 +5,7 @@ from ipaddress import IPv6Address
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 Column: TypeAlias = np.ndarray[Any, Any]
 Rows: TypeAlias = dict[str, Column]
@@ -12,7 +13,9 @@ Rows: TypeAlias = dict[str, Column]
 
 PEER, HOST = ("peer_high", "peer_low"), ("host_high", "host_low")
 SUMS = ("connections", "failed", "bytes_in", "bytes_out", "succeeded", "keys_refused")
-_KEY_BITS = 64
+_FOLDS: dict[str, np.ufunc] = {"first_seen": np.minimum, "last_seen": np.maximum, "last_success": np.maximum}
+_FOLDS |= dict.fromkeys(SUMS, np.add)
+_KEY_BITS, _DIGIT_BITS = 64, 16
 
 
 class Words:
@@ -39,7 +42,9 @@ def chosen(rows: Rows, which: Column | slice) -> Rows:
     """By positions, a mask or a slice."""
     if not isinstance(which, slice) and which.dtype == bool:
         which = slice(None) if which.all() else np.flatnonzero(which)
-    return {name: column[which] for name, column in rows.items()}
+    if isinstance(which, slice):
+        return {name: column[which] for name, column in rows.items()}
+    return {name: column.take(which) for name, column in rows.items()}
 
 
 def only(rows: Rows, names: Iterable[str]) -> Rows:
@@ -63,19 +68,35 @@ def sort_key(columns: Iterable[Column]) -> Column:
             key = np.zeros(len(column), np.uint64)
         if not len(column) or not (bits := (int(column.max()) - int(least := column.min())).bit_length()):
             continue
-        digits = column.astype(np.uint64) - least.astype(np.uint64)
-        if used + bits > _KEY_BITS and bits > _KEY_BITS // 4:
+        digits = column.astype(np.uint64)
+        digits -= least.astype(np.uint64)
+        if bits > _KEY_BITS // 2 or (used + bits > _KEY_BITS and bits > _DIGIT_BITS):
             digits, bits = _ranks(digits)
         if used + bits > _KEY_BITS:
             key, used = _ranks(key)
-        key, used = (key << np.uint64(bits) | digits if used else digits), used + bits
+        key <<= np.uint64(bits)
+        key |= digits
+        used += bits
     assert key is not None
     return key
 
 
 def _ranks(values: Column) -> tuple[Column, int]:
-    distinct, ranks = np.unique(values, return_inverse=True)
-    return ranks.view(np.uint64), (len(distinct) - 1).bit_length()
+    encoded = arrow_array(pa.uint64(), values).dictionary_encode()
+    distinct = values_of(encoded.dictionary, np.uint64)
+    ranks = np.empty(len(distinct), np.uint64)
+    ranks[order_of(distinct)] = np.arange(len(distinct), dtype=np.uint64)
+    return ranks.take(values_of(encoded.indices, np.int32)), (len(distinct) - 1).bit_length()
+
+
+def order_of(key: Column) -> Column:
+    """A stable radix sort. NumPy has one only for short numbers, and its others take twice as long."""
+    order = None
+    for shift in range(0, int(key.max(initial=0)).bit_length(), _DIGIT_BITS):
+        digits = (key >> np.uint64(shift)).astype(np.uint16)
+        moves = (digits if order is None else digits.take(order)).argsort(kind="stable")
+        order = moves if order is None else order.take(moves)
+    return np.arange(len(key)) if order is None else order
 
 
 def starts_of_runs(key: Column) -> Column:
@@ -90,20 +111,31 @@ def added_up(rows: Rows, keys: Sequence[str], stretch: int = 0) -> Rows:
     if not count(rows):
         return rows
     key = sort_key([*(rows[name] for name in keys), *([rows["last_seen"] // stretch] if stretch else [])])
-    order = np.argsort(key)
-    starts = starts_of_runs(key[order])
+    order = order_of(key)
+    starts = starts_of_runs(key.take(order))
+    found = chosen(rows, order.take(starts))
     if len(starts) == len(order):
-        return chosen(rows, order)
-    folds = {"first_seen": np.minimum, "last_seen": np.maximum, "last_success": np.maximum} | dict.fromkeys(
-        SUMS, np.add
-    )
-    found = {name: fold.reduceat(rows[name][order], starts) for name, fold in folds.items() if name in rows}
-    samples = order[starts]
-    if rows.keys() - found.keys() - set(keys):
-        latest = np.repeat(found["last_seen"], np.diff(starts, append=len(order)))
-        candidates = np.flatnonzero(rows["last_seen"][order] == latest)
-        samples = order[candidates[np.searchsorted(candidates, starts)]]
-    return {name: found[name] if name in found else column[samples] for name, column in rows.items()}
+        return found
+    is_repeat = np.ones(len(order), bool)
+    is_repeat[starts] = False
+    places = np.flatnonzero(is_repeat)
+    repeats, owners = order.take(places), places - np.arange(1, len(places) + 1)
+    for name in _FOLDS.keys() & rows.keys():
+        _FOLDS[name].at(found[name], owners, rows[name].take(repeats))
+    if others := rows.keys() - _FOLDS.keys() - set(keys):
+        is_latest = rows["last_seen"].take(repeats) == found["last_seen"].take(owners)
+        for name in others:
+            found[name][owners[is_latest]] = rows[name].take(repeats[is_latest])
+    return found
+
+
+def arrow_array(kind: pa.DataType, values: Column) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
+
+
+def values_of(array: pa.Array, layout: type | str) -> Column:
+    """Arrow's own conversions import pandas where it is installed, which costs more than all else."""
+    return np.frombuffer(array.buffers()[1], layout, len(array), array.offset * np.dtype(layout).itemsize)
 
 
 def address_of(high: int, low: int) -> str:

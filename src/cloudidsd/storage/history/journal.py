@@ -7,14 +7,13 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
 from isal.isal_zlib import crc32
 
 from cloudidsd.storage.database import StorageError
-from cloudidsd.storage.history.columns import Rows, chosen
 from cloudidsd.storage.layout import open_private
 
 FORMAT = 1
@@ -82,7 +81,7 @@ class JournalWriter:
         self._file.close()
 
 
-def read_journal(file: BinaryIO) -> tuple[Header, Rows, bytes]:
+def read_journal(file: BinaryIO) -> tuple[Header, dict[str, np.ndarray[Any, Any]], bytes]:
     """Its entries by field, and their texts, as far as it is whole. Its writer may be at work, or dead."""
     size = os.fstat(file.fileno()).st_size
     try:
@@ -99,7 +98,7 @@ def read_journal(file: BinaryIO) -> tuple[Header, Rows, bytes]:
             column[filled : filled + len(entries)] = entries[name]
         filled += len(entries)
         texts.append(chunk.texts)
-    return header, chosen(fields, slice(filled)), b"".join(texts)
+    return header, {name: column[:filled] for name, column in fields.items()}, b"".join(texts)
 
 
 def _chunks(file: BinaryIO, end: int) -> Iterator[Chunk]:

@@ -20,6 +20,7 @@ from cloudidsd.storage.history.columns import (
     Words,
     count,
     joined,
+    order_of,
     sort_key,
     starts_of_runs,
 )
@@ -71,11 +72,11 @@ def _affordable(entries: Entries, which: Column, rate: int) -> Column:
     """Of too many connections each peer keeps equally many, so the busiest lose theirs first."""
     positions = np.flatnonzero(which)
     minutes = entries.all["last_seen"][positions] // MINUTE
-    room = max(_LEAST_SINGLES, rate * MINUTE // SECOND * len(starts_of_runs(np.sort(minutes))))
+    room = max(_LEAST_SINGLES, rate * MINUTE // SECOND * len(np.unique(minutes[starts_of_runs(minutes)])))
     if len(positions) <= room:
         return which
     key = sort_key(entries.all[half][positions] for half in PEER)
-    order = np.argsort(key)
+    order = order_of(key)
     starts = starts_of_runs(key[order])
     ranks = np.empty(len(order), np.int64)
     ranks[order] = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))

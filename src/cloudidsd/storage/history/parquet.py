@@ -10,9 +10,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cloudidsd.storage.database import CorruptError, StorageError
-from cloudidsd.storage.history.columns import Column, Rows, Words, chosen, count, joined
+from cloudidsd.storage.history.columns import (
+    Column,
+    Rows,
+    Words,
+    arrow_array,
+    chosen,
+    count,
+    joined,
+    values_of,
+)
 from cloudidsd.storage.history.folder import Part
-from cloudidsd.storage.history.tables import ADDRESS, SCHEMA, TEXT, TIME, values_of
+from cloudidsd.storage.history.tables import ADDRESS, SCHEMA, TEXT, TIME
 from cloudidsd.storage.layout import make_private_folder, open_private
 
 FORMAT = 1
@@ -29,17 +38,17 @@ def write_part(part: Part, rows: Rows, words: Words, notes: Mapping[str, str]) -
         pa.field(name, pa.dictionary(pa.int32(), kind) if kind == TEXT else kind, nullable=False)
         for name, kind in columns.items()
     )
-    coded = [*texts, "host"]
     options = {
-        "use_dictionary": coded,
+        "use_dictionary": texts,
         "column_encoding": {
-            name: "DELTA_BYTE_ARRAY" if kind == ADDRESS else "DELTA_BINARY_PACKED"
+            name: "PLAIN" if kind == ADDRESS or name == "id" else "DELTA_BINARY_PACKED"
             for name, kind in columns.items()
-            if name not in coded
+            if name not in texts
         },
         "write_statistics": ["peer", "name", "first_seen", "last_seen"],
         "compression": "zstd",
         "write_page_checksum": True,
+        "write_batch_size": GROUP_ROWS,
         "store_schema": False,
     }
     make_private_folder(part.path.parent)
@@ -61,19 +70,24 @@ def write_part(part: Part, rows: Rows, words: Words, notes: Mapping[str, str]) -
 
 def _array(rows: Rows, name: str, kind: pa.DataType, words: Words) -> pa.Array:
     if kind == ADDRESS:
-        return _wrapped(kind, np.column_stack([rows[f"{name}_high"], rows[f"{name}_low"]]).astype(">u8"))
+        halves = np.empty((count(rows), 2), ">u8")
+        halves[:, 0], halves[:, 1] = rows[f"{name}_high"], rows[f"{name}_low"]
+        return arrow_array(kind, halves)
+    column = rows[name]
     if kind != TEXT:
-        return _wrapped(kind, rows[name] // _MICROSECOND if kind == TIME else rows[name])
-    is_used = np.bincount(rows[name]) > 0
-    texts = [words.texts[number].encode() for number in np.flatnonzero(is_used).tolist()]
+        return arrow_array(kind, column // _MICROSECOND if kind == TIME else column)
+    if (least := column.min()) == column.max():
+        numbers, indices = [least], np.zeros(len(column), np.int32)
+    else:
+        is_used = np.bincount(column) > 0
+        numbers, indices = (
+            np.flatnonzero(is_used).tolist(),
+            (np.cumsum(is_used, dtype=np.int32) - 1).take(column),
+        )
+    texts = [words.texts[number].encode() for number in numbers]
     offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
     distinct = pa.Array.from_buffers(TEXT, len(texts), [None, *map(pa.py_buffer, (offsets, b"".join(texts)))])
-    indices = _wrapped(pa.int32(), (np.cumsum(is_used, dtype=np.int32) - 1)[rows[name]])
-    return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)
-
-
-def _wrapped(kind: pa.DataType, values: Column) -> pa.Array:
-    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
+    return pa.DictionaryArray.from_arrays(arrow_array(pa.int32(), indices), distinct, safe=False)
 
 
 class PartReader:

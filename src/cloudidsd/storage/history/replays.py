@@ -16,7 +16,7 @@ def remember(entries: Entries, which: Column, part: Part) -> None:
     if entries.header.replay and which.any():
         times = entries.all["first_seen"][which]
         notes = {"replay": entries.header.replay, "from": str(times.min()), "to": str(times.max())}
-        write_part(part, {"id": np.sort(entries.all["id"][which])}, Words(), notes)
+        write_part(part, {"id": entries.all["id"][which]}, Words(), notes)
 
 
 def are_new(entries: Entries, folder: Path) -> Column:
@@ -30,6 +30,6 @@ def are_new(entries: Entries, folder: Path) -> Column:
             overlaps = int(reader.notes["from"]) <= last and first <= int(reader.notes["to"])
             if overlaps and reader.notes["replay"] != entries.header.replay:
                 order = np.argsort(entries.all["id"]) if order is None else order
-                known, ids = reader.read_all()["id"], entries.all["id"][order]
+                known, ids = np.sort(reader.read_all()["id"]), entries.all["id"][order]
                 is_new[order] &= known.take(known.searchsorted(ids), mode="clip") != ids
     return is_new

@@ -8,7 +8,18 @@ import pyarrow as pa
 
 from cloudidsd.incidents.wording import protocol_keyword
 from cloudidsd.storage.history import journal as j
-from cloudidsd.storage.history.columns import HOST, PEER, Column, Rows, Words, added_up, chosen, sort_key
+from cloudidsd.storage.history.columns import (
+    HOST,
+    PEER,
+    Column,
+    Rows,
+    Words,
+    added_up,
+    chosen,
+    order_of,
+    sort_key,
+    values_of,
+)
 from cloudidsd.storage.history.folder import CONNECTIONS, LOGINS, PORTS, REPLAYED, TOTALS
 from cloudidsd.units import HOUR, MILLISECOND, MINUTE
 
@@ -37,7 +48,7 @@ class Table(NamedTuple):
     def arranged(self, rows: Rows) -> Rows:
         if self.stretch:
             return added_up(rows, self.keys, self.stretch)
-        return chosen(rows, np.argsort(sort_key(rows[name] for name in self.keys), kind="stable"))
+        return chosen(rows, order_of(sort_key(rows[name] for name in self.keys)))
 
 
 SCHEMA = {
@@ -63,7 +74,7 @@ SCHEMA = {
         (*HOST, "proto", "port", "service", "reach"),
         HOUR,
     ),
-    REPLAYED: Table({"id": NUMBER}, ("id",)),
+    REPLAYED: Table({"id": NUMBER}, ()),
 }
 TEXTS = {name for table in SCHEMA.values() for name, kind in table.columns.items() if kind == TEXT}
 
@@ -102,13 +113,13 @@ class Entries:
         numbers = self._words.numbers
         match name:
             case "direction":
-                column = numbers(DIRECTIONS)[has(j.OUTBOUND)]
+                column = numbers(DIRECTIONS).take(has(j.OUTBOUND))
             case "proto":
-                column = numbers(map(protocol_keyword, range(256)))[field("protocol")]
+                column = numbers(map(protocol_keyword, range(256))).take(field("protocol"))
             case "service" | "state":
-                column = numbers(getattr(self.header, f"{name}s"))[field(name)]
+                column = numbers(getattr(self.header, f"{name}s")).take(field(name))
             case "reach":
-                column = numbers(REACHES)[has(j.ANSWERED_BY_US) << has(j.PUBLIC)]
+                column = numbers(REACHES).take(has(j.ANSWERED_BY_US) << has(j.PUBLIC))
             case "seen_in":
                 column = numbers(("traffic", "log"))[has(j.FROM_LOG)]
             case "milliseconds":
@@ -139,8 +150,3 @@ def _numbered_texts(sizes: Column, content: bytes, words: Words) -> Column:
         )
         numbers[present] = distinct[values_of(encoded.indices, np.int32)]
     return numbers
-
-
-def values_of(array: pa.Array, layout: type | str) -> Column:
-    """Arrow's own conversions import pandas where it is installed, which costs more than all else."""
-    return np.frombuffer(array.buffers()[1], layout, len(array), array.offset * np.dtype(layout).itemsize)

@@ -12,7 +12,8 @@ from cloudidsd.features.catalog import COLUMN, FEATURE_NAMES, KDD_WINDOW_NAMES
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle, Sample
 from cloudidsd.model.learned import filled, sample_gaps, sample_rows
-from cloudidsd.model.scorer import NORMAL, TYPICAL_ROWS
+from cloudidsd.model.scorer import NORMAL
+from cloudidsd.model.walks import TYPICAL_ROWS
 from cloudidsd.storage.experience import read_experience
 from cloudidsd.storage.incidents import open_central_log
 from cloudidsd.storage.layout import StateDirectory
