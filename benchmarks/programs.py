@@ -18,9 +18,13 @@ from benchmarks.measure import (
     require,
     say,
 )
+from benchmarks.traffic import SERVERS
+from cloudidsd.incidents.site import PRIVATE
 
 _DEBIAN_RELEASE = "trixie"
 _RULES = Path(__file__).with_name("thresholds.rules")
+_HOME = ",".join(map(str, (SERVERS, f"2001:db8:{int(SERVERS[0]) >> 16:x}::/48", *PRIVATE)))
+"""A sensor knows its own hosts. Without them it would learn no habits, and store both ends as peers."""
 _METER = """import sys, nfstream
 for flow in nfstream.NFStreamer(sys.argv[1], n_dissections=0, n_meters=1): pass"""
 
@@ -29,7 +33,7 @@ def replay(bench: Bench, capture: Capture) -> tuple[Cost, list[str]]:
     """With storage on. Returns the kinds of the incidents too, and refuses a run that got them wrong."""
     folder = bench.new_folder()
     alerts, stats = folder / "alerts", folder / "stats"
-    options = ("--json", "--stats", stats, "--state-dir", folder / "state")
+    options = ("--json", "--stats", stats, "--state-dir", folder / "state", "--home-net", _HOME)
     cost = measure(CLOUDIDSD, "replay", capture.path, *options, output=alerts)
     with alerts.open("rb") as lines:
         kinds = [json.loads(line)["alert"]["metadata"]["kind"][0] for line in lines]

@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cloudidsd.arrays import copied, picked
+from cloudidsd.arrays import copied, joined, picked
 from cloudidsd.behaviour.examiner import Examiner
 from cloudidsd.behaviour.habits import Habits
 from cloudidsd.bitcode import discard_bitcode_after_loading
 from cloudidsd.capture.frames import FRAME, Frames
-from cloudidsd.connections.records import RECORD
 from cloudidsd.connections.reports import REPORT
 from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
 from cloudidsd.decode.decoder import Decoder
 from cloudidsd.detect.registry import KINDS, record_detectors, snapshot_detectors, verdict_names
-from cloudidsd.features.sampler import SnapshotSampler
+from cloudidsd.features.sampler import MAX_HELD, SnapshotSampler
 from cloudidsd.incidents import home
 from cloudidsd.incidents.classifier import SnapshotClassifier
 from cloudidsd.incidents.evidence import RecentHeaders
@@ -22,16 +21,17 @@ from cloudidsd.incidents.findings import Findings, Statistics, Verdicts
 from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.publisher import Publisher
 from cloudidsd.incidents.site import Site
-from cloudidsd.incidents.table import IncidentTable
+from cloudidsd.incidents.table import NO_EXCHANGES, NO_RECORDS, IncidentTable
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
-from cloudidsd.protocols.exchanges import EXCHANGE, LOGIN
+from cloudidsd.protocols.exchanges import LOGIN
 from cloudidsd.protocols.reader import ProtocolReader
 from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
 from cloudidsd.units import HOUR
 
-_BATCHES_IN_A_PART = 2
-_NO_RECORDS, _NO_EXCHANGES = np.zeros(0, RECORD), np.zeros(0, EXCHANGE)
+_BYTES_IN_A_PART = 2 << 20
+_Work = Iterator[None]
+"""It pauses whenever so much has been found that it is better handed out."""
 
 
 def _classifier(bundle: Bundle, site: Site) -> SnapshotClassifier:
@@ -58,7 +58,7 @@ class Pipeline:
         site, readers = site or Site(), record_detectors()
         self._decoder = Decoder(site.tunnel_sources)
         self._tracker = Tracker(max_connections, every_end=True, spare_floods=True)
-        self._protocols = ProtocolReader(self._decoder.heads, site.proxies)
+        self._protocols = ProtocolReader(self._decoder.heads, site.proxies, max_connections)
         self._sampler = SnapshotSampler()
         self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
@@ -71,7 +71,7 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first packet does not wait for that."""
-        self._take(Reading(np.zeros(0, REPORT), _NO_RECORDS, _NO_EXCHANGES))
+        self._sampler.count(np.zeros(0, REPORT))
         self.feed(Frames(NO_DATA, np.zeros(0, FRAME)))
         self._publisher.classifier.warm_up()
         self._incidents.warm_up()
@@ -94,17 +94,14 @@ class Pipeline:
         self._publisher.stories.recall(each for each in incidents if each.kind in KINDS)
 
     def feed(self, frames: Frames) -> Findings:
-        for reading in self._readings(frames):
-            self._take(reading)
-        return self._findings()
+        return self._at_once(self._take(frames))
 
     def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
         """For files, where one batch can span minutes and so bring reports on every open connection."""
-        yield from self._in_parts(self._readings(frames))
-        yield self._findings()
+        return self._in_parts(self._take(frames))
 
     def feed_logged(
-        self, records: Array = _NO_RECORDS, exchanges: Array = _NO_EXCHANGES, *, moves_clock: bool = True
+        self, records: Array = NO_RECORDS, exchanges: Array = NO_EXCHANGES, *, moves_clock: bool = True
     ) -> Findings:
         """Rows from logs. Each needs its `time`, and gets its `clock` here; a late one counts as of now.
 
@@ -124,41 +121,59 @@ class Pipeline:
 
     def finish(self) -> Findings:
         """The end of input: what is still open is classified, and every incident is closed."""
-        for reading in self._last_readings():
-            self._take(reading)
-        return self._findings()
+        return self._at_once(self._take_the_rest())
 
     def finish_in_parts(self) -> Iterator[Findings]:
         """The records of a full table would take over 100 MB at once."""
-        yield from self._in_parts(self._last_readings())
+        return self._in_parts(self._take_the_rest())
+
+    def _at_once(self, work: _Work) -> Findings:
+        for _ in work:
+            pass
+        return self._findings()
+
+    def _in_parts(self, work: _Work) -> Iterator[Findings]:
+        for _ in work:
+            yield self._findings()
         yield self._findings()
 
-    def _in_parts(self, readings: Iterable[Reading]) -> Iterator[Findings]:
-        for reading in readings:
-            self._take(reading)
-            if max(len(self._verdicts), len(self._records)) >= _BATCHES_IN_A_PART:
-                yield self._findings()
-
-    def _last_readings(self) -> Iterable[Reading]:
-        yield from read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True)
-        self._incidents.finish(self._tracker.clock)
-        self._examiner.store_soon()
-
-    def _readings(self, frames: Frames) -> Iterable[Reading]:
+    def _take(self, frames: Frames) -> _Work:
         for packets in self._decoder.decode(frames):
             if self._recent:
                 self._recent.keep(frames.data, packets)
-            yield from read_packets(self._tracker, self._protocols, frames.data, packets)
+            yield from self._gather(read_packets(self._tracker, self._protocols, frames.data, packets))
         self._incidents.pass_time(self._tracker.clock)
 
-    def _take(self, reading: Reading) -> None:
-        snapshots, records = self._sampler.take(reading.reports), reading.records
+    def _take_the_rest(self) -> _Work:
+        yield from self._gather(
+            read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True)
+        )
+        self._incidents.finish(self._tracker.clock)
+        self._examiner.store_soon()
+
+    def _gather(self, readings: Iterable[Reading]) -> _Work:
+        """Judging has a fixed cost, so it waits until there is much to judge or no more to read."""
+        records, exchanges, size = list[Array](), list[Array](), 0
+        for reading in readings:
+            snapshots = self._sampler.count(reading.reports)
+            records.append(reading.records)
+            exchanges.append(reading.exchanges)
+            size += reading.records.nbytes + reading.exchanges.nbytes
+            if size >= _BYTES_IN_A_PART or snapshots >= MAX_HELD:
+                self._judge(joined(records), joined(exchanges))
+                records, exchanges, size = [], [], 0
+                yield
+        if records:
+            self._judge(joined(records), joined(exchanges))
+
+    def _judge(self, records: Array, exchanges: Array) -> None:
+        snapshots = self._sampler.take()
         if len(records):
             self._records.append(records)
-        elif not len(snapshots.subjects) and not len(reading.exchanges):
+        elif not len(snapshots.subjects) and not len(exchanges):
             return
-        self._keep_logins(reading.exchanges)
-        verdicts = self._incidents.take(snapshots, records, reading.exchanges)
+        self._keep_logins(exchanges)
+        verdicts = self._incidents.take(snapshots, records, exchanges)
         if len(snapshots.subjects):
             self._verdicts.append(verdicts)
 
@@ -176,8 +191,8 @@ class Pipeline:
 
     def _pass_time(self, time: int) -> None:
         if time > self._tracker.clock + self._tracker.time_offset:
-            for reading in self._readings(Frames(NO_DATA, np.zeros(0, FRAME), time)):
-                self._take(reading)
+            for _ in self._take(Frames(NO_DATA, np.zeros(0, FRAME), time)):
+                pass
 
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []

@@ -10,6 +10,7 @@ Neither changes any result.
 """
 
 import secrets
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ ABSENT = -1
 _LOW_HALF = 0xFFFFFFFF
 _SPREAD = 0x2545F4914F6CDD1D
 _EVICTION_CANDIDATES = 16
-_CACHE_LINE = 64
+_CACHE_LINE, _WORD = 64, 8
 _SMALL = 1 << 16
 _IN_USE = MINUTE  # to forget a key that has been idle for longer is housekeeping, not overload
 
@@ -55,10 +56,9 @@ def _folded_product(typing_context: Any, left: Any, right: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+def _prefetcher(most_bytes: int) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word, option, pointer = ir.IntType(64), ir.IntType(32), cgutils.voidptr_t
+        word, option, pointer, array = ir.IntType(64), ir.IntType(32), cgutils.voidptr_t, signature.args[0]
         hint = builder.module.declare_intrinsic(
             "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, option, option, option])
         )
@@ -66,17 +66,27 @@ def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
         data = context.make_array(array)(context, builder, arguments[0]).data
         item = cgutils.pointer_add(builder, data, builder.mul(arguments[1], word(size)), pointer)
-        for offset in sorted({*range(0, size, _CACHE_LINE), size - 1}):
+        wanted = min(size, most_bytes)
+        for offset in sorted({*range(0, wanted, _CACHE_LINE), (wanted - 1) * (wanted > _WORD)}):
             builder.call(hint, [builder.gep(item, [word(offset)]), for_reading, into_all_levels, as_data])
         return context.get_dummy_value()
 
-    return types.void(array, types.int64), generate
+    return extending.intrinsic(lambda _, array, position: (types.void(array, types.int64), generate))
+
+
+_prefetch, _prefetch_start = _prefetcher(sys.maxsize), _prefetcher(_CACHE_LINE)
 
 
 @helper
 def prefetch(array: Array, position: int) -> None:
     """Ask for an item to be brought into the processor's cache. Any position is safe."""
     _prefetch(array, position)
+
+
+@helper
+def prefetch_start(array: Array, position: int) -> None:
+    """The same for its first 64 bytes."""
+    _prefetch_start(array, position)
 
 
 @helper
@@ -172,6 +182,25 @@ def fetch(cache: Cache, rows: Array, fingerprint: int) -> int:
 
 
 @helper
+def send_for(cache: Cache, rows: Array, fingerprint: int, is_second_round: bool) -> int:
+    """Either round. The first returns ABSENT."""
+    if is_second_round:
+        return fetch(cache, rows, fingerprint)
+    expect(cache.lookup, fingerprint)
+    return ABSENT
+
+
+@helper
+def fetch_vacancy(cache: Cache, rows: Array, now: int) -> None:
+    """One new key is often followed by another, so send for the slot that the next is likely to get."""
+    slot = cache.cursor[0].used
+    if slot == len(cache.keys):
+        slot = _weakest(cache, now)[0]
+        expect(cache.lookup, cache.keys[slot].fingerprint)
+    prefetch(rows, slot)
+
+
+@helper
 def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bool]:
     """The key's slot, and whether it is new.
 
@@ -182,27 +211,43 @@ def claim(cache: Cache, fingerprint: int, now: int, worth: int) -> tuple[int, bo
     if slot != ABSENT:
         cache.keys[slot].keep_until, cache.keys[slot].used_at = now + worth, now
         return slot, False
-    cursor = cache.cursor[0]
-    if cursor.used < len(cache.keys):
-        slot = cursor.used
-        cursor.used += 1
-    else:
-        slot = cursor.hand
-        for _ in range(_EVICTION_CANDIDATES):
-            coming = cache.keys[min(cursor.hand + _EVICTION_CANDIDATES, len(cache.keys) - 1)]
-            if coming.keep_until <= now:
-                expect(cache.lookup, coming.fingerprint)
-            if cache.keys[cursor.hand].keep_until < cache.keys[slot].keep_until:
-                slot = cursor.hand
-            cursor.hand = cursor.hand + 1 if cursor.hand + 1 < len(cache.keys) else 0
-            if cache.keys[slot].keep_until <= now:
-                break
+    is_full = cache.cursor[0].used == len(cache.keys)
+    slot = take_slot(cache, now)
+    if is_full:
         remove(cache.lookup, cache.keys[slot].fingerprint, slot)
-        cursor.evicted += cache.keys[slot].used_at > now - _IN_USE
+        coming = cache.keys[min(cache.cursor[0].hand + _EVICTION_CANDIDATES, len(cache.keys) - 1)]
+        if coming.keep_until <= now:
+            expect(cache.lookup, coming.fingerprint)
     cache.keys[slot].fingerprint = fingerprint
-    cache.keys[slot].keep_until = cache.keys[slot].used_at = now
     insert(cache.lookup, fingerprint, slot)
     return slot, True
+
+
+@helper
+def take_slot(cache: Cache, now: int) -> int:
+    """For an owner that finds its slots without the index."""
+    cursor = cache.cursor[0]
+    if cursor.used < len(cache.keys):
+        slot: int = cursor.used
+        cursor.used += 1
+    else:
+        slot, cursor.hand = _weakest(cache, now)
+        cursor.evicted += cache.keys[slot].used_at > now - _IN_USE
+    cache.keys[slot].keep_until = cache.keys[slot].used_at = now
+    return slot
+
+
+@helper
+def _weakest(cache: Cache, now: int) -> tuple[int, int]:
+    """The slot to evict, and where the hand then stands."""
+    slot = hand = cache.cursor[0].hand
+    for _ in range(_EVICTION_CANDIDATES):
+        if cache.keys[hand].keep_until < cache.keys[slot].keep_until:
+            slot = hand
+        hand = hand + 1 if hand + 1 < len(cache.keys) else 0
+        if cache.keys[slot].keep_until <= now:
+            break
+    return slot, hand
 
 
 @helper

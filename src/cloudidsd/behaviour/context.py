@@ -33,10 +33,10 @@ CONTEXT = (
 
 
 def context_of(note: Note, is_new: bool) -> list[float]:
-    service, is_web_port = note.service, IS_WEB_PORT[note.port]
-    is_service_port = (_IS_TCP_SERVICE if note.protocol == TCP else IS_UDP_SERVICE)[
+    service, is_web_port = note.service, IS_WEB_PORT.item(note.port)
+    is_service_port = (_IS_TCP_SERVICE if note.protocol == TCP else IS_UDP_SERVICE).item(
         note.port
-    ] or service == x.DNS
+    ) or service == x.DNS
     return [
         note.is_bare or (is_new and not note.is_inside),
         *(is_new, note.is_bare, note.was_looked_up, note.is_inside),

@@ -49,7 +49,7 @@ class Examiner:
 
     def notes(self, records: Array, exchanges: Array) -> Iterable[Observation]:
         notes = notes_of(self._taker, records, exchanges, self._publisher.site)
-        for detector in self._detectors:
+        for detector in self._detectors if notes else ():
             detector.expect(notes, self.habits)
         return notes
 

@@ -18,7 +18,6 @@ from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.catalog import Feature
 from cloudidsd.incidents.incident import Incident
 from cloudidsd.incidents.observation import Observation
-from cloudidsd.jit import Array
 from cloudidsd.model.own import OwnModel, own_model
 from cloudidsd.model.scorer import ATTACK
 from cloudidsd.units import MINUTE
@@ -35,6 +34,10 @@ class SeriesDetector(HabitDetector):
     """Those that `measure` returns, and then `context.CONTEXT`."""
     _harmless: Container[tuple[Note, bool]] = ()
     """The notes of this batch that need no closer look, each with whether its peer was taken to be new."""
+
+    @abstractmethod
+    def has_enough(self, note: Note) -> bool:
+        """Whether the series is worth measuring."""
 
     @abstractmethod
     def measure(self, note: Note) -> list[float] | None:
@@ -60,14 +63,16 @@ class SeriesDetector(HabitDetector):
         is_same = (incident.attacker, incident.target, incident.target_port) == ends
         return is_same and incident.kind in _ATTACKS_WITH_A_RHYTHM and seen.time - incident.last_seen < MINUTE
 
-    def row_of(self, note: Note, is_new: bool) -> Array | None:
-        measures = self.measure(note)
-        return None if measures is None else np.array([*measures, *context_of(note, is_new)], np.float32)
+    def row_of(self, note: Note, is_new: bool) -> list[float] | None:
+        measures = self.has_enough(note) and self.measure(note)
+        return measures + context_of(note, is_new) if measures else None
 
     def expect(self, notes: Sequence[Note], habits: Habits) -> None:
         """One row costs a bundle nearly as much as a hundred."""
         rows, harmless = {}, set()
-        for note in [note for note in notes if note.occasion in SeriesDetector.occasions]:
+        for note in notes:
+            if note.occasion not in SeriesDetector.occasions or not self.has_enough(note):
+                continue
             host = habits.hosts.get(note.host) or _NEWCOMER
             if not self.leaves_alone(note, host):
                 case = note, host.is_new(note.peer)
@@ -76,15 +81,17 @@ class SeriesDetector(HabitDetector):
                 else:
                     rows[case] = row
         if rows:
-            verdicts, confidence = self._model.judge(np.array(list(rows.values())))
+            verdicts, confidence = self._model.judge(np.array(list(rows.values()), np.float32))
             harmless.update(compress(rows, ((verdicts == 0) & (confidence < _TO_GO_ON)).tolist()))
         self._harmless = harmless
 
     def examine(self, note: Note, host: Host) -> Sign | None:
+        if not self.has_enough(note):
+            return None
         case, model = (note, host.is_new(note.peer)), self._model
         if case in self._harmless or self.leaves_alone(note, host) or (row := self.row_of(*case)) is None:
             return None
-        (verdict,), (confidence,) = model.judge(row[None])
+        (verdict,), (confidence,) = model.judge(features := np.array([row], np.float32))
         if not verdict and confidence < _TO_GO_ON:
             return None
         sign = self.sign_of(note, host)
@@ -94,5 +101,5 @@ class SeriesDetector(HabitDetector):
             sign,
             confidence=float(confidence),
             bundle=model.name,
-            drivers=lambda: model.drivers(row, model.classes.index(ATTACK)),
+            drivers=lambda: model.drivers(features[0], model.classes.index(ATTACK)),
         )

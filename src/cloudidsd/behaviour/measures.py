@@ -13,10 +13,15 @@ def median(values: Sequence[float]) -> float:
     return quantile(values, 0.5)
 
 
-def variation(values: Sequence[float], share: float = 0.5) -> float:
-    """How far from their median that share of the values lies at most, as a multiple of the median."""
+def median_and_variation(values: Sequence[float], *shares: float) -> list[float]:
+    """The median, and how far from it each share of the values lies at most, as a multiple of it."""
     middle = median(values)
-    return quantile([abs(value - middle) for value in values], share) / max(middle, 1)
+    distances = sorted([abs(value - middle) for value in values]) or [0]
+    return [middle, *[distances[round(share * (len(distances) - 1))] / max(middle, 1) for share in shares]]
+
+
+def variation(values: Sequence[float], share: float = 0.5) -> float:
+    return median_and_variation(values, share)[1]
 
 
 def variety(values: Sequence[int]) -> float:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.arrays import copied
+from cloudidsd.arrays import copied, viewed
 from cloudidsd.behaviour import meters, occasions, series
 from cloudidsd.behaviour.meters import METER
 from cloudidsd.behaviour.series import SERIES
@@ -100,7 +100,7 @@ class NoteTaker:
 
     def take(self, records: Array, exchanges: Array, zones: Array) -> list[Array]:
         """Arrays of NOTE."""
-        rows = np.ascontiguousarray(records).view(_RECORD), np.ascontiguousarray(exchanges).view(_EXCHANGE)
+        rows = viewed(records, _RECORD), viewed(exchanges, _EXCHANGE)
         found, is_first = [], True
         while count := _take(self._book, *rows, zones, is_first):
             found.append(copied(self._book.notes[:count]))

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 CapturePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
-CHUNK = 4 << 20
-"""Bytes read at once: few enough to be in the processor's cache still when the decoder comes to them."""
+CHUNK = 6 << 20
+"""Bytes read at once: about a full batch of ordinary traffic."""
 
 
 def read_captures(

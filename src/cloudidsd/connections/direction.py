@@ -60,7 +60,7 @@ def sent_by_responder(first: Record) -> bool:
     if first.dst_high == 0 and first.dst_low == _BROADCAST:
         return False
     if first.protocol == UDP:
-        return bool(_UDP_SERVERS[first.src_port] and not _UDP_SERVERS[first.dst_port])
+        return bool(not _UDP_SERVERS[first.dst_port] and _UDP_SERVERS[first.src_port])
     if first.protocol != TCP or first.tcp_flags & (SYN | ACK) == SYN or not _TCP_SERVERS[first.src_port]:
         return False
     if _TCP_SERVERS[first.dst_port]:

@@ -42,8 +42,9 @@ FAILURE_RATE, _FAILURE_SAVINGS = 1000, 10 * SECOND
 """Failed connections a second to one target that get a record, where floods are spared theirs."""
 
 _BATCH, _SEGMENTS = 2048, 8192
-_PACKETS_AHEAD, _VISITS_AHEAD = 32, 8
-_MOST_FROM_ONE_STEP = 4
+_PACKETS_AHEAD, _VISITS_AHEAD = 32, 12
+MAX_REPORTS = _BATCH + 4
+"""In one batch, since a step may add a few to one that is all but full."""
 _SECOND_CHANCES = 4
 _BETWEEN_VISITS = queues.VISITS_APART + TICK_LENGTH
 
@@ -77,6 +78,8 @@ class _Table(NamedTuple):
     state: Array
     lookup: Array
     connections: Array
+    rests: Array
+    """For each connection, how many of its next visits would find nothing to do unless a packet comes."""
     rings: Array
     free_slots: Array
     reports: Array
@@ -102,9 +105,10 @@ class Tracker:
             np.zeros(1, _STATE),
             new_index(capacity),
             np.zeros(capacity, r.CONNECTION),
+            np.zeros(capacity, np.uint8),
             queues.new_rings(capacity),
             np.zeros(capacity, np.int32),
-            np.zeros(_BATCH + _MOST_FROM_ONE_STEP, r.REPORT),
+            np.zeros(MAX_REPORTS, r.REPORT),
             np.zeros(_SEGMENTS, r.SEGMENT),
             new_budgets(),
             new_budgets(),
@@ -141,6 +145,10 @@ class Tracker:
         """The capture's time less the clock."""
         return int(self.counters["time_offset"])
 
+    @property
+    def capacity(self) -> int:
+        return len(self._table.connections)
+
     def share_used(self) -> float:
         return float(self.counters["lengths"].sum() / len(self._table.connections))
 
@@ -165,6 +173,8 @@ def _track(table: _Table, packets: Array, first: int, is_last: bool) -> int:
 
         fingerprint = state.fingerprints[(number - first) % _PACKETS_AHEAD]
         slot = find(table.lookup, connections, fingerprint)
+        if slot != ABSENT:
+            table.rests[slot] = 0
         if packet.marks & p.QUOTED:
             state.quote_matched = slot != ABSENT and entry.note_complaint(connections[slot], packet)
             continue
@@ -215,7 +225,10 @@ def _look_ahead(table: _Table, packets: Array) -> None:
         state.fingerprints[number] = entry.fingerprint_of(state.seed, packet)
         expect(table.lookup, state.fingerprints[number])
     for number in range(len(packets)):
-        prefetch(table.connections, likely_slot(table.lookup, state.fingerprints[number]))
+        slot = likely_slot(table.lookup, state.fingerprints[number])
+        if slot != ABSENT:
+            prefetch(table.connections, slot)
+            prefetch(table.rests, slot)
 
 
 @helper
@@ -242,10 +255,12 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
     """Report on the head of a queue if there is cause, and then free it or let it wait again."""
     state = table.state[0]
     slot = queues.pop(state, table.rings, queue)
-    prefetch(table.connections, queues.entry_at(state, table.rings, queue, 2 * _VISITS_AHEAD).slot)
-    soon = table.connections[queues.entry_at(state, table.rings, queue, _VISITS_AHEAD).slot]
-    expect(table.lookup, soon.fingerprint)
-    connection = table.connections[slot]
+    _look_ahead_in_queue(table, queue, must_end)
+    if table.rests[slot] and not must_end:
+        table.rests[slot] -= 1
+        queues.push(state, table.rings, queue, slot)
+        return
+    connection, table.rests[slot] = table.connections[slot], 0
     is_news = queue == queues.NEW or has_news(connection)
     if must_end or connection.marks & r.ENDED or state.clock >= deadline(connection):
         _end(table, slot)
@@ -268,7 +283,36 @@ def _visit(table: _Table, queue: int, must_end: bool) -> None:
         and state.clock - connection.seen < MINUTE + _BETWEEN_VISITS
     ):
         _report(table, slot, 0)  # it has fallen silent since its last record
-    queues.push(state, table.rings, _next_queue(connection, state.clock), slot)
+    queue = _next_queue(connection, state.clock)
+    queues.push(state, table.rings, queue, slot)
+    if queue == queues.ESTABLISHED and not has_news(connection):
+        table.rests[slot] = _idle_visits(connection, state.clock)
+
+
+@helper
+def _look_ahead_in_queue(table: _Table, queue: int, must_end: bool) -> None:
+    state = table.state[0]
+    later = queues.entry_at(state, table.rings, queue, 2 * _VISITS_AHEAD).slot
+    if must_end or not table.rests[later]:
+        prefetch(table.connections, later)
+    soon = queues.entry_at(state, table.rings, queue, _VISITS_AHEAD).slot
+    if must_end or not (table.rests[soon] or queue in (queues.NEW, queues.UNSETTLED)):
+        connection = table.connections[soon]
+        if must_end or state.clock >= deadline(connection):
+            expect(table.lookup, connection.fingerprint)
+
+
+@helper
+def _idle_visits(connection: Record, now: int) -> int:
+    """How many surely come before its deadline, its next minute, and the next doubling of its age."""
+    age = now - connection.start
+    doubled = queues.VISITS_APART
+    while doubled <= age:
+        doubled *= 2
+    quiet = min(deadline(connection) - now, MINUTE - age % MINUTE, doubled - age)
+    if age % MINUTE < TICK_LENGTH:  # the next visit may still count as the first of this minute
+        quiet = 0
+    return int(max(quiet - 1, 0) // _BETWEEN_VISITS)
 
 
 @helper

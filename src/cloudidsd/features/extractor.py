@@ -20,7 +20,7 @@ def connection_records(batches: Iterable[Frames], layout: str = "csv") -> Iterat
 def all_snapshots(batches: Iterable[Frames]) -> Iterator[Snapshots]:
     """What a running detector would classify."""
     sampler = SnapshotSampler()
-    return _filled(sampler.take(each.reports) for each in read_frames(batches))
+    return (sampler.take() for each in read_frames(batches) if sampler.count(each.reports))
 
 
 def _filled(parts: Iterable[Snapshots]) -> Iterator[Snapshots]:

@@ -13,6 +13,7 @@ import numpy as np
 from cloudidsd.arrays import copied
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.records import write_record
+from cloudidsd.connections.tracker import MAX_REPORTS
 from cloudidsd.features import channels, failures, sources, targets, traits
 from cloudidsd.features.catalog import FEATURES, KDD_WINDOW_NAMES
 from cloudidsd.features.rows import write_connection, write_context, write_kdd
@@ -25,6 +26,7 @@ from cloudidsd.tables import ABSENT
 
 MAX_PER_TICK = 1024
 """Snapshots for sources, and as many again for targets."""
+MAX_HELD = 512
 
 _STREAM = failures.NONE  # the lanes that follow it are the ways of failing
 _MALFORMED, _UNSERVED, _WASTED, _OPEN, _CLOSED, _WEB = range(len(failures.WAYS), LANES)
@@ -36,7 +38,7 @@ _MANY_HOSTS, _STANDS_OUT = 16, 8
 _MANY_HELD = 16
 _WEB_SAMPLING = 16
 _BULK = 8  # packets in one report
-_MAX_REPORTS = 2100
+_ROOM = MAX_HELD + 2 * (MAX_PER_TICK + MAX_REPORTS)
 
 _WAITING = np.dtype([("number", "i8"), ("owner", "i8"), ("lane", "i8"), ("weight", "i8")])
 _STATE = np.dtype([("reports", "i8"), ("shed", "i8"), ("lengths", "i8", (2,))])
@@ -54,18 +56,21 @@ class SnapshotSampler:
         self._queue = _Queue(
             np.zeros(1, _STATE), np.zeros((2, MAX_PER_TICK), _WAITING), np.zeros((2, MAX_PER_TICK), r.REPORT)
         )
-        self._subjects = np.zeros(0, SUBJECT)
-        self._features = np.zeros((0, len(FEATURES)), np.float32)
+        self._subjects, self._features = (
+            np.zeros(_ROOM, SUBJECT),
+            np.zeros((_ROOM, len(FEATURES)), np.float32),
+        )
+        self._held = 0
 
-    def take(self, reports: Array) -> Snapshots:
-        room = 2 * (MAX_PER_TICK + max(len(reports), _MAX_REPORTS))
-        if len(self._subjects) < room:
-            self._subjects, self._features = (
-                np.zeros(room, SUBJECT),
-                np.zeros((room, len(FEATURES)), np.float32),
-            )
-        count = _sample(self.views, self._queue, reports, self._subjects, self._features)
-        return Snapshots(copied(self._subjects[:count]), self._features[:count].copy())
+    def count(self, reports: Array) -> int:
+        """One batch. Returns how many snapshots are held; from MAX_HELD on, `take` is due."""
+        assert self._held < MAX_HELD and len(reports) <= MAX_REPORTS
+        self._held = _sample(self.views, self._queue, reports, self._subjects, self._features, self._held)
+        return self._held
+
+    def take(self) -> Snapshots:
+        held, self._held = self._held, 0
+        return Snapshots(copied(self._subjects[:held]), self._features[:held].copy())
 
     def compute_only(self, features: Iterable[str]) -> None:
         """KDD's windows cost the most, and few bundles read them. Left out, their columns are 0."""
@@ -77,8 +82,7 @@ class SnapshotSampler:
 
 
 @kernel
-def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, features: Array) -> int:
-    count = 0
+def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, features: Array, count: int) -> int:
     for number in range(len(reports)):
         look_ahead(views, reports, number)
         report = reports[number]

@@ -9,7 +9,7 @@ from cloudidsd.connections import reports as r
 from cloudidsd.features.snapshots import ANSWERED_PORTS
 from cloudidsd.features.windows import add, add_distinct, advance, window_fields
 from cloudidsd.jit import Array, Record, helper
-from cloudidsd.tables import ABSENT, Cache, claim, find, mix
+from cloudidsd.tables import ABSENT, Cache, claim, fetch_vacancy, find, mix
 from cloudidsd.units import HOUR
 
 MAX_SCANS = 16_384
@@ -46,6 +46,7 @@ def bring_up(cache: Cache, scans: Array, key: int, report: Record, may_begin: bo
     if slot != ABSENT:
         advance(scans[slot], report, is_new, TRIES)
         if is_new:
+            fetch_vacancy(cache, scans, report.clock)
             scans[slot].place = scans[slot].answers = 0
     return slot
 

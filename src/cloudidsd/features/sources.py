@@ -20,7 +20,18 @@ from cloudidsd.features.windows import (
     window_fields,
 )
 from cloudidsd.jit import Array, Record, helper, widened
-from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, find, mix, new_cache
+from cloudidsd.tables import (
+    ABSENT,
+    Cache,
+    claim,
+    expect,
+    fetch_vacancy,
+    find,
+    likely_slot,
+    mix,
+    new_cache,
+    send_for,
+)
 from cloudidsd.units import FOREVER, HOUR, MINUTE, NEVER
 
 MAX_SOURCES = 16_384
@@ -100,22 +111,31 @@ def find_scan(sources: Sources, seed: int, source: Record, report: Record, axis:
 
 
 @helper
-def send_for_contacts(
-    sources: Sources, seed: int, source: Record, report: Record, is_second_round: bool
-) -> None:
-    """Look ahead to the contacts that counting this report is likely to touch."""
-    key = source_key(seed, report) + source.born
-    last = ENDPOINTS if traits.is_work(report) else SUBNETS
-    for counter in range(ENDPOINTS if report.outcome == r.ANSWERED else _TROUBLED, last + 1):
-        contact = _contact_key(key, counter, report.dst_high, report.dst_low, _port(report))
-        if is_second_round:
-            fetch(sources.contacts, sources.contact_times, contact)
-        else:
-            expect(sources.contacts.lookup, contact)
-    if not (source.has_many or is_second_round):
-        for counter in range(_TROUBLED, SUBNETS + 1):
-            contact = _contact_key(key, counter, source.dst_high, source.dst_low, source.dst_port)
-            expect(sources.contacts.lookup, contact)
+def send_for_contacts(sources: Sources, seed: int, report: Record, is_second_round: bool) -> None:
+    """Look ahead to the contacts and scans that counting this first report is likely to touch."""
+    key = source_key(seed, report)
+    slot = likely_slot(sources.cache.lookup, key)
+    if slot == ABSENT:
+        return
+    source, port, is_work = sources.rows[slot], _port(report), traits.is_work(report)
+    key += source.born
+    if not source.has_many:
+        if report.dst_low == source.dst_low and port == source.dst_port:
+            return
+        for counter in range(_TROUBLED, _TROUBLED if is_second_round else SUBNETS + 1):
+            expect(
+                sources.contacts.lookup,
+                _contact_key(key, counter, source.dst_high, source.dst_low, source.dst_port),
+            )
+    for counter in range(
+        ENDPOINTS if report.outcome == r.ANSWERED else _TROUBLED, (ENDPOINTS if is_work else SUBNETS) + 1
+    ):
+        if counter != REFUSED:
+            contact = _contact_key(key, counter, report.dst_high, report.dst_low, port)
+            send_for(sources.contacts, sources.contact_times, contact, is_second_round)
+    for axis in range(2 if source.totals[HOURS, MISSES] or not is_work else 0):
+        scan = scans.scan_key(key, axis, report.dst_high, report.dst_low, port)
+        send_for(sources.scan_cache, sources.scan_rows, scan, is_second_round)
 
 
 @helper
@@ -142,6 +162,7 @@ def count_source(sources: Sources, seed: int, report: Record, is_calm: bool) -> 
     advance(source, report, is_new, MISSES)
     port = _port(report)
     if is_new:
+        fetch_vacancy(sources.cache, sources.rows, report.clock)
         source.dst_high, source.dst_low, source.dst_port = report.dst_high, report.dst_low, port
         source.tried_at = source.probed_at = source.missed_at = source.troubled_at = NEVER
         source.born, source.has_many, source.answers, source.src_port = report.clock, False, 0, -1

@@ -19,11 +19,12 @@ from cloudidsd.features.sources import (
 )
 from cloudidsd.features.windows import HOURS, SECONDS, add, add_distinct, advance
 from cloudidsd.jit import Array, Record, helper
-from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, new_cache, new_seed
+from cloudidsd.tables import ABSENT, Cache, claim, fetch_vacancy, new_cache, new_seed, prefetch, send_for
 from cloudidsd.units import HOUR, NEVER
 
 _CALM_FAILURES = 20
-_REPORTS_AHEAD = 16
+_STEP = 3  # reports between two rounds of looking ahead
+_TARGETS_AT_HAND = 64  # so few stay in the processor's cache
 _WORTH = 4 * HOUR
 _LOGIN_WORTH = 4 * HOUR  # so that visitors do not push a slow guesser out
 _STATE = np.dtype(
@@ -34,7 +35,6 @@ _STATE = np.dtype(
         ("reports", "i8"),
         ("answered", "i8"),
         ("has_kdd", "?"),
-        ("returning", "i8", (_REPORTS_AHEAD, 2)),  # for `look_ahead`: known sources' reports and slots
     ]
 )
 
@@ -66,7 +66,7 @@ class Views(NamedTuple):
 def new_views() -> Views:
     # The last row of each table stays blank, and stands for an owner that is absent.
     return Views(
-        np.array([(new_seed(), NEVER, 0, 0, 0, True, 0)], _STATE),
+        np.array([(new_seed(), NEVER, 0, 0, 0, True)], _STATE),
         new_sources(),
         new_cache(targets.MAX_TARGETS),
         np.zeros(targets.MAX_TARGETS + 1, targets.TARGET),
@@ -81,27 +81,28 @@ def new_views() -> Views:
 
 @helper
 def look_ahead(views: Views, reports: Array, number: int) -> None:
-    """Call this before each report. Now and then it sends for the windows that the next ones will need."""
-    if number % _REPORTS_AHEAD:
-        return
-    coming, state = reports[number : number + _REPORTS_AHEAD], views.state[0]
-    seed, returning = state.seed, 0
-    for ahead in range(len(coming)):
-        expect(views.sources.cache.lookup, source_key(seed, coming[ahead]))
-        if traits.is_session(coming[ahead]):
-            expect(views.channel_cache.lookup, channels.channel_key(seed, coming[ahead]))
-    for ahead in range(len(coming)):
-        report = coming[ahead]
-        slot = fetch(views.sources.cache, views.sources.rows, source_key(seed, report))
-        if slot != ABSENT and report.occasion & r.FIRST:
-            state.returning[returning, 0], state.returning[returning, 1] = ahead, slot
-            returning += 1
-        if traits.is_session(report):
-            fetch(views.channel_cache, views.channels, channels.channel_key(seed, report))
-    for round_number in range(2):
-        for place in range(returning):
-            report, source = coming[state.returning[place, 0]], views.sources.rows[state.returning[place, 1]]
-            send_for_contacts(views.sources, seed, source, report, round_number == 1)
+    """Call this before each report. It sends for the windows that later ones will need.
+
+    Those of contacts and scans come last, since it takes the source's own row to find them.
+    """
+    seed = views.state[0].seed
+    for step in range(2):
+        far, near = number + (4 - step) * _STEP, number + (2 - step) * _STEP
+        if far < len(reports) and reports[far].occasion & r.NEWS:
+            _send_for_parties(views, seed, reports[far], step == 1)
+        if near < len(reports) and reports[near].occasion & r.FIRST:
+            send_for_contacts(views.sources, seed, reports[near], step == 1)
+
+
+@helper
+def _send_for_parties(views: Views, seed: int, report: Record, is_second_round: bool) -> None:
+    send_for(views.sources.cache, views.sources.rows, source_key(seed, report), is_second_round)
+    if traits.is_session(report):
+        send_for(views.channel_cache, views.channels, channels.channel_key(seed, report), is_second_round)
+    if views.target_cache.cursor[0].used > _TARGETS_AT_HAND:
+        slot = send_for(views.target_cache, views.targets, targets.target_key(seed, report), is_second_round)
+        if slot != ABSENT and report.outcome != r.ANSWERED:
+            prefetch(views.failures[slot], failures.way_of(report, report.outcome))
 
 
 @helper
@@ -132,6 +133,7 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
     is_calm = target.totals[SECONDS, targets.FAILED] < _CALM_FAILURES
     source_slot, troubled_before = count_source(views.sources, state.seed, report, is_calm)
     if is_new:
+        fetch_vacancy(views.target_cache, views.targets, report.clock)
         troubled_before = NEVER
         failures.forget(views.failures[target_slot])
     if report.occasion & r.FIRST and traits.troubles_target(report):
@@ -149,6 +151,7 @@ def count_report(views: Views, report: Record) -> tuple[int, int, int]:
         channel = views.channels[channel_slot]
         _bring_up(channel, report, is_new, channels.SESSIONS)
         if is_new:
+            fetch_vacancy(views.channel_cache, views.channels, report.clock)
             channel.src_bytes = channel.dst_bytes = channel.short_at = NEVER
             channel.streak = 0
         channels.count_channel(channel, report)

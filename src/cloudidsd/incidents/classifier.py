@@ -12,6 +12,8 @@ from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.model.scorer import ATTACK
 
+_TINY = float(np.finfo(np.float32).tiny)
+
 
 class SnapshotClassifier:
     """A verdict is 0 for normal, or else 1 + a position in `detectors`."""
@@ -30,9 +32,11 @@ class SnapshotClassifier:
                 self._columns[verdict] = bundle.classes.index(label)
         counts = [detectors[verdict - 1].least_counts for verdict in self._columns]
         self._scores_all = not all(counts)
-        self._counted = [COLUMN[name] for each in counts for name in each]
-        self._least = np.array([least for each in counts for least in each.values()], np.float32)
         self._facts = {COLUMN[name]: n for n, each in enumerate(detectors, 1) for name in each.facts}
+        signs = [(COLUMN[name], least) for each in counts for name, least in each.items()]
+        signs += [(column, _TINY) for column in self._facts]
+        self._counted = np.array([column for column, _ in signs], np.intp)
+        self._least = np.array([least for _, least in signs], np.float32)
 
     def warm_up(self) -> None:
         self._scorer.warm_up()
@@ -40,16 +44,18 @@ class SnapshotClassifier:
     def verdicts(self, features: Array) -> tuple[Array, Array]:
         """For each row, its verdict and the confidence that it is not normal."""
         verdicts, confidence = np.zeros(len(features), np.int8), np.zeros(len(features), np.float32)
-        rows = np.flatnonzero((features[:, self._counted] >= self._least).any(axis=1) | self._scores_all)
-        if len(rows):
-            probabilities = self._scorer.score(features[rows])
-            confidence[rows] = 1 - probabilities[:, 0]
-            probabilities *= probabilities >= self._thresholds
-            if (flagged := probabilities.any(axis=1)).any():
-                verdicts[rows[flagged]] = self._choose(features[rows[flagged]], probabilities[flagged])
+        is_suspect = (features.take(self._counted, axis=1) >= self._least).any(axis=1)
+        if not len(rows := np.flatnonzero(is_suspect | self._scores_all)):
+            return verdicts, confidence
+        suspects = features if len(rows) == len(features) else features.take(rows, axis=0)
+        probabilities = self._scorer.score(suspects)
+        confidence[rows] = 1 - probabilities[:, 0]
+        probabilities *= probabilities >= self._thresholds
+        if len(flagged := np.flatnonzero(probabilities.any(axis=1))):
+            verdicts[rows[flagged]] = self._choose(suspects.take(flagged, axis=0), probabilities[flagged])
         for column, verdict in self._facts.items():
-            if (holds := features[:, column] > 0).any():
-                verdicts[holds], confidence[holds] = verdict, 1
+            if len(holding := rows[suspects[:, column] > 0]):
+                verdicts[holding], confidence[holding] = verdict, 1
         return verdicts, confidence
 
     def _choose(self, features: Array, probabilities: Array) -> Array:
@@ -62,11 +68,11 @@ class SnapshotClassifier:
                     features, self._raised
                 )
                 if detector.is_fallback:
-                    merit[verdict] = np.minimum(merit[verdict], np.finfo(np.float32).tiny)
+                    merit[verdict] = np.minimum(merit[verdict], _TINY)
         choice: Array = merit.argmax(axis=0)
         best = merit.max(axis=0)
         for verdict in self._columns:
-            if (contested := (choice != verdict) & (best > np.finfo(np.float32).tiny)).any():
+            if (contested := (choice != verdict) & (best > _TINY)).any():
                 choice[contested & self.detectors[verdict - 1].prevails(features, merit[verdict], best)] = (
                     verdict
                 )

@@ -1,7 +1,7 @@
 """The protocol of a detection: which input is evidence, and how it is grouped."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -34,8 +34,8 @@ class Watchlist(Protocol):
     def revive(self, seen: Observation) -> Activity | None:
         """The attack that this is grave news of, if it is, with the snapshot added."""
 
-    def select_exchanges(self, exchanges: Array) -> list[Observation]:
-        """Those that it wants to hear."""
+    def select_exchanges(self, exchanges: Array, kinds: Container[int]) -> list[Observation]:
+        """Those that it wants to hear. `kinds` are all that occur among them."""
 
     def hear(
         self, seen: Observation, site: Site, has_incident: Callable[[Party], bool]
@@ -63,6 +63,11 @@ class Detector(ABC):
     """Tells an attack that stands out, and so still gets its own incident."""
     site = Site()
     """Kept up to date for those that read records or exchanges."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the site gives it nothing to do, so that it need not be shown any record or exchange."""
+        return False
 
     @abstractmethod
     def new_activity(self) -> Activity: ...
@@ -105,6 +110,8 @@ class ExchangeDetector(Detector):
 class CountingDetector(Detector):
     """Counts every exchange in a table of its own, and makes an observation only of what it has flagged."""
 
+    exchange_kind: int
+    """Batches that have none of this kind are kept from it."""
     due = FOREVER
     """The clock at which it next has something to judge, even if no more exchanges come."""
 

@@ -82,7 +82,12 @@ def _keep(data: Array, packets: Array, kept: Array, ends: Array, total: int) -> 
                 np.int32(packet.src_low),
                 np.int32(packet.dst_low),
             )
-            _copy(data[packet.header_at : packet.header_at + packet.header_length], entry.header)
+            # A fixed size is copied at once. What follows the headers is never written out.
+            start = data[packet.header_at :]
+            if len(start) >= _HEADER_BYTES:
+                _copy(start[:_HEADER_BYTES], entry.header)
+            else:
+                _copy(start, entry.header)
             total += 1
     return total
 

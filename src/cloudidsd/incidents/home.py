@@ -1,6 +1,5 @@
 """Which ends of a connection are our own hosts."""
 
-import functools
 from ipaddress import ip_network
 
 import numpy as np
@@ -23,6 +22,7 @@ _UNROUTED_NETWORKS = tuple(
         ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/127", "fe80::/10", "ff00::/8"),
     )
 )
+_latest: tuple[Site | None, Array] = None, np.zeros(0)
 
 
 def sides(rows: Array, site: Site) -> Array:
@@ -34,7 +34,11 @@ def sides(rows: Array, site: Site) -> Array:
 
 def zones_of(site: Site) -> Array:
     """What `sides_of` takes. Where no home is known, it is the private ranges."""
-    return _zones(site.home_networks or PRIVATE, site.neighbours)
+    global _latest
+    known, zones = _latest
+    if site is not known:  # to hash its networks for each batch would cost too much
+        _, zones = _latest = site, _zones(site.home_networks or PRIVATE, site.neighbours)
+    return zones
 
 
 def warm_up() -> None:
@@ -42,7 +46,6 @@ def warm_up() -> None:
         sides(np.zeros(0, layout), Site())
 
 
-@functools.lru_cache(4)
 def _zones(home: tuple[Network, ...], neighbours: tuple[Network, ...]) -> Array:
     groups = (home, neighbours, _UNROUTED_NETWORKS)
     ranges = address_ranges([network for group in groups for network in group])

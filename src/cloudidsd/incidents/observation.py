@@ -74,7 +74,7 @@ def as_dicts(rows: Array, places: Array | None = None) -> Iterator[dict[str, Any
     if not len(rows):
         return
     layout, blank, conversions = _layout_of(rows.dtype)
-    for values in layout.iter_unpack(as_bytes(rows)):
+    for values in layout.iter_unpack(as_bytes(rows).data):
         fields = blank.copy()
         fields.update(zip(blank, values, strict=False))
         for name, convert in conversions:

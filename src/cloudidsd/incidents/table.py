@@ -12,6 +12,7 @@ from typing import cast
 
 import numpy as np
 
+from cloudidsd.connections.records import RECORD
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.activity import Activity, Claim
@@ -28,10 +29,10 @@ from cloudidsd.incidents.detector import (
 from cloudidsd.incidents.evidence import RecentHeaders
 from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.incidents.observation import Observation, as_dicts
-from cloudidsd.incidents.parties import OpenParties, digests
+from cloudidsd.incidents.parties import OpenParties
 from cloudidsd.incidents.party import NETWORK, Address, Party, network_of
 from cloudidsd.incidents.publisher import Publisher
-from cloudidsd.incidents.site import within
+from cloudidsd.incidents.site import Site, within
 from cloudidsd.jit import Array
 from cloudidsd.protocols.exchanges import EXCHANGE
 from cloudidsd.units import FOREVER, NEVER, SECOND
@@ -44,7 +45,7 @@ Key = tuple[Detector, Party | None]
 _Sighting = tuple[Observation, Detector | None]
 
 _NONE_OPEN: dict[Key, Activity] = {}
-NO_EXCHANGES = np.zeros(0, EXCHANGE)
+NO_RECORDS, NO_EXCHANGES = np.zeros(0, RECORD), np.zeros(0, EXCHANGE)
 _GROWTH_INTERVAL, _GROWTH_SLOWDOWN, _SLOWEST_GROWTH = 2 * SECOND, 10, 30 * SECOND
 
 
@@ -74,6 +75,8 @@ class IncidentTable:
         self._remembered: OrderedDict[Key, Activity] = OrderedDict()  # not yet enough, or closed
         self._reviews: list[tuple[int, int, Key]] = []
         self._counters = [reader for reader in readers if isinstance(reader, CountingDetector)]
+        self._selectors = [each for each in readers if isinstance(each, RecordDetector | ExchangeDetector)]
+        self._site: Site | None = None
         self._counters_due = FOREVER
         self._postponed: list[tuple[int, int, Observation, Detector]] = []
         self._order = itertools.count()
@@ -88,7 +91,7 @@ class IncidentTable:
         return len(self._open) / MAX_OPEN
 
     def take(
-        self, snapshots: Snapshots, records: Array | None = None, exchanges: Array | None = None
+        self, snapshots: Snapshots, records: Array = NO_RECORDS, exchanges: Array = NO_EXCHANGES
     ) -> Verdicts:
         subjects, features = snapshots.subjects, snapshots.features
         verdicts, confidence = self._publisher.classifier.verdicts(features)
@@ -98,17 +101,20 @@ class IncidentTable:
         if self.verdict_counts[1:].any():
             for watchlist in self.watchlists.values():
                 watched |= watchlist.select(features)
-        if not (self._open or observations or watched.any()):
-            return Verdicts(snapshots, verdicts, confidence, np.zeros(len(subjects), np.uint64))
-        sources, targets = (
-            digests(subjects[f"{end}_high"], subjects[f"{end}_low"]) for end in ("src", "dst")
+        if not (len(subjects) and (self._open or watched.any())):
+            self._observe_in_order(observations)
+            return Verdicts(snapshots, verdicts, confidence, self._parties.incidents_of(subjects))
+        incidents, changes = self._parties.incidents_of(subjects), self._parties.changes
+        watched |= self._parties.is_followed(subjects, "src", self._follows_source.take(verdicts))
+        watched |= self._parties.is_followed(subjects, "dst", self._follows_target.take(verdicts)) & (
+            confidence > 0
         )
-        incidents = self._parties.incidents_of(subjects, sources, targets)
-        watched |= self._is_followed(sources, self._follows_source[verdicts])
-        watched |= self._is_followed(targets, self._follows_target[verdicts]) & (confidence > 0)
         rows = np.flatnonzero(watched)
-        self._observe_in_order(observations, self._sightings(snapshots, rows, confidence, verdicts))
-        incidents = np.where(incidents, incidents, self._parties.incidents_of(subjects, sources, targets))
+        self._observe_in_order(
+            observations, self._sightings(snapshots, rows, confidence, verdicts) if len(rows) else ()
+        )
+        if self._parties.changes != changes:
+            incidents = np.where(incidents, incidents, self._parties.incidents_of(subjects))
         return Verdicts(snapshots, verdicts, confidence, incidents)
 
     def _sightings(
@@ -124,11 +130,6 @@ class IncidentTable:
         for row, fields, certainty, verdict in zip(*facts, strict=True):
             features = snapshots.features[row].copy()  # a view would keep the whole batch alive
             yield Observation(fields, features, certainty, verdict), self._by_verdict[verdict]
-
-    def _is_followed(self, parties: Array, is_flagged: Array) -> Array:
-        """The rows whose party has an incident, or may get one among these rows."""
-        has_incident: Array = self._parties.incident_of(parties) != 0
-        return has_incident | np.isin(parties, parties[is_flagged]) if is_flagged.any() else has_incident
 
     def take_logged(self, records: Array, exchanges: Array) -> None:
         self._observe_in_order(self._selected(records, exchanges))
@@ -188,29 +189,32 @@ class IncidentTable:
         for key in list(self._open):
             self._close(key, clock)
 
-    def _selected(self, records: Array | None, exchanges: Array | None) -> list[_Sighting]:
+    def _selected(self, records: Array, exchanges: Array) -> list[_Sighting]:
+        if (site := self._publisher.site) is not self._site:
+            self._site = site
+            for reader in self._readers:
+                reader.site = site
         found: list[_Sighting] = []
-        for reader in self._readers:
-            reader.site = self._publisher.site
-            if isinstance(reader, ExchangeDetector) and exchanges is not None and len(exchanges):
-                found += [
-                    (seen, reader)
-                    for seen in reader.observations(exchanges, reader.select_exchanges(exchanges))
-                ]
-            if isinstance(reader, RecordDetector) and records is not None and len(records):
+        for reader in self._selectors:
+            if isinstance(reader, ExchangeDetector) and len(exchanges) and not reader.is_idle:
+                chosen = reader.select_exchanges(exchanges)
+                found += [(seen, reader) for seen in reader.observations(exchanges, chosen)]
+            if isinstance(reader, RecordDetector) and len(records) and not reader.is_idle:
                 found += [(seen, reader) for seen in reader.observations(records, reader.select(records))]
-        if exchanges is not None and len(exchanges):
-            self._count(self._counters, exchanges, NEVER)
+        if kinds := exchanges["kind"].tobytes():
+            self._count([each for each in self._counters if each.exchange_kind in kinds], exchanges, NEVER)
             for owner, watchlist in self.watchlists.items():
-                found += [(seen, owner) for seen in watchlist.select_exchanges(exchanges)]
-        if self._sieve and records is not None:
-            notes = self._sieve.notes(records, NO_EXCHANGES if exchanges is None else exchanges)
-            found += [(note, None) for note in notes]
+                found += [(seen, owner) for seen in watchlist.select_exchanges(exchanges, kinds)]
+        if self._sieve and (len(records) or len(exchanges)):
+            found += [(note, None) for note in self._sieve.notes(records, exchanges)]
         return found
 
     def _observe_in_order(self, observations: list[_Sighting], snapshots: Iterable[_Sighting] = ()) -> None:
-        clock = None
-        for seen, detector in heapq.merge(sorted(observations, key=_clock), snapshots, key=_clock):
+        clock, sightings = None, snapshots
+        if observations:
+            observations.sort(key=_clock)
+            sightings = heapq.merge(observations, snapshots, key=_clock) if snapshots else observations
+        for seen, detector in sightings:
             if seen.clock != clock:
                 self.pass_time(clock := seen.clock)
             if seen.is_snapshot:

@@ -53,6 +53,8 @@ DRAFT = np.dtype(
 
 DIALOGUE = np.dtype(
     [
+        ("start_time", "i8"),  # with `slot`, it tells the connection
+        ("slot", "i4"),
         # These pairs are by the side of the connection.
         ("next", "i8", (2,)),  # the offset of the first byte that is neither read, carried nor skipped
         ("carry", "i2", (2,)),  # which buffer holds the start of a message

@@ -7,7 +7,7 @@ import numpy as np
 from cloudidsd.decode.ip import is_ipv4
 from cloudidsd.jit import Array, Record, checked_helper, checked_routine
 from cloudidsd.protocols import text
-from cloudidsd.tables import ABSENT, Cache, claim, find, mix, new_cache
+from cloudidsd.tables import ABSENT, Cache, claim, expect, find, mix, new_cache
 from cloudidsd.units import HOUR
 
 MAX_ADDRESSES = 8192
@@ -69,6 +69,13 @@ def slot_of(names: Names, seed: int, ends: Record) -> int:
     if slot == ABSENT:
         slot = find(cache.lookup, cache.keys, _key(seed, 0, 0, ends.dst_high, ends.dst_low))
     return slot
+
+
+@checked_helper
+def expect_ends(names: Names, seed: int, ends: Record) -> None:
+    """Look ahead to `slot_of`."""
+    if names.cache.cursor[0].used:
+        expect(names.cache.lookup, _key(seed, ends.src_high, ends.src_low, ends.dst_high, ends.dst_low))
 
 
 @checked_routine

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloudidsd.arrays import copied, joined
+from cloudidsd.arrays import copied, joined, viewed
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.budgets import new_budgets, spend
 from cloudidsd.connections.records import RECORD, has_record, write_record
+from cloudidsd.connections.tracker import MAX_CONNECTIONS
 from cloudidsd.decode import packets as p
 from cloudidsd.decode.addresses import Network
 from cloudidsd.decode.ip import is_ipv4
@@ -18,7 +19,16 @@ from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, checked
 from cloudidsd.protocols import bursts, dns, drafts, echoes, names, sip, ssh, streams, text, tls
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols.dialogues import CLIENT, DIALOGUE, SERVER, with_plain_text
-from cloudidsd.tables import ABSENT, Cache, claim, expect, fetch, find, mix, new_cache, prefetch, release
+from cloudidsd.tables import (
+    ABSENT,
+    Cache,
+    fetch_vacancy,
+    new_cache,
+    prefetch,
+    prefetch_start,
+    release,
+    take_slot,
+)
 from cloudidsd.units import MINUTE, SECOND
 
 _log = logging.getLogger(__name__)
@@ -33,13 +43,15 @@ _ECHOES_DIALOGUE = MAX_DIALOGUES + 1
 _SESSION_WORTH = 10 * MINUTE
 _ECHOES, _ECHO_REPLIES = (8, 128), (0, 129)
 _PLAIN_RECORD = with_plain_text(RECORD)
-_SEGMENTS_AHEAD = 4
+_AHEAD = 6
 _STATE = np.dtype([(name, "i8") for name in ("segment", "report", "record", "owner", "unread")])
 
 
 class _Space(NamedTuple):
     state: Array
     cache: Cache
+    owners: Array
+    """For each slot of the connection table, 1 + its latest dialogue."""
     budgets: Array
     heads: Array
     pool: drafts.Drafts
@@ -47,7 +59,9 @@ class _Space(NamedTuple):
 
 
 class ProtocolReader:
-    def __init__(self, heads: Array, proxies: Sequence[Network] = ()) -> None:
+    def __init__(
+        self, heads: Array, proxies: Sequence[Network] = (), max_connections: int = MAX_CONNECTIONS
+    ) -> None:
         """`heads` are the decoder's."""
         # Two more: one that is copied to wipe the others, and one that stands for all of ICMP's.
         dialogues = np.zeros(MAX_DIALOGUES + 2, DIALOGUE)
@@ -55,6 +69,7 @@ class ProtocolReader:
         self._space = _Space(
             np.zeros(1, _STATE),
             new_cache(MAX_DIALOGUES),
+            np.zeros(max_connections, np.int16),
             new_budgets(),
             heads,
             drafts.new_drafts(dialogues, _BATCH + _MOST_FROM_ONE_STEP),
@@ -62,6 +77,10 @@ class ProtocolReader:
         )
         self._space.streams.span["seed"] = self._space.pool.state["seed"]
         self._space.state["owner"], self.faults = ABSENT, 0
+        self._given, self._given_count = (
+            viewed(self._space.pool.given, x.EXCHANGE),
+            self._space.pool.state["given"],
+        )
 
     def trust(self, proxies: Sequence[Network]) -> None:
         self._space = self._space._replace(
@@ -80,8 +99,7 @@ class ProtocolReader:
         interim: bool = True,
     ) -> Array:
         """Returns the exchanges that were over by `clock`. `records` are those of these reports."""
-        space, parts, plain = self._space, [], records.view(_PLAIN_RECORD)
-        space.state["segment"] = space.state["report"] = space.state["record"] = 0
+        space, parts, plain = self._space, [], viewed(records, _PLAIN_RECORD)
         occasions, is_done = r.FINAL | r.INTERIM * interim, False
         while not is_done:
             try:
@@ -90,8 +108,8 @@ class ProtocolReader:
                 if space.state[0]["owner"] == ABSENT:
                     raise
                 self._abandon_dialogue()
-            parts.append(copied(space.pool.given[: space.pool.state[0]["given"]]))
-        return (joined(parts) if len(parts) > 1 else parts[0]).view(x.EXCHANGE)
+            parts.append(copied(self._given[: self._given_count.item()]))
+        return joined(parts)
 
     def _abandon_dialogue(self) -> None:
         """A bounds check has caught a reader's mistake. That costs the rest of one connection."""
@@ -146,31 +164,47 @@ def _read(
             _take_segment(space, data, packets[segment.packet], segment)
             state.owner = ABSENT
         elif is_report:
+            _look_ahead_in_reports(space, reports, state.report)
             _take_report(space, reports[state.report], records, occasions)
             state.report += 1
         else:
+            state.segment = state.report = state.record = 0
             return True
     return False
 
 
 @helper
-def _key(space: _Space, connection: Record) -> int:
-    return mix(space.pool.state[0].seed, connection.slot, connection.start_time)
-
-
-@helper
 def _look_ahead(space: _Space, data: Array, packets: Array, segments: Array, number: int) -> None:
-    if number + 2 * _SEGMENTS_AHEAD < len(segments):
-        soon, later = segments[number + _SEGMENTS_AHEAD], segments[number + 2 * _SEGMENTS_AHEAD]
-        expect(space.cache.lookup, _key(space, later))
-        fetch(space.cache, space.pool.dialogues, _key(space, soon))
+    if number + 2 * _AHEAD < len(segments):
+        soon = segments[number + _AHEAD]
+        prefetch(space.owners, segments[number + 2 * _AHEAD].slot)
+        prefetch(packets, segments[number + 2 * _AHEAD].packet)
+        owner = space.owners[soon.slot]
+        if owner:
+            prefetch_start(space.pool.dialogues, owner - 1)
+            prefetch(space.cache.keys, owner - 1)
         prefetch(data, packets[soon.packet].header_at + packets[soon.packet].header_length)
 
 
 @helper
+def _look_ahead_in_reports(space: _Space, reports: Array, number: int) -> None:
+    if number + 2 * _AHEAD < len(reports) and space.cache.cursor[0].used:
+        soon = reports[number + _AHEAD]
+        prefetch(space.owners, reports[number + 2 * _AHEAD].slot)
+        owner = space.owners[soon.slot]
+        if owner:
+            prefetch(space.pool.dialogues, owner - 1)
+        if soon.occasion & (r.FINAL | r.INTERIM):
+            names.expect_ends(space.pool.names, space.pool.state[0].seed, soon)
+
+
+@helper
 def _dialogue_of(space: _Space, connection: Record) -> int:
-    owner = find(space.cache.lookup, space.cache.keys, _key(space, connection))
-    return owner if owner != ABSENT and space.pool.dialogues[owner].is_alive else ABSENT
+    owner = space.owners[connection.slot] - 1
+    if owner == ABSENT:
+        return ABSENT
+    dialogue = space.pool.dialogues[owner]
+    return int(owner) if dialogue.is_alive and dialogue.start_time == connection.start_time else ABSENT
 
 
 @helper
@@ -287,11 +321,19 @@ def _give_out_at_once(pool: drafts.Drafts, owner: int, clock: int) -> None:
 @checked_routine
 def _begin(space: _Space, packet: Record, segment: Record, from_client: bool) -> int:
     pool, ends = space.pool, space.streams.ends[0]
-    owner = claim(space.cache, _key(space, segment), segment.clock, 0)[0]
+    owner = take_slot(space.cache, segment.clock)
+    fetch_vacancy(space.cache, pool.dialogues, segment.clock)
     dialogue = pool.dialogues[owner]
     if dialogue.is_alive:
         drafts.give_out_all(pool, dialogue, segment.clock)
+    if space.owners[dialogue.slot] == owner + 1:
+        space.owners[dialogue.slot] = 0
     pool.dialogues[owner] = pool.dialogues[MAX_DIALOGUES]
+    dialogue.slot, dialogue.start_time, space.owners[segment.slot] = (
+        segment.slot,
+        segment.start_time,
+        owner + 1,
+    )
     dialogue.is_alive, dialogue.speaker = True, ABSENT
     drafts.describe(ends, packet, segment, from_client)
     slot = names.slot_of(pool.names, pool.state[0].seed, ends)
@@ -335,7 +377,7 @@ def _note_report(space: _Space, owner: int, report: Record) -> None:
     for count in range(r.CONTENT_COUNTS):
         report.content[count] = dialogue.content[count]
     if report.occasion & r.FINAL:
-        dialogue.is_alive = False
+        dialogue.is_alive, space.owners[report.slot] = False, 0
         release(space.cache, owner)
 
 

@@ -48,7 +48,8 @@ def read_frames(
 ) -> Iterator[Reading]:
     """A whole capture, with one record for each connection."""
     decoder = Decoder(EVERYWHERE)
-    tracker, reader = tracker or Tracker(every_end=True), ProtocolReader(decoder.heads, proxies)
+    tracker = tracker or Tracker(every_end=True)
+    reader = ProtocolReader(decoder.heads, proxies, tracker.capacity)
     for frames in batches:
         for packets in decoder.decode(frames):
             yield from read_packets(tracker, reader, frames.data, packets, interim=False)

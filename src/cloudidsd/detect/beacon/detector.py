@@ -3,7 +3,7 @@
 from cloudidsd.behaviour.context import CONTEXT, about_peer
 from cloudidsd.behaviour.habits import Host, Sort
 from cloudidsd.behaviour.judging import SeriesDetector
-from cloudidsd.behaviour.measures import gaps, median, quantile, variation
+from cloudidsd.behaviour.measures import gaps, median, median_and_variation, quantile, variation
 from cloudidsd.behaviour.note import Note
 from cloudidsd.behaviour.series import BY_PEER, IS_CROWDED, YOUNG
 from cloudidsd.behaviour.signs import Sign
@@ -44,22 +44,25 @@ class BeaconDetector(SeriesDetector):
             return True
         return bool(met and note.count > YOUNG and not (note.is_bare or host.is_new(note.peer)))
 
-    def measure(self, note: Note) -> list[float] | None:
-        if note.count < LEAST_CHECK_INS.of(self.site.minimums) or note.service == STRATUM:
-            return None
-        times, _, sent, received, marks = zip(*note.check_ins, strict=True)
+    def has_enough(self, note: Note) -> bool:
+        return note.count >= LEAST_CHECK_INS.of(self.site.minimums) and note.service != STRATUM
+
+    def measure(self, note: Note) -> list[float]:
+        times, _, sent, received, marks = note.series
         between = gaps(times)
-        period = median(between)
+        period, jitter, spread = median_and_variation(between, 0.5, _NEARLY_ALL)
+        (says, says_varies), (gets, gets_varies) = (
+            median_and_variation(each, 0.5) for each in (sent, received)
+        )
         return [
-            *(period / SECOND, variation(between), variation(between, _NEARLY_ALL)),
-            *(min(between) / period, max(between) / period),
-            *(median(sent), median(received), variation(sent), variation(received)),
-            *(sum(bool(each & mark) for each in marks) / len(marks) for mark in (IS_CROWDED, BY_PEER)),
-            *(note.is_in_session, not note.about("src_packets")),
+            *(period / SECOND, jitter, spread, min(between) / period, max(between) / period),
+            *(says, gets, says_varies, gets_varies),
+            *(len([each for each in marks if each & mark]) / len(marks) for mark in (IS_CROWDED, BY_PEER)),
+            *(note.is_in_session, note.is_unheard),
         ]
 
     def sign_of(self, note: Note, host: Host) -> Sign:
-        times, _, sent, received, _ = zip(*note.check_ins, strict=True)
+        times, _, sent, received, _ = note.series
         between = gaps(times)
         shortest, longest = (wording.span(quantile(between, each)) for each in (1 - _NEARLY_ALL, _NEARLY_ALL))
         pace = shortest if shortest == longest else f"{shortest} to {longest}"

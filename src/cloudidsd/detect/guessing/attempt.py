@@ -5,8 +5,9 @@ from typing import Any
 
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.observation import Observation
+from cloudidsd.protocols.exchanges import EXCHANGE
 
-FIELDS = [
+_FIELDS = [
     *("id", "clock", "time", "start", "last", "asked_at", "src_high", "src_low", "dst_high", "dst_low"),
     *(
         "src_port",
@@ -21,6 +22,7 @@ FIELDS = [
     ),
     *("origin", "service", "outcome", "account", "account_digest", "credential", "by_key"),
 ]
+LAYOUT = EXCHANGE[_FIELDS]
 
 
 class Attempt(Observation):

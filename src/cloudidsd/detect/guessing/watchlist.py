@@ -1,13 +1,14 @@
 """Every recent guesser, so that one who gets in is named however many others have come since."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from cloudidsd.arrays import viewed
 from cloudidsd.detect.guessing.activity import Guessing, is_at_database
-from cloudidsd.detect.guessing.attempt import FIELDS, Attempt
+from cloudidsd.detect.guessing.attempt import LAYOUT, Attempt
 from cloudidsd.detect.guessing.entry import LARGER_BY_BYTES, LONG_SESSION, Guesses
 from cloudidsd.detect.guessing.logins import DATABASES, MAX_GUESSERS, Logins
 from cloudidsd.detect.guessing.recent import Recent
@@ -20,6 +21,9 @@ from cloudidsd.incidents.site import Site
 from cloudidsd.jit import Array
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import SECOND
+
+_IS_OTHER_PORT = IS_WEB_PORT + LOGIN_SORT == 0
+_IS_OTHER_PORT[0] = False  # a log that does not tell it
 
 
 @dataclass(slots=True)
@@ -39,18 +43,24 @@ class Guessers:
         self._logins = Logins()
         self._web_servers: Recent[None] = Recent(4096)
 
-    def select_exchanges(self, exchanges: Array) -> list[Observation]:
-        kinds, ports = exchanges["kind"], exchanges["dst_port"]
-        is_web = (
-            (kinds == x.REQUEST) & (exchanges["status"] > 0) & (IS_WEB_PORT[ports] + LOGIN_SORT[ports] == 0)
+    def select_exchanges(self, exchanges: Array, kinds: Container[int]) -> list[Observation]:
+        if x.REQUEST in kinds:
+            self._note_web_servers(exchanges)
+        if x.LOGIN not in kinds:
+            return []
+        return list(
+            map(Attempt, as_dicts(viewed(exchanges, LAYOUT), np.flatnonzero(exchanges["kind"] == x.LOGIN)))
         )
-        is_web &= ports != 0  # a log that does not tell it
-        if is_web.any():
-            ends = (exchanges[name][is_web].tolist() for name in ("dst_high", "dst_low", "dst_port"))
-            for high, low, port in dict.fromkeys(zip(*ends, strict=True)):
-                self._web_servers.keep(((high, low), port), None)
-        logins = np.flatnonzero(kinds == x.LOGIN)
-        return [Attempt(fields) for fields in as_dicts(exchanges[FIELDS], logins)] if len(logins) else []
+
+    def _note_web_servers(self, exchanges: Array) -> None:
+        """Those at ports that are not the web's own."""
+        ports = exchanges["dst_port"]
+        if not (is_web := _IS_OTHER_PORT.take(ports)).any():
+            return
+        is_web &= (exchanges["kind"] == x.REQUEST) & (exchanges["status"] > 0)
+        ends = (exchanges[name][is_web].tolist() for name in ("dst_high", "dst_low", "dst_port"))
+        for high, low, port in dict.fromkeys(zip(*ends, strict=True)):
+            self._web_servers.keep(((high, low), port), None)
 
     def hear(self, seen: Observation, site: Site, has_incident: Callable[[Party], bool]) -> Attempt | None:
         assert isinstance(seen, Attempt)

@@ -51,6 +51,10 @@ class Hit(Observation):
 class ListDetector(CompromiseDetector, RecordDetector, ExchangeDetector):
     main_kind = "listed_peer"
 
+    @property
+    def is_idle(self) -> bool:
+        return not self.site.lists
+
     def new_activity(self) -> "Contacts":
         return Contacts()
 
@@ -60,8 +64,6 @@ class ListDetector(CompromiseDetector, RecordDetector, ExchangeDetector):
         return seen.src, None if seen.contact is Contact.VISIT else seen.domain or seen.dst
 
     def select(self, records: Array) -> Array:
-        if not self.site.lists:
-            return np.zeros(len(records), bool)
         is_answered = ~records["failed"] & (records["dst_packets"] + records["dst_bytes"] > 0)
         # Anyone can forge a datagram to us, and a handshake alone is a scan.
         is_session = (records["protocol"] == TCP) & (records["src_bytes"] > 0) & (records["dst_bytes"] > 0)
@@ -70,8 +72,6 @@ class ListDetector(CompromiseDetector, RecordDetector, ExchangeDetector):
 
     def select_exchanges(self, exchanges: Array) -> Array:
         """They tell of a long connection before its first record does."""
-        if not self.site.lists:
-            return np.zeros(len(exchanges), bool)
         kind, first = exchanges["kind"], exchanges["addresses"][:, 0]
         is_sunk = (exchanges["address_count"] > 0) & (first[:, 0] == 0) & np.isin(first[:, 1], _SINKHOLES)
         is_resolved = (kind == x.LOOKUP) & (exchanges["answer_count"] > 0) & ~is_sunk

@@ -55,9 +55,10 @@ class MiningDetector(SeriesDetector):
             priority=Priority.HIGH,
         )
 
+    def has_enough(self, note: Note) -> bool:
+        return note.is_in_session and note.count >= LEAST_CHECK_INS and note.service in (TLS, UNRECOGNISED)
+
     def measure(self, note: Note) -> list[float] | None:
-        if not note.is_in_session or note.count < LEAST_CHECK_INS or note.service not in (TLS, UNRECOGNISED):
-            return None
         jobs, shares = _jobs_and_shares(note)
         if len(jobs) < _LEAST_JOBS or len(shares) < _LEAST_SHARES:
             return None

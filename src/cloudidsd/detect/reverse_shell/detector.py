@@ -60,9 +60,10 @@ class ShellDetector(SeriesDetector):
         *CONTEXT,
     )
 
+    def has_enough(self, note: Note) -> bool:
+        return note.commands >= LEAST_COMMANDS.of(self.site.minimums) and note.service != STRATUM
+
     def measure(self, note: Note) -> list[float] | None:
-        if note.commands < LEAST_COMMANDS.of(self.site.minimums) or note.service == STRATUM:
-            return None
         commands = _commands(note)
         if len(answered := [command for command in commands if command.answer]) < 2:
             return None

@@ -43,7 +43,7 @@ def read_logs(paths: Sequence[str | os.PathLike[str]], site: Site, parser: LogPa
                 waiting[reader] = rows[cut:] if cut < len(rows) else next(reader, rows[:0])
                 if not len(waiting[reader]):
                     del waiting[reader]
-        merged = joined(parts) if len(parts) > 1 else parts[0]
+        merged = joined(parts)
         yield merged.take(np.argsort(merged["time"], kind="stable")) if len(parts) > 1 else merged
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cloudidsd.arrays import picked
+from cloudidsd.arrays import picked, viewed
 from cloudidsd.features.catalog import Feature
 from cloudidsd.incidents.activity import Activity
 from cloudidsd.incidents.counting.tables import Table, new_table
@@ -44,8 +44,8 @@ class Counting:
 
     def due_rows(self, table: Table, exchanges: Array, until: int, least: int, *context: Array) -> Array:
         out = np.empty(table.waiting + len(exchanges), table.rows.dtype)
-        count = self.kernel(np.ascontiguousarray(exchanges).view(ROW), until, least, table, out, *context)
-        rows = out[:count].view(self.row)
+        count = self.kernel(viewed(exchanges, ROW), until, least, table, out, *context)
+        rows = viewed(out[:count], self.row)
         return picked(rows, self.is_enough(rows, least)) if count else rows
 
     def matrix(self, rows: Array) -> Array:
@@ -64,7 +64,6 @@ class Flagged(Observation):
 
 class JudgingDetector(CountingDetector):
     counting: Counting
-    exchange_kind: int
 
     def __init__(self) -> None:
         self._table: Table | None = None  # commands that only list the detectors need none
@@ -79,8 +78,6 @@ class JudgingDetector(CountingDetector):
         return ()
 
     def count(self, exchanges: Array, until: int) -> list[Observation]:
-        if len(exchanges) and not (exchanges["kind"] == self.exchange_kind).any():
-            return []
         counting, self._table = self.counting, self._table or self.counting.new_table()
         rows = counting.due_rows(
             self._table, exchanges, until, counting.minimum.of(self.site.minimums), *self.context()

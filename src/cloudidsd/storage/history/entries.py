@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cloudidsd.arrays import as_bytes, viewed
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.records import RECORD, id_of
 from cloudidsd.decode.packets import SCTP, TCP, UDP
@@ -13,9 +14,9 @@ from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols.dialogues import with_plain_text
 from cloudidsd.storage.history import journal as j
 from cloudidsd.storage.history.journal import ENTRY, Chunk
-from cloudidsd.tables import mix
+from cloudidsd.tables import mix, prefetch
 
-_BATCH = 512
+_BATCH, _RECORDS_AHEAD = 2048, 8
 _MOST_FROM_ONE_ROW = 4
 _LONGEST_TEXT = RECORD["name"].itemsize
 _FIRST_EPHEMERAL_PORT = 32768
@@ -43,27 +44,25 @@ class EntryMaker:
         self._entries = np.zeros(_BATCH + _MOST_FROM_ONE_ROW, ENTRY)
         self._texts = np.zeros(len(self._entries) * _LONGEST_TEXT, np.uint8)
         self._private = address_ranges(PRIVATE)
-        self._site = Site()
-        self._zones = zones_of(self._site)
 
     def warm_up(self) -> None:
         for layout in (RECORD, x.EXCHANGE):
-            self.take(np.zeros(0, layout), self._site)
+            self.take(np.zeros(0, layout), Site())
 
     def take(self, rows: Array, site: Site) -> list[Chunk]:
         """Connection records, or exchanges that are logins."""
-        if site is not self._site:
-            self._site, self._zones = site, zones_of(site)
         is_record = "is_final" in (rows.dtype.fields or ())
         write, layout = (_write_records, _PLAIN_RECORD) if is_record else (_write_logins, _PLAIN_EXCHANGE)
-        rows, chunks = rows.view(layout), list[Chunk]()
+        rows, chunks = viewed(rows, layout), list[Chunk]()
         while True:
             done = write(
-                rows, self._zones, self._private, self._told, self._entries, self._texts, self._filled
+                rows, zones_of(site), self._private, self._told, self._entries, self._texts, self._filled
             )
             entries, texts = self._filled.item(0)
             if entries:
-                chunks.append(Chunk(self._entries[:entries].tobytes(), self._texts[:texts].tobytes()))
+                chunks.append(
+                    Chunk(as_bytes(self._entries[:entries]).tobytes(), self._texts[:texts].tobytes())
+                )
             if not len(rows := rows[done:]):
                 return chunks
 
@@ -78,6 +77,7 @@ def _write_records(
     for number in range(len(records)):
         if filled.entries >= _BATCH:
             return number
+        prefetch(told, records[min(number + _RECORDS_AHEAD, len(records) - 1)].slot)
         record = records[number]
         before, sides = told[record.slot % len(told)], sides_of(record, zones)
         is_known = before.records > 0 and before.id == record.id >> 32
