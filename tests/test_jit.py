@@ -80,10 +80,10 @@ def test_llvms_code_does_not_stay_resident(package, numba):
 
 
 def test_a_kernel_whose_bitcode_was_discarded_can_still_be_called_by_new_code(package):
-    discard = "from cloudidsd.bitcode import discard_bitcode_after_loading as discard; discard(); "
+    sparing = "from cloudidsd.bitcode import load_without_bitcode; load_without_bitcode(); "
     call = "; import numba; print(numba.njit(lambda: answer() + 1)())"
     assert run(package, ASK) == [b"2", b"0"]
-    assert run(package, discard + ASK + call) == [b"2", b"1", b"3"]
+    assert run(package, sparing + ASK + call) == [b"2", b"1", b"3"]
 
 
 def test_an_edit_two_imports_away_is_compiled_anew_and_nothing_else_is(package):

@@ -13,32 +13,39 @@ from cloudidsd.shortcuts import KNOWN_NUMBA
 
 
 @functools.cache
-def discard_bitcode_after_loading() -> None:
-    """Numba keeps each cached kernel parsed as well, in case another function is compiled that calls it."""
+def load_without_bitcode() -> None:
+    """Numba parses each cached kernel's bitcode too, in case another function is compiled that calls it."""
     if not KNOWN_NUMBA:
         return
-    load = JITCodeLibrary._unserialize
+    load, read = JITCodeLibrary._unserialize, IndexDataCacheFile._load_data
     # Only glibc needs to be told to give freed memory back.
     trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
-
-    read, rereads = IndexDataCacheFile._load_data, list[Callable[[], Any]]()
+    blank = binding.parse_assembly("").as_bitcode()
+    latest: list[tuple[Any, Callable[[], Any]]] = []
 
     def read_and_note(files: Any, name: str) -> Any:
-        rereads[:] = [functools.partial(read, files, name)]
-        return read(files, name)
+        _, description, *_ = entry = read(files, name)
+        latest[:] = [(description, functools.partial(read, files, name))]
+        return entry
 
-    def load_and_discard(codegen: Any, state: Any) -> Any:
-        library, (_, kind, _) = load(codegen, state), state
-        if kind == "object" and rereads:
-            library._shared_module.close()
-            library._get_module_for_linking = functools.partial(_parsed_again, rereads.pop())
-            trim(0)
+    def load_machine_code(codegen: Any, state: Any) -> Any:
+        name, kind, code = state
+        if kind != "object" or not latest:
+            return load(codegen, state)
+        description, reread = latest.pop()
+        library = load(codegen, (name, kind, (code[0], blank)))
+        codegen._engine._defined_symbols |= {
+            description.llvm_func_name,
+            description.llvm_cpython_wrapper_name,
+        }
+        library._get_module_for_linking = functools.partial(_parsed, reread)
+        trim(0)
         return library
 
     IndexDataCacheFile._load_data = read_and_note
-    JITCodeLibrary._unserialize = staticmethod(load_and_discard)
+    JITCodeLibrary._unserialize = staticmethod(load_machine_code)
 
 
-def _parsed_again(reread: Callable[[], Any]) -> Any:
+def _parsed(reread: Callable[[], Any]) -> Any:
     (_, _, (_, bitcode)), *_ = reread()
     return binding.parse_bitcode(bitcode)

@@ -7,7 +7,7 @@ import numpy as np
 from cloudidsd.arrays import copied, joined, picked
 from cloudidsd.behaviour.examiner import Examiner
 from cloudidsd.behaviour.habits import Habits
-from cloudidsd.bitcode import discard_bitcode_after_loading
+from cloudidsd.bitcode import load_without_bitcode
 from cloudidsd.capture.frames import FRAME, Frames
 from cloudidsd.connections.reports import REPORT
 from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
@@ -54,7 +54,7 @@ class Pipeline:
         habits: Habits | None = None,
     ) -> None:
         """Given `habits`, it goes on learning them, and hands them out to be stored."""
-        discard_bitcode_after_loading()
+        load_without_bitcode()
         site, readers = site or Site(), record_detectors()
         self._decoder = Decoder(site.tunnel_sources)
         self._tracker = Tracker(max_connections, every_end=True, spare_floods=True)

@@ -1,7 +1,5 @@
 """A whole detection, of a category that the product does not have. A test puts it among the others."""
 
-from dataclasses import replace
-
 import msgspec
 
 from cloudidsd.incidents.detector import RecordDetector
@@ -18,7 +16,7 @@ class ChatDetails(msgspec.Struct):
 
 class Chat(Repeats):
     def summary(self):
-        return replace(super().summary(), details=ChatDetails(self.latest.about("dst_bytes")))
+        return msgspec.structs.replace(super().summary(), details=ChatDetails(self.latest.about("dst_bytes")))
 
 
 class ChatDetector(RecordDetector):

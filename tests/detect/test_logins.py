@@ -122,7 +122,7 @@ def test_keyscans_and_then_a_large_session_are_silent():
 def test_a_connection_without_attempts_overrules_sizes_only_if_both_sides_were_heard(replies, is_settled):
     guessers = Guessers()
     rows = Exchanges().login(0, x.UNKNOWN, src_packets=9, dst_packets=replies).rows()
-    (seen,) = guessers.select_exchanges(rows)
+    (seen,) = guessers.select_exchanges(rows, [x.LOGIN])
     guessers.hear(seen, HOME, lambda party: False)
     assert guessers.overrules(seen) == is_settled
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 CapturePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
-CHUNK = 6 << 20
+CHUNK = 4 << 20
 """Bytes read at once: about a full batch of ordinary traffic."""
 
 

@@ -96,11 +96,12 @@ class Historian:
         is_stuck = self._live and time.monotonic() - self._caught_up_at > _STUCK_SECONDS
         for rows in (*findings.records, *findings.logins):
             for chunk in self._maker.take(rows, findings.site):
-                if is_stuck and self._bytes_taken - self._bytes_written > _MOST_WAITING_BYTES:
+                size = len(chunk.entries) + len(chunk.texts)
+                if is_stuck and self._bytes_taken - self._bytes_written + size > _MOST_WAITING_BYTES:
                     self.dropped += len(chunk.entries) // ENTRY.itemsize
                 else:
                     self._waiting.append(chunk)
-                    self._bytes_taken += len(chunk.entries) + len(chunk.texts)
+                    self._bytes_taken += size
         if is_stuck or self._bytes_taken - self._bytes_written < _CHUNK_BYTES:
             return
         if self._live:
