@@ -1,115 +1,163 @@
 """Caddy's access log, which has a JSON object on each line."""
 
-import contextlib
-from datetime import datetime
-from typing import Annotated
-
-import msgspec
 import numpy as np
 
-from cloudidsd.decode.clock import END_OF_TIME
+from cloudidsd.host.logs import dates, members
 from cloudidsd.host.logs import requests as r
-from cloudidsd.jit import Array
+from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, checked_routine, widened
 from cloudidsd.protocols import exchanges as x
-from cloudidsd.units import SECOND
+from cloudidsd.protocols import text
+from cloudidsd.protocols.text import COMMA, LF, NOWHERE, QUOTE
 
-_Values = list[str] | None
-
-
-class _Headers(msgspec.Struct, gc=False, rename=lambda name: name.title().replace("_", "-")):
-    """Caddy blanks the values that are secret, and keeps their names."""
-
-    user_agent: _Values = None
-    referer: _Values = None
-    cookie: _Values = None
-    authorization: _Values = None
-    x_forwarded_for: _Values = None
-    content_type: _Values = None
-    location: _Values = None
-    set_cookie: _Values = None
-    www_authenticate: _Values = None
-
-
-class _Request(msgspec.Struct, gc=False):
-    remote_ip: str = ""
-    client_ip: str = ""
-    """By Caddy's own list of trusted proxies."""
-    remote_port: str = ""
-    method: str = ""
-    uri: str = ""
-    headers: _Headers = msgspec.field(default_factory=_Headers)
-
-
-class _Entry(msgspec.Struct, gc=False):
-    ts: float | datetime
-    logger: str = ""
-    request: _Request | None = None
-    user_id: str = ""
-    status: Annotated[int, msgspec.Meta(ge=0, lt=1000)] = 0
-    size: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)] = 0
-    resp_headers: _Headers = msgspec.field(default_factory=_Headers)
-
-
-_DECODER = msgspec.json.Decoder(_Entry)
-_NUMBERS = [name for name in r.FIELDS.names or () if name != "spans"]
+# The objects that are read, and the members of each. Caddy blanks secret headers, and keeps their names.
+_NAMES = (
+    b"ts logger request user_id status size resp_headers".split(),
+    b"remote_ip client_ip remote_port method uri headers".split(),
+    b"user-agent referer cookie authorization x-forwarded-for".split(),
+    b"content-type location set-cookie www-authenticate".split(),
+)
+_ENTRY, _REQUEST, _ASKED, _ANSWERED = range(len(_NAMES))
+_MEMBERS = text.words(*(name + b'"' for names in _NAMES for name in names))
+_FIRST_MEMBERS = np.cumsum([0, *map(len, _NAMES)])
+(
+    _TS, _LOGGER, _TO_REQUEST, _USER, _STATUS, _SIZE, _TO_ANSWERED,
+    _REMOTE, _CLIENT, _PORT, _METHOD, _URI, _TO_ASKED,
+    _AGENT, _REFERRER, _COOKIE, _AUTHORIZATION, _FORWARDED,
+    _CONTENT_TYPE, _LOCATION, _SET_COOKIE, _CHALLENGE,
+) = range(len(_MEMBERS))  # fmt: skip
+_ACCESS, _HTML, _BASIC = text.words(b"http.log.access"), text.words(b"text/html"), text.words(b"basic")
+_SHORTEST_LINE = len('{"ts":0,"logger":"http.log.access","request":{}}')
+_READ, _FOREIGN, _DAMAGED = range(3)
 
 
 def split(lines: bytes) -> tuple[Array, Array, int]:
     """As `access.split`."""
-    texts: list[str] = []
-    numbers, (entries, unreadable) = [], _decoded(lines)
-    for entry in entries:
-        if not ((request := entry.request) and entry.logger.startswith("http.log.access")):
+    data, fields = np.frombuffer(lines, np.uint8).copy(), np.zeros(len(lines) // _SHORTEST_LINE + 1, r.FIELDS)
+    count, unreadable = _split(data, np.zeros((len(_MEMBERS), 2), np.int64), fields)
+    data.flags.writeable = False  # as `access.split`'s, so that one kernel takes both
+    return data, fields[:count], unreadable
+
+
+@checked_kernel
+def _split(data: Array, values: Array, fields: Array) -> tuple[int, int]:
+    at = count = unreadable = 0
+    while at < len(data):
+        newline = text.find(data, at, len(data), LF)
+        start, end = text.trim(data, at, newline)
+        if start < end:
+            result = _read_line(data, values, fields[count]) if _find(data, start, end, values) else _DAMAGED
+            count, unreadable = count + (result == _READ), unreadable + (result == _DAMAGED)
+        at = newline + 1
+    return count, unreadable
+
+
+@checked_routine
+def _find(data: Array, at: int, end: int, values: Array) -> bool:
+    """Notes where each member's value begins and ends, or 0. Returns whether the line is one whole object."""
+    for member in range(len(values)):
+        values[member, 0] = values[member, 1] = 0
+    within, is_first, at = _ENTRY, True, at + 1 if data[at] == members.OPEN else end
+    while at <= end:
+        name, at = members.next_member(data, at, end, is_first)
+        if name == NOWHERE:
+            if within == _ENTRY:
+                return at == end
+            within, is_first = _REQUEST if within == _ASKED else _ENTRY, False
             continue
-        seconds = entry.ts if isinstance(entry.ts, float) else entry.ts.timestamp()
-        if not 0 <= seconds < END_OF_TIME / SECOND:
-            unreadable += 1
-            continue
-        asked, answered = request.headers, entry.resp_headers
-        client = request.client_ip or request.remote_ip
-        is_proxied, port = client != request.remote_ip, request.remote_port
-        forwarded = ",".join(asked.x_forwarded_for) if asked.x_forwarded_for else ""
-        agent = asked.user_agent[0] if asked.user_agent else ""
-        texts += (client, forwarded, entry.user_id, request.method, request.uri, agent)
-        numbers.append(
-            (
-                int(seconds * SECOND),
-                entry.size,
-                hash(answered.location[0].partition("?")[0]) if answered.location else 0,
-                entry.status or 200,  # nothing was written, which Go sends as 200
-                int(port) & 0xFFFF if port.isdecimal() and len(port) <= 5 and not is_proxied else 0,
-                0,
-                x.ANONYMOUS if asked.authorization is None else _scheme(entry),
-                asked.referer is not None,
-                asked.cookie is not None,
-                answered.set_cookie is not None,
-                bool(answered.content_type and answered.content_type[0].startswith("text/html")),
-                is_proxied,
-            )
+        first = widened(_FIRST_MEMBERS[within])
+        member = text.match(data, name, end, _MEMBERS[first : _FIRST_MEMBERS[within + 1]])[0]
+        member += first * (member != NOWHERE)
+        is_first = member in (_TO_REQUEST, _TO_ASKED, _TO_ANSWERED) and members.is_at(
+            data, at, end, members.OPEN
         )
-    fields = np.zeros(len(numbers), r.FIELDS)
-    fields[_NUMBERS] = np.array(numbers, [(name, r.FIELDS[name]) for name in _NUMBERS])
-    data = "".join(texts).encode()
-    lengths = map(len, texts if data.isascii() else map(str.encode, texts))
-    sizes = np.fromiter(lengths, np.int64, len(texts)).reshape(-1, len(r.TEXTS))
-    fields["spans"][..., 1] = sizes.cumsum().reshape(sizes.shape)
-    fields["spans"][..., 0] = fields["spans"][..., 1] - sizes
-    return np.frombuffer(data, np.uint8), fields, unreadable
+        after = at + 1 if is_first else members.after_value(data, at, end)
+        if is_first:
+            within = _REQUEST if member == _TO_REQUEST else _ASKED if member == _TO_ASKED else _ANSWERED
+        if member != NOWHERE:
+            values[member, 0], values[member, 1] = at, after
+        at = after
+    return False
 
 
-def _decoded(lines: bytes) -> tuple[list[_Entry], int]:
-    """With how many lines cannot be read."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return _DECODER.decode_lines(lines), 0
-    entries, unreadable = [], 0
-    for line in lines.split(b"\n"):
-        try:
-            entries.append(_DECODER.decode(line))
-        except (ValueError, RecursionError):
-            unreadable += bool(line.strip())
-    return entries, unreadable
+@checked_routine
+def _read_line(data: Array, values: Array, line: Record) -> int:
+    if not (values[_TO_REQUEST, 0] and _begins(data, values, _LOGGER, _ACCESS)):
+        return _FOREIGN
+    at, end = text.trim(data, values[_TS, 0], values[_TS, 1])
+    line.time = (
+        dates.iso(data, at + 1, end - 1) if members.is_at(data, at, end, QUOTE) else dates.unix(data, at, end)
+    )
+    status, line.reply_bytes = _number(data, values, _STATUS), _number(data, values, _SIZE)
+    line.status = status or 200  # nothing was written, which Go sends as 200
+    for field, member in (
+        (r.USER, _USER),
+        (r.METHOD, _METHOD),
+        (r.TARGET, _URI),
+        (r.AGENT, _AGENT),
+        (r.LOCATION, _LOCATION),
+    ):
+        r.set_span(line, field, *_text(data, values, member))
+    r.set_span(line, r.FORWARDED, *_all_texts(data, values, _FORWARDED))
+    _read_peer(data, values, line)
+    line.has_referrer, line.has_cookie = values[_REFERRER, 0] > 0, values[_COOKIE, 0] > 0
+    line.sets_cookie, line.is_html = values[_SET_COOKIE, 0] > 0, _begins(data, values, _CONTENT_TYPE, _HTML)
+    line.authentication = x.ANONYMOUS
+    if values[_AUTHORIZATION, 0]:
+        user, user_end = r.span(line, r.USER)
+        line.authentication = x.BASIC if user < user_end or _asks_for_basic(data, values) else x.TOKEN
+    return _READ if line.time != NOWHERE and 0 <= status < 1000 and line.reply_bytes >= 0 else _DAMAGED
 
 
-def _scheme(entry: _Entry) -> int:
-    challenges = entry.resp_headers.www_authenticate or ()
-    return x.BASIC if entry.user_id or any(each.startswith("Basic") for each in challenges) else x.TOKEN
+@checked_helper
+def _read_peer(data: Array, values: Array, line: Record) -> None:
+    """The client is by Caddy's own list of trusted proxies."""
+    (remote, remote_end), (client, client_end) = _text(data, values, _REMOTE), _text(data, values, _CLIENT)
+    if client == client_end:
+        client, client_end = remote, remote_end
+    r.set_span(line, r.PEER, client, client_end)
+    line.is_proxied = client_end - client != remote_end - remote
+    for place in range(0 if line.is_proxied or client == remote else client_end - client):
+        line.is_proxied |= data[client + place] != data[remote + place]
+    at, end = _text(data, values, _PORT)
+    line.src_port = 0 if line.is_proxied else max(text.number(data, at, end, 10)[0], 0)
+
+
+@checked_helper
+def _asks_for_basic(data: Array, values: Array) -> bool:
+    at, end = _all_texts(data, values, _CHALLENGE)
+    while at < end and not text.begins(data, members.after_space(data, at, end), end, _BASIC):
+        at = text.find(data, at, end, COMMA) + 1
+    return at < end
+
+
+@checked_helper
+def _begins(data: Array, values: Array, member: int, word: Array) -> bool:
+    at, end = _text(data, values, member)
+    return text.begins(data, at, end, word)
+
+
+@checked_routine
+def _number(data: Array, values: Array, member: int) -> int:
+    at, end = text.trim(data, values[member, 0], values[member, 1])
+    number, after = text.number(data, at, end, 10)
+    return 0 if at == end else number if after == end else NOWHERE
+
+
+@checked_routine
+def _text(data: Array, values: Array, member: int) -> tuple[int, int]:
+    """A string, or the first of a list. It is unescaped where it lies, so ask only once."""
+    at, end = widened(values[member, 0]), widened(values[member, 1])
+    at = max(at, members.first_item(data, at, end))
+    return at + 1, members.unescape(data, at, end, at + 1)[0]
+
+
+@checked_routine
+def _all_texts(data: Array, values: Array, member: int) -> tuple[int, int]:
+    """Those of a list, with commas between them."""
+    start, end = widened(values[member, 0]), widened(values[member, 1])
+    item, to = members.first_item(data, start, end), start
+    while item != NOWHERE:
+        data[to] = COMMA
+        to, after = members.unescape(data, item, end, to + 1)
+        item = members.next_item(data, after, end)
+    return min(start + 1, to), to

@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from cloudidsd.arrays import viewed
 from cloudidsd.decode.trust import is_among
 from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, widened
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols import forms, http, proxies, text
 from cloudidsd.protocols.dialogues import ROW
 
-TEXTS = ("peer", "forwarded", "user", "method", "target", "agent")
-PEER, FORWARDED, USER, METHOD, TARGET, AGENT = range(len(TEXTS))
+TEXTS = ("peer", "forwarded", "user", "method", "target", "agent", "location")
+PEER, FORWARDED, USER, METHOD, TARGET, AGENT, LOCATION = range(len(TEXTS))
 FIELDS = np.dtype(
     [
         ("spans", "i4", (len(TEXTS), 2)),  # where each text begins and ends
         ("time", "i8"),
         ("reply_bytes", "i8"),
-        ("redirect", "i8"),
         ("status", "i2"),
         ("src_port", "u2"),
         ("dst_port", "u2"),
@@ -30,7 +30,7 @@ _QUESTION = ord("?")
 def rows_of(data: Array, fields: Array, trusted: Array, seed: int) -> Array:
     """Leaves out the lines whose client is no address."""
     rows = np.zeros(len(fields), x.EXCHANGE)
-    return rows[: _fill(data, fields, trusted, seed, rows.view(ROW))]
+    return rows[: _fill(data, fields, trusted, seed, viewed(rows, ROW))]
 
 
 @checked_kernel
@@ -38,7 +38,7 @@ def _fill(data: Array, lines: Array, trusted: Array, seed: int, rows: Array) -> 
     count = 0
     for number in range(len(lines)):
         line, row = lines[number], rows[count]
-        is_address, row.src_high, row.src_low = proxies.read_address(data, *_span(line, PEER))
+        is_address, row.src_high, row.src_low = proxies.read_address(data, *span(line, PEER))
         if not is_address:
             continue
         count += 1
@@ -55,16 +55,19 @@ def _fill(data: Array, lines: Array, trusted: Array, seed: int, rows: Array) -> 
             line.has_cookie,
             line.sets_cookie,
         )
-        row.is_html, row.redirect, row.authentication = line.is_html, line.redirect, line.authentication
+        row.is_html, row.authentication = line.is_html, line.authentication
+        at, end = span(line, LOCATION)
+        if at < end:
+            row.redirect = text.digest(seed, data, at, text.find(data, at, end, _QUESTION))
         _look_behind_proxy(row, data, line, trusted)
         _copy(data, line, METHOD, row.method[:])
         _copy(data, line, AGENT, row.agent[:])
-        at, end = _span(line, USER)
+        at, end = span(line, USER)
         if at < end:
             row.account_digest = text.digest(seed, data, at, end)
             if line.status < 400:
                 text.copy(data, at, end, row.account[:])
-        at, end = _span(line, TARGET)
+        at, end = span(line, TARGET)
         path, path_end = http.path_in(data, at, end)
         text.copy(data, at if at < end and data[at] == text.SLASH else path, path_end, row.path[:])
         query = text.find(data, path_end, end, _QUESTION) + 1
@@ -78,19 +81,24 @@ def _fill(data: Array, lines: Array, trusted: Array, seed: int, rows: Array) -> 
 
 
 @checked_helper
-def _span(line: Record, field: int) -> tuple[int, int]:
+def span(line: Record, field: int) -> tuple[int, int]:
     return widened(line.spans[field, 0]), widened(line.spans[field, 1])
 
 
 @checked_helper
+def set_span(line: Record, field: int, at: int, end: int) -> None:
+    line.spans[field, 0], line.spans[field, 1] = at, end
+
+
+@checked_helper
 def _copy(data: Array, line: Record, field: int, target: Array) -> None:
-    at, end = _span(line, field)
+    at, end = span(line, field)
     text.copy(data, at, end, target)
 
 
 @checked_helper
 def _look_behind_proxy(row: Record, data: Array, line: Record, trusted: Array) -> None:
-    at, end = _span(line, FORWARDED)
+    at, end = span(line, FORWARDED)
     if at < end and is_among(row.src_high, row.src_low, trusted):
         is_address, high, low = proxies.forwarded_for(data, at, end, trusted)
         if is_address:
