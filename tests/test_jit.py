@@ -43,7 +43,7 @@ ASK = "from cloudidsd.outer import answer; print(answer(), len(answer.stats.cach
 def package(tmp_path):
     package = tmp_path / "cloudidsd"
     (package / "stage").mkdir(parents=True)
-    for name in ("jit.py", "kernel_cache.py", "shortcuts.py", "bitcode.py"):
+    for name in ("jit.py", "kernel_cache.py", "shortcuts.py", "bitcode.py", "libraries.py"):
         shutil.copy(PACKAGE / name, package)
     for name, source in MODULES.items():
         (package / name).write_text(source)

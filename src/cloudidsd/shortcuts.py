@@ -1,18 +1,15 @@
 """Time and memory that Numba would spend at our start for nothing. docs/architecture.md has the figures."""
 
-import contextlib
-import ctypes
 import functools
-import itertools
 import logging
-import mmap
 import re
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numba
 from numba.core import codegen, compiler, event
+
+from cloudidsd.libraries import library_code, release_code
 
 KNOWN_NUMBA = numba.__version__.startswith("0.68.")
 """Only then are its internals used. A change in them could crash compiled code, which no `except` catches."""
@@ -33,7 +30,13 @@ def load_without_compiler(kernel: Any) -> None:
         else:
             save(signature, compiled)
 
+    def reduce_to_essentials(compiled: Any) -> Any:
+        """Annotated source is for debugging, and helpers use no Python objects."""
+        *essentials, _annotated_source, reloaders, _helpers_environments = compiled._reduce()
+        return *essentials, "", reloaders, ()
+
     cache.load_overload, cache.save_overload = cache._load_overload, save_unless_it_allocates
+    cache._impl.reduce = reduce_to_essentials
 
 
 def share_among_constants(helper: Any) -> None:
@@ -93,22 +96,10 @@ class LlvmRelease(event.Listener):  # type: ignore[misc]
 
     def on_end(self, ended: Any) -> None:
         self.depth -= 1
-        for start, stop in () if self.depth else _llvm_mappings():
-            ctypes.CDLL(None).madvise(
-                ctypes.c_void_p(start), ctypes.c_size_t(stop - start), mmap.MADV_DONTNEED
-            )
+        if not self.depth:
+            release_code(_llvm_code())
 
 
 @functools.cache
-def _llvm_mappings() -> list[tuple[int, int]]:
-    """The read-only parts of LLVM's library that are still the same as the file."""
-    found = []
-    with contextlib.suppress(OSError):
-        for before, after in itertools.pairwise(
-            Path("/proc/self/smaps").read_bytes().split(b"/libllvmlite.so\n")
-        ):
-            bounds, permissions, *_ = before.rpartition(b"\n")[2].split()
-            if b"w" not in permissions and after.partition(b"\nAnonymous:")[2].lstrip().startswith(b"0 kB"):
-                start, stop = bounds.split(b"-")
-                found.append((int(start, 16), int(stop, 16)))
-    return found
+def _llvm_code() -> list[range]:
+    return library_code(b"libllvmlite.so")

@@ -19,7 +19,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 from cloudidsd.jit import Array, helper
-from cloudidsd.units import MINUTE, NEVER
+from cloudidsd.units import FOREVER, MINUTE, NEVER
 
 ABSENT = -1
 _LOW_HALF = 0xFFFFFFFF
@@ -29,6 +29,7 @@ _CACHE_LINE, _WORD = 64, 8
 _SMALL = 1 << 16
 _IN_USE = MINUTE  # to forget a key that has been idle for longer is housekeeping, not overload
 
+_unsigned: Any = np.uint64
 _KEY = np.dtype([("fingerprint", "i8"), ("keep_until", "i8"), ("used_at", "i8")])
 _CURSOR = np.dtype([("hand", "i8"), ("used", "i8"), ("evicted", "i8")])
 
@@ -98,57 +99,64 @@ def mix(seed: int, first: int, second: int) -> int:
 
 
 @helper
+def _home(index: Array, entry: int) -> Any:
+    """Positions are unsigned, since a test for negative ones would lengthen each step of a search."""
+    return _unsigned(entry >> 32) & _unsigned(len(index) - 1)
+
+
+@helper
+def _after(index: Array, position: Any) -> Any:
+    return (position + _unsigned(1)) & _unsigned(len(index) - 1)
+
+
+@helper
 def find(index: Array, keys: Array, fingerprint: int) -> int:
     """The slot of `keys` that has this fingerprint, or ABSENT."""
-    mask, tag = len(index) - 1, fingerprint >> 32
-    position = tag & mask
+    position = _home(index, fingerprint)
     while index[position]:
         slot: int = (index[position] & _LOW_HALF) - 1
-        if index[position] >> 32 == tag and keys[slot].fingerprint == fingerprint:
+        if index[position] >> 32 == fingerprint >> 32 and keys[_unsigned(slot)].fingerprint == fingerprint:
             return slot
-        position = (position + 1) & mask
+        position = _after(index, position)
     return ABSENT
 
 
 @helper
 def expect(index: Array, fingerprint: int) -> None:
     """This key is about to be found, inserted or removed."""
-    prefetch(index, (fingerprint >> 32) & (len(index) - 1))
+    prefetch(index, _home(index, fingerprint))
 
 
 @helper
 def likely_slot(index: Array, fingerprint: int) -> int:
     """What `find` will nearly always say, from the index alone."""
-    mask, tag = len(index) - 1, fingerprint >> 32
-    position = tag & mask
-    while index[position] and index[position] >> 32 != tag:
-        position = (position + 1) & mask
+    position = _home(index, fingerprint)
+    while index[position] and index[position] >> 32 != fingerprint >> 32:
+        position = _after(index, position)
     slot: int = (index[position] & _LOW_HALF) - 1
     return slot
 
 
 @helper
 def insert(index: Array, fingerprint: int, slot: int) -> None:
-    mask = len(index) - 1
-    position = (fingerprint >> 32) & mask
+    position = _home(index, fingerprint)
     while index[position]:
-        position = (position + 1) & mask
+        position = _after(index, position)
     index[position] = (fingerprint & ~_LOW_HALF) | (slot + 1)
 
 
 @helper
 def remove(index: Array, fingerprint: int, slot: int) -> None:
     """Take out an entry that is present, and close the gap so that no tombstones build up."""
-    mask = len(index) - 1
-    gap = (fingerprint >> 32) & mask
+    mask, gap = _unsigned(len(index) - 1), _home(index, fingerprint)
     while index[gap] & _LOW_HALF != slot + 1:
-        gap = (gap + 1) & mask
-    position = (gap + 1) & mask
+        gap = _after(index, gap)
+    position = _after(index, gap)
     while index[position]:
-        if (position - (index[position] >> 32)) & mask >= (position - gap) & mask:
+        if (position - _home(index, index[position])) & mask >= (position - gap) & mask:
             index[gap] = index[position]
             gap = position
-        position = (position + 1) & mask
+        position = _after(index, position)
     index[gap] = 0
 
 
@@ -241,11 +249,14 @@ def take_slot(cache: Cache, now: int) -> int:
 def _weakest(cache: Cache, now: int) -> tuple[int, int]:
     """The slot to evict, and where the hand then stands."""
     slot = hand = cache.cursor[0].hand
+    least = FOREVER
     for _ in range(_EVICTION_CANDIDATES):
-        if cache.keys[hand].keep_until < cache.keys[slot].keep_until:
-            slot = hand
-        hand = hand + 1 if hand + 1 < len(cache.keys) else 0
-        if cache.keys[slot].keep_until <= now:
+        keep_until = cache.keys[_unsigned(hand)].keep_until
+        slot, least = hand if keep_until < least else slot, min(keep_until, least)
+        hand += 1
+        if hand == len(cache.keys):
+            hand = 0
+        if keep_until <= now:
             break
     return slot, hand
 

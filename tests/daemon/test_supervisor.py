@@ -197,10 +197,8 @@ def test_a_learned_bundle_is_taken_up_and_a_bad_one_falls_back_loudly(sensor):
 def test_a_start_that_compiled_runs_again_once_under_the_same_id(sensor):
     sabotage = """
 import sys, numba
-from cloudidsd.daemon import first_start
 from cloudidsd.pipeline import Pipeline
 print("started", file=sys.stderr)
-first_start.WORTH_A_RESTART = 0
 warm_up = Pipeline.warm_up
 Pipeline.warm_up = lambda self: (numba.njit(lambda: 1)(), warm_up(self))
 """

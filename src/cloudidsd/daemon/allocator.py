@@ -3,6 +3,8 @@
 import ctypes
 import gc
 
+from cloudidsd.libraries import library_code, release_code
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from malloc.h
 _SMALLEST_TABLE, _LARGEST_BATCH = 128 << 10, 4 << 20
 _OBJECTS_OF_A_BATCH = 20_000
@@ -21,3 +23,8 @@ def expect_batches() -> None:
     _set(_TRIM_THRESHOLD, 2 * _LARGEST_BATCH)
     gc.freeze()  # Numba's many objects stay for good, and walking them would pause capture
     gc.set_threshold(_OBJECTS_OF_A_BATCH)
+
+
+def release_start_up() -> None:
+    """Most of the code that has run until now never will again."""
+    release_code(library_code())

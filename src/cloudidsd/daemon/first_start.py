@@ -9,14 +9,12 @@ from numba.core import event
 
 # Set for the second process, which goes on even if the cache could not be written.
 RESTARTED = "CLOUDIDSD_RESTARTED"
-WORTH_A_RESTART = 3.0
-"""Seconds of compiling."""
 
 
 class Compilation(event.TimingListener):  # type: ignore[misc]
     @property
     def calls_for_restart(self) -> bool:
-        return bool(self.done and self.duration > WORTH_A_RESTART and RESTARTED not in os.environ)
+        return bool(self.done and RESTARTED not in os.environ)
 
 
 def watch_compilation() -> Compilation:

@@ -126,6 +126,7 @@ class _Daemon:
 
     def serve(self, signals: queue.SimpleQueue[int], cleanup: ExitStack) -> bool:
         allocator.expect_batches()
+        allocator.release_start_up()
         # Whoever finds the metrics answering may count on capture having begun.
         self._capture.start()
         self._follow_links()

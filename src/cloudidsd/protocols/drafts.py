@@ -128,15 +128,19 @@ def schedule(drafts: Drafts, draft: Record) -> None:
 
 
 @routine
-def give_out_due(drafts: Drafts) -> None:
+def give_out_due(drafts: Drafts, most: int) -> None:
+    """Those that do not fit stay due."""
     state = drafts.state[0]
     now, state.next_due = state.next_due, FOREVER
     for place in range(state.held - 1, -1, -1):
         number = drafts.order[place]
-        if drafts.all[number].due <= now:
+        if drafts.all[number].due > now:
+            state.next_due = min(state.next_due, drafts.all[number].due)
+        elif state.given < most:
             give_out(drafts, number, now)
         else:
-            state.next_due = min(state.next_due, drafts.all[number].due)
+            state.next_due = now
+            return
 
 
 @routine

@@ -38,7 +38,7 @@ FORGEABLE_RATE = 1000
 """Messages a second to one address that are read although anyone could have sent them."""
 
 _BATCH = 1024
-_MOST_FROM_ONE_STEP = 2 * (drafts.MAX_DRAFTS + streams.MOST_MESSAGES)
+_MOST_FROM_ONE_STEP = 4 * (drafts.MOST_IN_A_DIALOGUE + streams.MOST_MESSAGES)
 _ECHOES_DIALOGUE = MAX_DIALOGUES + 1
 _SESSION_WORTH = 10 * MINUTE
 _ECHOES, _ECHO_REPLIES = (8, 128), (0, 129)
@@ -156,7 +156,7 @@ def _read(
             else until
         )
         if pool.next_due <= clock:
-            drafts.give_out_due(space.pool)
+            drafts.give_out_due(space.pool, _BATCH)
         elif is_segment:
             segment, state.owner = segments[state.segment], _ECHOES_DIALOGUE
             state.segment += 1

@@ -9,8 +9,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from cloudidsd.capture.files import STANDARD_INPUT, CapturePath
 from cloudidsd.capture.streams import Stream
 from cloudidsd.errors import InputError
@@ -69,16 +67,17 @@ def _as_log(path: Path) -> LogFile | None:
     if str(path) == STANDARD_INPUT or not path.is_file():  # a pipe cannot be read twice
         return None
     with closing(_pieces(path, _HEAD, lambda size: None)) as pieces:
-        head = next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+        head = bytes(next(pieces, b"")).removeprefix(codecs.BOM_UTF8)
     return LogFile(path, head) if b"\0" not in head[:_CAPTURE_HEADER] and _BEGINNING.search(head) else None
 
 
-def _pieces(path: Path, size: int, on_progress: Callable[[int], None]) -> Generator[bytes, None, None]:
+def _pieces(path: Path, size: int, on_progress: Callable[[int], None]) -> Generator[bytearray, None, None]:
+    """Each is valid until the next."""
     try:
         with io.FileIO(path) as file:
-            stream, space = Stream(file, on_progress), np.empty(size, np.uint8).data
-            while count := stream.fill(space):
-                yield bytes(space[:count])
+            stream, space = Stream(file, on_progress), bytearray(size)
+            while count := stream.fill(memoryview(space)):
+                yield space if count == size else space[:count]
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from error
     except InputError as error:
@@ -87,13 +86,13 @@ def _pieces(path: Path, size: int, on_progress: Callable[[int], None]) -> Genera
 
 def blocks(log: LogFile, on_progress: Callable[[int], None]) -> Iterator[bytes]:
     """The last may lack its line feed."""
-    rest = None
+    rest, mark = b"", codecs.BOM_UTF8
     for piece in _pieces(log.path, BLOCK, on_progress):
-        piece = piece.removeprefix(codecs.BOM_UTF8) if rest is None else rest + piece
-        end = piece.rfind(b"\n") + 1
-        if len(rest := piece[end:]) > BLOCK:
-            raise InputError(f"{log.label} has a line of over {BLOCK >> 20} MiB")
+        start, end, mark = len(mark) * piece.startswith(mark), piece.rfind(b"\n") + 1, b""
         if end:
-            yield piece[:end]
-    if rest and rest.strip():
+            yield rest + memoryview(piece)[start:end]
+            rest, start = b"", end
+        if len(rest := rest + piece[start:]) > BLOCK:
+            raise InputError(f"{log.label} has a line of over {BLOCK >> 20} MiB")
+    if rest.strip():
         yield rest

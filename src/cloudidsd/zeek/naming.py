@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from cloudidsd.arrays import viewed
+from cloudidsd.connections.records import RECORD
 from cloudidsd.jit import Array, checked_kernel
 from cloudidsd.protocols import names, text
-from cloudidsd.protocols.dialogues import with_plain_text
+from cloudidsd.protocols.dialogues import ROW, with_plain_text
 from cloudidsd.protocols.exchanges import LOOKUP
 from cloudidsd.tables import ABSENT, Cache, claim, find, mix, new_cache, new_seed
 from cloudidsd.units import HOUR
 from cloudidsd.zeek.rows import CLAIM
 
 MAX_CLAIMS = 65_536
+_PLAIN_RECORD = with_plain_text(RECORD)
 
 
 class Namer:
@@ -19,11 +22,11 @@ class Namer:
         self._cache, self._claims = new_cache(MAX_CLAIMS), np.zeros(MAX_CLAIMS, with_plain_text(CLAIM))
 
     def note(self, claims: Array, now: int) -> None:
-        _note(claims.view(self._claims.dtype), self._cache, self._claims, self._seed, now)
+        _note(viewed(claims, self._claims.dtype), self._cache, self._claims, self._seed, now)
 
     def name(self, records: Array, exchanges: Array) -> None:
         """Both are in order of time."""
-        ended, heard = (rows.view(with_plain_text(rows.dtype)) for rows in (records, exchanges))
+        ended, heard = viewed(records, _PLAIN_RECORD), viewed(exchanges, ROW)
         _name(ended, heard, self._names, self._cache, self._claims, self._seed)
 
 

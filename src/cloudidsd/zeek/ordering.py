@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 DISORDER = 15 * MINUTE
 MOST_HELD = 1 << 20
-BATCH = 8192
+BATCH = 4096
 _LEAST_SORTED = 1 << 15
 _LAST_ROWS = 101
 
@@ -53,27 +53,29 @@ def in_order(files: Sequence[tuple[int, LogFile]], on_progress: Callable[[int], 
 class _Held:
     def __init__(self) -> None:
         self.late = 0
-        self._tables: dict[str, list[pa.Table]] = {}
-        self._old = self._new = 0
+        self._parts: list[tuple[int, Table]] = []
+        """Each with its earliest time."""
+        self._left_over = self._new = 0
         self._released = NEVER
 
     def add(self, part: Table) -> None:
-        name, table = part
-        self._tables.setdefault(name, []).append(table)
-        self._new += len(table)
-        self.late += int(np.count_nonzero(table["time"].to_numpy() < self._released - HOUR))
+        times = part[1]["time"].to_numpy()
+        self._parts.append((int(times.min()), part))
+        self._new += len(times)
+        self.late += int(np.count_nonzero(times < self._released - HOUR))
 
     @property
     def is_worth_sorting(self) -> bool:
-        return self._new >= max(self._old, _LEAST_SORTED)
+        return self._new >= max(self._left_over, _LEAST_SORTED)
 
     def release(self, before: int) -> Iterator[Batch]:
-        ordered = {name: pa.concat_tables(parts).sort_by("time") for name, parts in self._tables.items()}
+        excess = sum(len(table) for _, (_, table) in self._parts) - MOST_HELD // 2
+        ordered = self._take_in_order(FOREVER if excess > 0 else before)
         if not ordered:
             return
         own_times = {name: table["time"].to_numpy() for name, table in ordered.items()}
         times = np.sort(np.concatenate(list(own_times.values())), kind="stable")
-        count = max(int(np.searchsorted(times, before)), len(times) - MOST_HELD // 2)
+        count = max(int(np.searchsorted(times, before)), excess)
         done = dict.fromkeys(ordered, 0)
         while (taken := sum(done.values())) < count:
             self._released = max(self._released, last := int(times[min(taken + BATCH, count) - 1]))
@@ -86,5 +88,18 @@ class _Held:
                 name: ordered[name][done[name] : stop] for name, stop in stops.items() if stop > done[name]
             }
             done = stops
-        self._tables = {name: [table[done[name] :]] for name, table in ordered.items()}
-        self._old, self._new = len(times) - sum(done.values()), 0
+        self._parts[:0] = [
+            (int(own_times[name][at]), (name, ordered[name][at:]))
+            for name, at in done.items()
+            if at < len(ordered[name])
+        ]
+        self._left_over, self._new = len(times) - sum(done.values()), 0
+
+    def _take_in_order(self, before: int) -> Batch:
+        """The parts that have any row before this time."""
+        due: dict[str, list[pa.Table]] = {}
+        for earliest, (name, table) in self._parts:
+            if earliest < before:
+                due.setdefault(name, []).append(table)
+        self._parts = [each for each in self._parts if each[0] >= before]
+        return {name: pa.concat_tables(parts).sort_by("time") for name, parts in due.items()}

@@ -141,7 +141,8 @@ class _Tsv(_Parser):
                 self._note(line[0][1:].decode().rstrip("\r\n"))
                 at = line.end()
                 continue
-            end = block.find(b"\n#", at) + 1 or len(block)
+            mark = block.find(b"#", at)  # a search for one byte is many times faster
+            end = (mark > 0 and block.find(b"\n#", mark - 1) + 1) or len(block)
             rows, at = block[at:end], end
             fields = [_dotted(field.strip()) for field in self._header.get("fields", [])]
             if not (fields and rows.strip()):
