@@ -12,7 +12,7 @@ from cloudidsd.behaviour.note import Note, notes_of
 from cloudidsd.behaviour.notetaker import NoteTaker
 from cloudidsd.behaviour.signs import HabitDetector, Sighting
 from cloudidsd.connections.records import RECORD
-from cloudidsd.incidents.detector import Detector
+from cloudidsd.incidents.detector import Detector, Timed
 from cloudidsd.incidents.incident import Incident, Priority
 from cloudidsd.incidents.kind import Kind, Stage
 from cloudidsd.incidents.observation import Observation
@@ -47,13 +47,13 @@ class Examiner:
         for detector in self._detectors:
             detector.warm_up()
 
-    def notes(self, records: Array, exchanges: Array) -> Iterable[Observation]:
+    def notes(self, records: Array, exchanges: Array) -> Iterable[Note]:
         notes = notes_of(self._taker, records, exchanges, self._publisher.site)
         for detector in self._detectors if notes else ():
             detector.expect(notes, self.habits)
         return notes
 
-    def examine(self, note: Observation) -> tuple[Observation, Detector] | None:
+    def examine(self, note: Timed) -> tuple[Observation, Detector] | None:
         assert isinstance(note, Note)
         host, lesson, self._has_news = self.habits.of(note.host, note.time), lesson_of(note), True
         if note.occasion in (occasions.SERVICE, occasions.UPLOAD) and not note.is_inside:
@@ -70,7 +70,7 @@ class Examiner:
                 host.unlearn_amount(lesson.sort, lesson.key)
             return Sighting(note, sign, host), detector
         if lesson and _is_trusted(note, host):
-            host.learn(*lesson)
+            host.learn(lesson.sort, lesson.key, lesson.peer, lesson.amount)
         return None
 
     def follow_marks(self) -> None:
@@ -114,5 +114,4 @@ class Examiner:
 
 def _is_trusted(note: Note, host: Host) -> bool:
     """Only strangers may ever use a port such as SSH's, so a young host learns it from them too."""
-    is_distrusted = host.find(Sort.SUSPECTS, note.peer) or host.find(Sort.INTRUDERS, note.address)
-    return not (is_distrusted or (note.is_attacker and not host.is_young))
+    return not (host.distrusts(note.peer, note.address) or (note.is_attacker and not host.is_young))

@@ -46,7 +46,7 @@ class Sort(StrEnum):
     REPORTED = "reported"
 
 
-_OF_INCIDENTS = (Sort.SUSPECTS, Sort.INTRUDERS, Sort.REPORTED)
+_OF_INCIDENTS = _SUSPECTS, _INTRUDERS, _ = Sort.SUSPECTS, Sort.INTRUDERS, Sort.REPORTED
 
 
 class Habit(msgspec.Struct, array_like=True, gc=False):
@@ -76,10 +76,13 @@ class Host(msgspec.Struct):
         return self.age < YOUTH
 
     def move_to(self, time: int) -> None:
-        if not 0 <= self.last_seen - time < _LONGEST_REPLAY:
-            self.watched += min(max(time - self.last_seen, 0), _LONGEST_SILENCE)
-            self.last_seen = time
-        self.age = max(self.watched - (self.last_seen - time), 0)
+        ahead = time - self.last_seen
+        if -_LONGEST_REPLAY < ahead <= 0:
+            self.age = max(self.watched + ahead, 0)
+            return
+        if ahead > 0:
+            self.watched += min(ahead, _LONGEST_SILENCE)
+        self.last_seen, self.age = time, self.watched
 
     def all_of(self, sort: Sort) -> dict[str, Habit]:
         return self.habits.get(sort, {})
@@ -87,6 +90,10 @@ class Host(msgspec.Struct):
     def find(self, sort: Sort, key: str) -> Habit | None:
         habit = known.get(key) if (known := self.habits.get(sort)) else None
         return habit if habit and not self._has_lapsed(sort, habit) else None
+
+    def distrusts(self, peer: str, address: str) -> bool:
+        has_any = _SUSPECTS in self.habits or _INTRUDERS in self.habits
+        return has_any and bool(self.find(_SUSPECTS, peer) or self.find(_INTRUDERS, address))
 
     def usual(self, sort: Sort, key: str) -> int:
         habit = self.find(sort, key)
@@ -108,15 +115,18 @@ class Host(msgspec.Struct):
         habit = self.find(sort, key)
         if not habit and self.age < self.wary_until and sort not in _OF_INCIDENTS:
             return
-        habit = habit or Habit(self.age, self.age, peer)
         known = self.habits.setdefault(sort, {})
         known.pop(key, None)
-        known[key], habit.used_at = habit, max(habit.used_at, self.age)
+        known[key] = habit = habit or Habit(self.age, self.age, peer)
         if len(known) > MAX_OF_A_SORT:
             del known[next(iter(known))]
+        if habit.used_at < self.age:
+            habit.used_at = self.age
         if peer != habit.peer:
             habit.peer = ""
-        if amount and (self._has_settled(habit) or not habit.recent):
+        if not amount:
+            return
+        if self._has_settled(habit) or not habit.recent:
             faded = habit.usual * 0.5 ** (max(self.age - habit.recent_since, 0) / _HALF_LIFE)
             habit.usual, habit.recent, habit.recent_since = max(int(faded), habit.recent), 0, self.age
         habit.recent = max(habit.recent, amount)
@@ -149,7 +159,7 @@ class Host(msgspec.Struct):
         return sum(map(len, self.habits.values()))
 
     def _has_lapsed(self, sort: Sort, habit: Habit) -> bool:
-        return self.age - habit.used_at > (_GRUDGE if sort is Sort.SUSPECTS else _MEMORY)
+        return self.age - habit.used_at > (_GRUDGE if sort is _SUSPECTS else _MEMORY)
 
     def _has_settled(self, habit: Habit) -> bool:
         return self.age - habit.recent_since >= _SETTLING or habit.recent_since < YOUTH <= self.age

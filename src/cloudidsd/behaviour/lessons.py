@@ -1,6 +1,6 @@
 """What a harmless note teaches."""
 
-from typing import NamedTuple
+import msgspec
 
 from cloudidsd.behaviour import occasions
 from cloudidsd.behaviour.habits import Sort
@@ -21,7 +21,7 @@ _OPEN_RESOLVERS = frozenset((
 ))  # fmt: skip
 
 
-class Lesson(NamedTuple):
+class Lesson(msgspec.Struct, gc=False):
     sort: Sort
     key: str
     peer: str
@@ -34,7 +34,9 @@ def resolver_of(note: Note) -> str:
         return note.address
     if note.port == DNS_OVER_TLS_PORT:
         return f"{note.peer} over TLS"
-    is_open = not _OPEN_RESOLVERS.isdisjoint((note.address, note.name, note.name.partition(".")[2]))
+    is_open = note.address in _OPEN_RESOLVERS or (
+        note.name and (note.name in _OPEN_RESOLVERS or note.name.partition(".")[2] in _OPEN_RESOLVERS)
+    )
     return f"{note.peer} over HTTPS" if is_open and note.port == _HTTPS_PORT else ""
 
 

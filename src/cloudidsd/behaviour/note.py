@@ -2,28 +2,26 @@
 
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from cloudidsd.arrays import as_bytes, joined, picked
 from cloudidsd.behaviour.notetaker import NOTE, NoteTaker
-from cloudidsd.behaviour.occasions import INBOUND
+from cloudidsd.behaviour.occasions import COUNT, INBOUND
 from cloudidsd.behaviour.series import LENGTH
 from cloudidsd.decode.addresses import address_text
 from cloudidsd.incidents.home import FROM_INSIDE, TO_INSIDE, zones_of
-from cloudidsd.incidents.observation import NO_FEATURES, Observation, as_dicts
+from cloudidsd.incidents.observation import as_dicts
 from cloudidsd.incidents.site import Site
 from cloudidsd.incidents.wording import protocol_name
 from cloudidsd.jit import Array
 
-# What nearly every note is asked for. The rest of its row is read on demand.
-_OF_THE_ROW = (
-    "src_high", "src_low", "dst_high", "dst_low", "dst_port", "protocol", "clock", "time", "name",
-    "was_looked_up", "service", "was_cut", "src_packets",
-)  # fmt: skip
-_OF_THE_ENTRY = ("occasion", "amount", "is_exchange", "was_refused", "sides")
+_IS_INBOUND = np.isin(np.arange(COUNT), INBOUND)
+_HALVES = "_high", "_low"
 _LATEST = struct.Struct("=" + "q4i" * LENGTH)  # of series.CHECK_IN
 _LATEST_AT = NOTE.itemsize - _LATEST.size  # they end each entry
 
@@ -38,37 +36,39 @@ class CheckIn(NamedTuple):
     marks: int
 
 
-class Note(Observation):
-    """The record or exchange that gave occasion for it, with what the note taker adds."""
+class Note(msgspec.Struct, eq=False, dict=True):
+    """What nearly every note is asked for. The rest of its record or exchange is read on demand."""
 
+    occasion: int
+    amount: int
+    clock: int
+    time: int
+    host: str
+    address: str
+    name: str
+    peer: str
+    """Its name, or else its address."""
+    port: int
+    protocol: int
     service: int
     """A position in `exchanges.SERVICES`."""
+    is_inside: bool
+    is_bare: bool
+    """The peer is an outside address that no name led to."""
+    was_looked_up: bool
+    was_cut: bool
+    was_refused: bool
+    is_unheard: bool
+    is_in_session: bool
     count: int
     """Of the whole series."""
-    is_attacker = False
+    commands: int
+    _began: int
+    _place: int
+    _rows: Array
+    _check_ins: memoryview
+    is_attacker: bool = False
     """The peer has lately scanned our hosts, or guessed their passwords. Known for services and uploads."""
-
-    row, confidence, is_snapshot = NO_FEATURES, 1.0, False
-
-    def __init__(self, rows: Array, check_ins: memoryview, place: int, facts: tuple[Any, ...]) -> None:
-        self._rows, self._check_ins, self._place = rows, check_ins, place
-        (
-            src_high, src_low, dst_high, dst_low, self.port, self.protocol, self.clock, self.time, name,
-            was_looked_up, self.service, self.was_cut, src_packets,
-            self.occasion, self.amount, self.is_in_session, self.was_refused, sides,
-            self.count, self.commands, self._began,
-        ) = facts  # fmt: skip
-        self.src, self.dst, self.is_unheard = (src_high, src_low), (dst_high, dst_low), not src_packets
-        if self.occasion in INBOUND:
-            self.host, self.address = address_text(dst_high, dst_low), address_text(src_high, src_low)
-            self.is_inside, self.name = bool(sides & FROM_INSIDE), ""
-        else:
-            self.host, self.address = address_text(src_high, src_low), address_text(dst_high, dst_low)
-            self.is_inside, self.name = bool(sides & TO_INSIDE), _name_text(name)
-        self.was_looked_up = bool(self.name and was_looked_up)
-        self.peer = self.name or self.address
-        self.is_bare = not (self.name or self.is_inside or self.was_cut)
-        """The peer is an outside address that no name led to."""
 
     def about(self, field: str) -> Any:
         return self._rows[field][self._place].tolist()
@@ -114,18 +114,43 @@ def _name_text(name: bytes) -> str:
 def notes_of(taker: NoteTaker, records: Array, exchanges: Array, site: Site) -> list[Note]:
     if not (parts := taker.take(records, exchanges, zones_of(site))):
         return []
-    entries, notes = joined(parts), {}
-    for rows, is_theirs in ((records, ~entries["is_exchange"]), (exchanges, entries["is_exchange"])):
-        if not len(numbers := np.flatnonzero(is_theirs)):
-            continue
-        own = picked(entries, numbers)
-        noted, series = picked(rows, own["row"]), own["series"]
-        columns = [noted[name] for name in _OF_THE_ROW] + [own[name] for name in _OF_THE_ENTRY]
-        columns += [series["count"], series["commands"], series["began"]]
-        check_ins, all_facts = (
-            as_bytes(own).data[_LATEST_AT:],
-            zip(*(column.tolist() for column in columns), strict=True),
-        )
-        for place, (number, facts) in enumerate(zip(numbers.tolist(), all_facts, strict=True)):
-            notes[number] = Note(noted, check_ins, place, facts)
-    return [notes[number] for number in range(len(notes))]
+    entries, notes = joined(parts), list[Note]()
+    order = np.argsort(entries["is_exchange"], kind="stable")
+    of_records = len(order) - np.count_nonzero(entries["is_exchange"])
+    if of_records in (0, len(order)):
+        return list(_notes(entries, records if of_records else exchanges))
+    notes += _notes(picked(entries, order[:of_records]), records)
+    notes += _notes(picked(entries, order[of_records:]), exchanges)
+    return list(map(notes.__getitem__, np.argsort(order).tolist()))
+
+
+def _notes(entries: Array, all_rows: Array) -> Iterator[Note]:
+    """A column at a time, so that no Python runs for each note."""
+    rows, series = picked(all_rows, entries["row"]), entries["series"]
+    is_inbound = _IS_INBOUND.take(entries["occasion"])
+
+    def addresses(inbound: str, outbound: str) -> list[str]:
+        halves = (np.where(is_inbound, rows[inbound + half], rows[outbound + half]) for half in _HALVES)
+        return list(map(address_text, *(half.tolist() for half in halves)))
+
+    peers, names = (
+        addresses("src", "dst"),
+        list(map(_name_text, np.where(is_inbound, b"", rows["name"]).tolist())),
+    )
+    has_name = np.array(names, object) != ""
+    is_inside = entries["sides"] & np.where(is_inbound, FROM_INSIDE, TO_INSIDE) != 0
+    columns = (
+        *(entries["occasion"], entries["amount"], rows["clock"], rows["time"]),
+        *(
+            addresses("dst", "src"),
+            peers,
+            names,
+            [name or peer for name, peer in zip(names, peers, strict=True)],
+        ),
+        *(rows["dst_port"], rows["protocol"], rows["service"]),
+        *(is_inside, ~(has_name | is_inside | rows["was_cut"]), has_name & rows["was_looked_up"]),
+        *(rows["was_cut"], entries["was_refused"], rows["src_packets"] == 0, entries["is_exchange"]),
+        *(series["count"], series["commands"], series["began"]),
+        *(range(len(rows)), repeat(rows), repeat(as_bytes(entries).data[_LATEST_AT:])),
+    )
+    return map(Note, *(each.tolist() if isinstance(each, np.ndarray) else each for each in columns))

@@ -9,14 +9,15 @@ UNSPECIFIED = ("0.0.0.0", "::")
 
 IPV4_MAPPED = 0xFFFF << 32
 _HALF = (1 << 64) - 1
+_OCTETS = tuple(map(str, range(256)))
 
 
 @functools.lru_cache(2048)
 def address_text(high: int, low: int) -> str:
-    high, low = int(high) & _HALF, int(low) & _HALF
     if high == 0 and low >> 32 == 0xFFFF:
-        return f"{low >> 24 & 255}.{low >> 16 & 255}.{low >> 8 & 255}.{low & 255}"
-    return str(IPv6Address(high << 64 | low))
+        first, second, third, fourth = (int(low) & 0xFFFFFFFF).to_bytes(4)
+        return f"{_OCTETS[first]}.{_OCTETS[second]}.{_OCTETS[third]}.{_OCTETS[fourth]}"
+    return str(IPv6Address((int(high) & _HALF) << 64 | int(low) & _HALF))
 
 
 def unspecified_like(address: str) -> str:

@@ -46,12 +46,16 @@ class Watchlist(Protocol):
         """Whether what was heard of a snapshot's connection settles it, so that its sizes say nothing."""
 
 
+class Timed(Protocol):
+    clock: int
+
+
 class Sieve(Protocol):
     """Reads every record and exchange once, on behalf of several detectors."""
 
-    def notes(self, records: Array, exchanges: Array) -> Iterable[Observation]: ...
+    def notes(self, records: Array, exchanges: Array) -> Iterable[Timed]: ...
 
-    def examine(self, note: Observation) -> "tuple[Observation, Detector] | None":
+    def examine(self, note: Timed) -> "tuple[Observation, Detector] | None":
         """Asked in the order of the clock, so it may depend on the incidents until then."""
 
 

@@ -24,6 +24,7 @@ from cloudidsd.incidents.detector import (
     RecordDetector,
     Sieve,
     SnapshotDetector,
+    Timed,
     Watchlist,
 )
 from cloudidsd.incidents.evidence import RecentHeaders
@@ -42,7 +43,8 @@ MAX_REMEMBERED = 1024
 
 Key = tuple[Detector, Party | None]
 """A detection and the party that it groups by. None is its overflow."""
-_Sighting = tuple[Observation, Detector | None]
+_Sighting = tuple[Timed, Detector | None]
+"""An observation, or without a detector a note of the sieve's or a normal snapshot."""
 
 _NONE_OPEN: dict[Key, Activity] = {}
 NO_RECORDS, NO_EXCHANGES = np.zeros(0, RECORD), np.zeros(0, EXCHANGE)
@@ -217,14 +219,15 @@ class IncidentTable:
         for seen, detector in sightings:
             if seen.clock != clock:
                 self.pass_time(clock := seen.clock)
-            if seen.is_snapshot:
+            if not isinstance(seen, Observation):
+                if self._sieve and (sign := self._sieve.examine(seen)):
+                    self._file(*sign)
+            elif seen.is_snapshot:
                 self._take_snapshot(seen, cast("SnapshotDetector | None", detector))
             elif detector in self.watchlists:
                 self._hear(seen, detector)
             elif detector:
                 self._file(seen, detector)
-            elif self._sieve and (sign := self._sieve.examine(seen)):
-                self._file(*sign)
 
     def _take_snapshot(self, seen: Observation, detector: SnapshotDetector | None) -> None:
         overruled = [owner for owner, watchlist in self.watchlists.items() if watchlist.overrules(seen)]

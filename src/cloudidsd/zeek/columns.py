@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cloudidsd.decode.fields import u8
 from cloudidsd.errors import InputError
@@ -20,20 +19,21 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def numbers(column: Column, unset: int = 0) -> Array:
-    if column.type == pa.uint64():
-        column = pc.min_element_wise(column, pa.scalar(_LARGEST, pa.uint64()), skip_nulls=False)
-    values: Array = column.cast(pa.int64()).fill_null(unset).to_numpy()
+    values: Array = _filled(column, 0).to_numpy()
+    values = (np.minimum(values, _LARGEST) if column.type == pa.uint64() else values).astype(np.int64)
+    if unset and column.null_count:
+        values[mask(column.is_null())] = unset
     return values
 
 
 def mask(column: Column) -> Array:
-    values: Array = np.asarray(column.fill_null(False))
+    values: Array = np.asarray(_filled(column, False))
     return values
 
 
 def by_value(column: Column, meaning: Callable[[str], int]) -> Array:
     """For a column with few distinct values."""
-    coded = _whole(column.fill_null(b"")).dictionary_encode()
+    coded = _filled(column, b"").dictionary_encode()
     meanings = np.array([meaning(each.decode("latin-1")) for each in coded.dictionary.to_pylist()], np.int64)
     values: Array = meanings[coded.indices.to_numpy()]
     return values
@@ -62,12 +62,14 @@ def digests(column: Column, seed: int) -> Array:
     return found
 
 
-def _whole(column: Column) -> pa.Array:
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+def _filled(column: Column, unset: object) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column.fill_null(unset) if column.null_count else column
 
 
 def _buffers(column: Column) -> tuple[Array, Array]:
-    column = _whole(column.fill_null(b""))
+    column = _filled(column, b"")
     _, offsets, data = column.buffers()
     bounds = np.frombuffer(offsets, np.int32)[column.offset : column.offset + len(column) + 1]
     # Copies, because a read-only array would need kernels of its own.

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 DISORDER = 15 * MINUTE
 MOST_HELD = 1 << 20
-BATCH = 4096
+BATCH = 8192
 _LEAST_SORTED = 1 << 15
 _LAST_ROWS = 101
 

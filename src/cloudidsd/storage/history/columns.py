@@ -1,7 +1,6 @@
 """Rows in memory, as one array for each column, and how they are chosen, sorted and added up."""
 
 from collections.abc import Iterable, Sequence
-from ipaddress import IPv6Address
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -136,9 +135,3 @@ def arrow_array(kind: pa.DataType, values: Column) -> pa.Array:
 def values_of(array: pa.Array, layout: type | str) -> Column:
     """Arrow's own conversions import pandas where it is installed, which costs more than all else."""
     return np.frombuffer(array.buffers()[1], layout, len(array), array.offset * np.dtype(layout).itemsize)
-
-
-def address_of(high: int, low: int) -> str:
-    if not high and low >> 32 == 0xFFFF:
-        return f"{low >> 24 & 255}.{low >> 16 & 255}.{low >> 8 & 255}.{low & 255}"
-    return str(IPv6Address(high << 64 | low))

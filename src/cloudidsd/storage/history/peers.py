@@ -7,13 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cloudidsd.decode.addresses import Network
+from cloudidsd.decode.addresses import Network, address_text
 from cloudidsd.storage.history.columns import (
     PEER,
     Rows,
     Words,
     added_up,
-    address_of,
     chosen,
     count,
     joined,
@@ -234,7 +233,7 @@ def as_lists(rows: Rows, words: Words) -> dict[str, list[Any]]:
     for name, column in rows.items():
         if name.endswith("_high"):
             name = name.removesuffix("_high")
-            found[name] = list(map(address_of, column.tolist(), rows[f"{name}_low"].tolist()))
+            found[name] = list(map(address_text, column.tolist(), rows[f"{name}_low"].tolist()))
         elif name in TEXTS:
             found[name] = list(map(words.texts.__getitem__, column.tolist()))
         elif not name.endswith("_low"):
