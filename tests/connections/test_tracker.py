@@ -142,3 +142,24 @@ def test_every_packet_is_in_exactly_one_record_however_full_the_table(seed, capa
     assert len(ended) == (reports["occasion"] & r.FIRST != 0).sum() == tracker.counters["connections"]
     assert (np.diff(reports["clock"]) >= 0).all()
     assert tracker.share_used() == 0
+
+
+def test_resting_changes_no_report():
+    traffic = Traffic()
+    for number, pause in enumerate((3, 17, 58, 61, 119, 250, 299, 305, 700)):
+        script = f"{HANDSHAKE}, > PA 9, < PA 9, wait {pause}, > PA 9, < PA 9, > A"
+        for port in (22, 443):
+            traffic.dialogue(script, port=port, at=0.37 * number)
+    whole, rests = traffic.whole(), []
+
+    def each_second(tracker, *, wakes):
+        for time in range(START, START + 1100 * SECOND, SECOND):
+            is_now = (whole.index["time"] >= time) & (whole.index["time"] < time + SECOND)
+            yield Frames(whole.data, whole.index[is_now], time + SECOND - 1)
+            rests.append(tracker._table.rests.any())
+            tracker._table.rests[:] *= not wakes
+
+    resting, waking = Tracker(SMALL, every_end=True), Tracker(SMALL, every_end=True)
+    reports = reports_of(each_second(resting, wakes=False), resting)
+    assert np.mean(rests) > 0.5
+    assert np.array_equal(reports, reports_of(each_second(waking, wakes=True), waking))

@@ -6,6 +6,7 @@ import re
 import socket
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -205,6 +206,15 @@ Pipeline.warm_up = lambda self: (numba.njit(lambda: 1)(), warm_up(self))
     daemon = Daemon(sensor, "-i", "eth0", sabotage=sabotage)
     assert daemon.log.count("started\n") == 2
     daemon.stop()
+
+
+def test_the_daemon_holds_neither_arrow_nor_the_code_that_only_its_start_ran(sensor):
+    daemon = Daemon(sensor, "-i", "eth0")
+    mappings = Path(f"/proc/{daemon.process.pid}/smaps").read_text()
+    daemon.stop()
+    assert "pyarrow" not in mappings
+    code = re.findall(r"r-xp .*/_pydantic_core.*\n(?:.*\n)*?Rss: *(\d+)", mappings)
+    assert code and sum(map(int, code)) < 500
 
 
 def test_bad_starts_end_with_one_line(sensor):

@@ -7,7 +7,7 @@ import pytest
 
 from cloudidsd.errors import InputError
 from cloudidsd.features.catalog import FEATURES, Feature
-from cloudidsd.model.bundle import Bundle, rearrange
+from cloudidsd.model.bundle import Bundle, load_bundle, rearrange
 from cloudidsd.model.parts import Column, Part
 from cloudidsd.model.stages import Dense
 from cloudidsd.training.methods import CLASSIFIERS
@@ -78,6 +78,18 @@ def test_explanations_add_up_to_the_change_in_log_odds(bundle):
     telling = {"flag", "serror_rate", "dst_host_serror_rate", "count", "src_bytes", "dst_bytes"}
     assert NAMES[contributions.argmax()] in telling
     assert contributions[NAMES.index("urgent")] == 0
+
+
+def test_walking_the_trees_explains_as_scoring_each_row_does():
+    bundle = load_bundle("default")
+    quick, plain = bundle._scorer, bundle.replace()._scorer
+    plain._tree_walks = {}
+    assert quick._tree_walks
+    for class_index in quick._tree_walks:
+        # Near certainty a float32 probability no longer tells the odds, so these rows stay clear of it.
+        chance = bundle.score(bundle.sample.X)[:, class_index]
+        for row in bundle.sample.X[np.argsort(abs(chance - 0.5))[:5]]:
+            assert quick.explain(row, class_index) == pytest.approx(plain.explain(row, class_index), abs=0.01)
 
 
 def test_features_that_packets_do_not_yield_are_refused_by_name():

@@ -121,6 +121,14 @@ def test_requests_are_given_out_early_when_too_many_wait():
     assert len(set(read(traffic)[1]["path"])) == MAX_DRAFTS + 100
 
 
+def test_requests_that_all_fall_due_at_once_are_all_given_out_then():
+    traffic = Traffic()
+    for number in range(MAX_DRAFTS - 1):
+        traffic.talk(request(b"/%d" % number), ending="", at=number * 1e-6, gap=1e-5)
+    _, rows = read(traffic.add(ip(CLIENT, SERVER, udp(1, 2)), at=100))
+    assert len(set(rows["path"])) == len(rows) == MAX_DRAFTS - 1 and len(set(rows["clock"])) == 1
+
+
 @pytest.mark.parametrize(
     ("line", "agent"),
     [

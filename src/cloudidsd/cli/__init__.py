@@ -35,6 +35,7 @@ from cloudidsd.cli import (
 from cloudidsd.errors import InputError
 
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
+_FITTING = ("learn", "train", "reproduce")
 
 _SECTIONS: dict[str, tuple[Any, ...]] = {
     "Watching": (
@@ -97,12 +98,16 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand not in _FITTING:
+        os.environ.setdefault(
+            "OPENBLAS_NUM_THREADS", "1"
+        )  # else NumPy starts a spinning thread for every core
 
 
 def main() -> None:

@@ -45,7 +45,6 @@ def given(**options: Any) -> dict[str, Any]:
 def prepare_process() -> None:
     """For a command that runs as a service, before it imports anything heavy."""
     os.umask(os.umask(0) | stat.S_IWGRP | stat.S_IRWXO)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # else NumPy starts an idle thread for every core
     from cloudidsd.daemon.notify import format_log
 
     format_log()

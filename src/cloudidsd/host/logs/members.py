@@ -67,6 +67,8 @@ def after_value(data: Array, at: int, end: int) -> int:
         at = _after_string(data, at, end) if byte == QUOTE else at + 1
         if not depth and byte in (QUOTE, CLOSE, CLOSE_LIST):
             return at
+        if byte == QUOTE and at < end and text.is_letter(data, at):
+            break  # the string was cut off, and another line joined to it
     return end + 1
 
 

@@ -20,7 +20,8 @@ class LogParser:
         self._site: Site | None = None
 
     def warm_up(self) -> None:
-        self.parse(Lines(Format.ACCESS, 0, b""), Site(), 0)
+        for compiled in (Format.ACCESS, Format.CADDY):
+            self.parse(Lines(compiled, 0, b""), Site(), 0)
 
     def parse(self, lines: Lines, site: Site, written_by: int) -> Array:
         """`written_by` is a time soon after the last line, which tells the year where a log does not."""
