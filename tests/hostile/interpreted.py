@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from cloudidsd import tables
 from cloudidsd.capture.frames import NO_TIME
 from cloudidsd.decode import copies, decoder, fields, fragments
 from cloudidsd.decode.addresses import EVERYWHERE
@@ -16,7 +17,8 @@ from cloudidsd.decode.trust import address_ranges
 
 fields.widened = fragments.widened = int
 copies.mix = fragments.mix = lambda *words: hash(words)
-decoder.prefetch = lambda array, position: None
+tables._unsigned = lambda number: int(number) % 2**64
+tables._prefetch = tables._prefetch_start = lambda array, position: None
 _SPACE = decoder.Decoder(EVERYWHERE)._space
 _RANGES = address_ranges(EVERYWHERE)
 _TRUSTED = [SimpleNamespace(**dict(zip(_RANGES.dtype.names, row, strict=True))) for row in _RANGES.tolist()]

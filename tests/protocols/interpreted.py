@@ -13,8 +13,6 @@ from tests.hostile.interpreted import Array, Record, blank
 from tests.protocols.samples import CONVERSATIONS, LOGINS, dns
 
 jit.widened, tables.mix = int, lambda *words: hash(words)
-tables._unsigned = lambda number: int(number) % 2**64
-tables._prefetch = tables._prefetch_start = lambda array, position: None
 
 from cloudidsd.connections import reports as r  # noqa: E402
 from cloudidsd.protocols import exchanges as x  # noqa: E402
