@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cloudidsd.arrays import joined, picked
+from cloudidsd.arrays import as_bytes, joined, picked
 from cloudidsd.features.snapshots import Snapshots
 from cloudidsd.incidents.findings import Verdicts
 from cloudidsd.jit import Array
@@ -20,6 +20,7 @@ _STRATUM_OF_PORT = (np.arange(1 << 16) % _STRATA).astype(np.uint8)
 # Small batches are joined first, because a dozen NumPy calls cost more than copying a few rows.
 _SMALL_BATCH = 256
 _JOINED_ROWS = 2048
+_MOST_HELD = (NORMAL_ROWS + ABNORMAL_ROWS) * 5 // 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,8 @@ class BehaviourSampler:
         self._limits = np.ones(_ALL_STRATA, np.float32)
         self._small: list[Verdicts] = []
         self._small_rows = 0
-        self._held: list[tuple[Array, Array, Verdicts]] = []
+        self._held: list[Array] = []
+        """Lots, strata and the rows' columns, each in one piece: many small ones would fragment the heap."""
         self._held_rows = 0
 
     def offer(self, verdicts: Verdicts) -> None:
@@ -68,13 +70,11 @@ class BehaviourSampler:
     def take(self) -> Sample:
         with self._lock:
             self._draw_small()
-            if not self._held:
+            if not self._held_rows:
                 return Sample(None, None)
-            held, seen = self._held, self._seen
+            (lots, all_strata, *columns), seen = self._held_so_far(), self._seen
             self._start()
-        lots, strata, parts = zip(*held, strict=True)
-        rows, all_strata = _joined(list(parts)), np.concatenate(strata)
-        merit = np.concatenate(lots) * _crowding(seen)[all_strata]
+        rows, merit = _from_columns(*columns), lots * _crowding(seen)[all_strata]
         pools = []
         for members, size in _pools(all_strata):
             best = members[np.argsort(merit[members])[:size]]
@@ -91,16 +91,27 @@ class BehaviourSampler:
         self._seen += np.bincount(strata, minlength=_ALL_STRATA)
         lots = self._random.random(len(strata), np.float32)
         chosen = np.flatnonzero(lots < self._limits.take(strata))
-        if self._held_rows + len(chosen) > 1.25 * (NORMAL_ROWS + ABNORMAL_ROWS):
+        columns = [lots, strata, *_columns(verdicts)]
+        self._held = self._held or [np.empty((_MOST_HELD, *each.shape[1:]), each.dtype) for each in columns]
+        if self._held_rows + len(chosen) > _MOST_HELD:
             self._lower_limits(lots[chosen], strata[chosen])
             chosen = chosen[lots[chosen] < self._limits[strata[chosen]]]
-        if len(chosen):
-            self._held.append((lots[chosen], strata[chosen], select(verdicts, chosen)))
-            self._held_rows += len(chosen)
+        self._hold(columns, chosen[: _MOST_HELD - self._held_rows])
+
+    def _hold(self, columns: list[Array], places: Array) -> None:
+        """A few at a time, since these may be the held rows themselves."""
+        for start in range(0, len(places), _SMALL_BATCH):
+            some = places[start : start + _SMALL_BATCH]
+            for held, column in zip(self._held, columns, strict=True):
+                as_bytes(held[self._held_rows :][: len(some)])[:] = as_bytes(picked(column, some))
+            self._held_rows += len(some)
+
+    def _held_so_far(self) -> list[Array]:
+        return [column[: self._held_rows] for column in self._held]
 
     def _lower_limits(self, new_lots: Array, new_strata: Array) -> None:
-        lots = np.concatenate([new_lots, *(part[0] for part in self._held)])
-        strata = np.concatenate([new_strata, *(part[1] for part in self._held)])
+        held_lots, held_strata, *_ = self._held_so_far()
+        lots, strata = np.concatenate([new_lots, held_lots]), np.concatenate([new_strata, held_strata])
         crowding = _crowding(self._seen)
         merit = lots * crowding[strata]
         for (members, size), (in_pool, _) in zip(_pools(strata), _pools(np.arange(_ALL_STRATA)), strict=True):
@@ -108,13 +119,8 @@ class BehaviourSampler:
                 bar = np.partition(merit[members], size)[size]
                 lower = np.minimum(self._limits[in_pool], bar / crowding[in_pool])
                 self._limits[in_pool] = np.where(self._seen[in_pool] > 0, lower, 1)
-        held, self._held = self._held[::-1], []
-        while held:  # each part is let go before the next is copied
-            lots, strata, rows = held.pop()
-            kept = np.flatnonzero(lots < self._limits[strata])
-            if len(kept):
-                self._held.append((lots[kept], strata[kept], select(rows, kept)))
-        self._held_rows = sum(len(part[0]) for part in self._held)
+        self._held_rows = 0
+        self._hold(self._held, np.flatnonzero(held_lots < self._limits[held_strata]))
 
 
 def _strata(verdicts: Verdicts) -> Array:
