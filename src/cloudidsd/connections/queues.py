@@ -4,6 +4,8 @@ Every connection waits in exactly one first-in, first-out queue. All entries of 
 so its head is the next one due, and a packet never has to move an entry.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from cloudidsd.connections.reports import OPENING_TIME, TICK_LENGTH
@@ -19,22 +21,51 @@ NEW, WEAK, FORGEABLE, UNSETTLED, ESTABLISHED = range(QUEUES)
 _SECOND_LOOK = 8 * TICK_LENGTH
 
 _ENTRY = np.dtype([("slot", "i4"), ("due", "i2")])  # the tick, modulo 2**16
-QUEUE_FIELDS = [("heads", "i8", (QUEUES,)), ("lengths", "i8", (QUEUES,))]
+_PAGE_BITS = 9
+_WITHIN_PAGE = (1 << _PAGE_BITS) - 1
+QUEUE_FIELDS = [("heads", "i8", (QUEUES,)), ("lengths", "i8", (QUEUES,)), ("pages_in_use", "i8")]
 
 
-def new_rings(capacity: int) -> Array:
-    """One for each queue. Unlike a linked list, a ring tells at once who comes a few places later."""
-    return np.zeros((QUEUES, 1 << (capacity - 1).bit_length()), _ENTRY)
+class Rings(NamedTuple):
+    """Unlike a linked list, a ring tells at once who comes a few places later.
+
+    Any one queue may hold every connection, so all take their pages from one stock.
+    """
+
+    entries: Array
+    pages: Array
+    """For each queue, where in `entries` its pages begin."""
+    stock: Array
+    """The same for the spare pages, from `pages_in_use` on."""
+
+
+def new_rings(capacity: int) -> Rings:
+    pages = (capacity >> _PAGE_BITS) + 2 * QUEUES  # a queue's first and last may be all but empty
+    return Rings(
+        np.zeros(pages << _PAGE_BITS, _ENTRY),
+        np.zeros((QUEUES, 1 << pages.bit_length()), np.uint32),
+        np.arange(pages, dtype=np.uint32) << _PAGE_BITS,
+    )
 
 
 @helper
-def entry_at(state: Record, rings: Array, queue: int, place: int) -> Record:
+def _page_at(rings: Rings, position: int) -> Any:
+    return np.uint64(position >> _PAGE_BITS & rings.pages.shape[1] - 1)
+
+
+@helper
+def entry_at(state: Record, rings: Rings, queue: int, place: int) -> Record:
     """Place 0 is the head. Past the end are stale entries, whose slots are still within the table."""
-    return rings[queue, (state.heads[queue] + place) & (rings.shape[1] - 1)]
+    position = state.heads[queue] + place
+    return rings.entries[rings.pages[queue, _page_at(rings, position)] + np.uint64(position & _WITHIN_PAGE)]
 
 
 @helper
-def push(state: Record, rings: Array, queue: int, slot: int) -> None:
+def push(state: Record, rings: Rings, queue: int, slot: int) -> None:
+    tail = state.heads[queue] + state.lengths[queue]
+    if not tail & _WITHIN_PAGE:
+        rings.pages[queue, _page_at(rings, tail)] = rings.stock[state.pages_in_use]
+        state.pages_in_use += 1
     entry = entry_at(state, rings, queue, state.lengths[queue])
     entry.slot = slot
     wait = OPENING_TIME if queue == NEW else _SECOND_LOOK if queue == UNSETTLED else VISITS_APART
@@ -43,15 +74,18 @@ def push(state: Record, rings: Array, queue: int, slot: int) -> None:
 
 
 @helper
-def pop(state: Record, rings: Array, queue: int) -> int:
+def pop(state: Record, rings: Rings, queue: int) -> int:
     slot: int = entry_at(state, rings, queue, 0).slot
+    if state.heads[queue] & _WITHIN_PAGE == _WITHIN_PAGE:
+        state.pages_in_use -= 1
+        rings.stock[state.pages_in_use] = rings.pages[queue, _page_at(rings, state.heads[queue])]
     state.heads[queue] += 1
     state.lengths[queue] -= 1
     return slot
 
 
 @helper
-def next_due(state: Record, rings: Array) -> tuple[int, int]:
+def next_due(state: Record, rings: Rings) -> tuple[int, int]:
     """The queue whose head is due first, and the tick at which it is."""
     first, soonest = NEW, FOREVER
     for queue in range(QUEUES):

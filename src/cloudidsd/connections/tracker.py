@@ -80,7 +80,7 @@ class _Table(NamedTuple):
     connections: Array
     rests: Array
     """For each connection, how many of its next visits would find nothing to do unless a packet comes."""
-    rings: Array
+    rings: queues.Rings
     free_slots: Array
     reports: Array
     segments: Array
