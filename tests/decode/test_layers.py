@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scapy.layers import inet, inet6
+from scapy.layers.l2 import CookedLinux, CookedLinuxV2, Ether
 
 from cloudidsd.decode import packets as p
 from cloudidsd.decode.ip import MAX_EXTENSION_HEADERS
@@ -43,6 +44,24 @@ def test_link_layers(link):
     decoded = Decoded([wrap(packet) for packet in PACKETS.values()], link_type)
     assert [packet.summary for packet in decoded] == list(PACKETS)
     assert not decoded.skipped
+
+
+@pytest.mark.parametrize(
+    ("link_type", "header", "is_broadcast"),
+    [
+        (1, Ether(dst="ff:ff:ff:ff:ff:ff", src="02:00:00:00:00:01", type=0x800), True),
+        (1, Ether(dst="02:00:00:00:00:02", src="02:00:00:00:00:01", type=0x800), False),
+        *((113, CookedLinux(pkttype=kind, proto=0x800), kind == 1) for kind in (0, 1)),
+        *((276, CookedLinuxV2(pkttype=kind, proto=0x800), kind == 1) for kind in (0, 1)),
+    ],
+)
+def test_the_link_tells_a_subnets_broadcast(link_type, header, is_broadcast):
+    frames = [bytes(header) + ip(CLIENT, far, udp(137, 137)) for far in ("192.0.2.255", SERVER, "224.0.0.1")]
+    assert [packet.marks == p.TO_GROUP for packet in Decoded(frames, link_type)] == [
+        is_broadcast,
+        False,
+        True,
+    ]
 
 
 def test_every_readable_link_type_is_tested():

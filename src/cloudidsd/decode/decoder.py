@@ -11,7 +11,7 @@ from cloudidsd.decode.clock import CLOCK_FIELDS, read_clock
 from cloudidsd.decode.copies import new_copies
 from cloudidsd.decode.fragments import new_reassembly
 from cloudidsd.decode.layers import MOST_FROM_ONE_FRAME, Workspace, read_layers, start_packet
-from cloudidsd.decode.links import READABLE_LINK_TYPES, link_payload
+from cloudidsd.decode.links import READABLE_LINK_TYPES
 from cloudidsd.decode.packets import PACKET, SKIPS, TIME_ONLY, UNKNOWN_LINK_TYPE
 from cloudidsd.decode.trust import address_ranges
 from cloudidsd.jit import Array, Record, checked_kernel
@@ -94,12 +94,12 @@ def _decode(space: Workspace, data: Array, frames: Array, live_time: int) -> tup
         state.bytes += frame.length
         end = min(frame.offset + frame.captured, len(data))
         wire_end = max(end, frame.offset + min(frame.length, _MAX_FRAME))
-        kind, at = link_payload(data, frame.offset, end, frame.link_type)
-        if at == UNKNOWN_LINK_TYPE:
-            state.saw_unknown_link = True
-        count, skip = read_layers(space, count, clock, time, data, kind, at, end, wire_end)
+        count, skip = read_layers(
+            space, count, clock, time, data, frame.link_type, frame.offset, end, wire_end
+        )
         if skip < 0:
             state.skips[len(SKIPS) + skip] += 1
+            state.saw_unknown_link |= skip == UNKNOWN_LINK_TYPE
 
     if live_time != NO_TIME:
         clock, time = read_clock(state, live_time)

@@ -27,6 +27,14 @@ def is_ipv4(high: int, low: int) -> bool:
     return high == 0 and low >> 32 == IPV4_MAPPED >> 32
 
 
+@helper
+def is_group(high: int, low: int) -> bool:
+    """Multicast, or 255.255.255.255."""
+    if is_ipv4(high, low):
+        return low >> 28 & 15 == 14 or low & 0xFFFFFFFF == 0xFFFFFFFF
+    return high >> 56 == -1
+
+
 @checked_helper
 def read_ip(data: Array, at: int, end: int, wire_end: int, packet: Record) -> tuple[int, int, int]:
     """Fill in addresses, protocol and lengths.

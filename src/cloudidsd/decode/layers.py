@@ -5,8 +5,8 @@ from typing import NamedTuple
 from cloudidsd.decode import packets as p
 from cloudidsd.decode.copies import is_copy
 from cloudidsd.decode.fragments import Reassembly, add_fragment
-from cloudidsd.decode.ip import DIRECT, WHOLE, is_ipv4, read_extensions, read_ip, read_v6_address
-from cloudidsd.decode.links import find_ip
+from cloudidsd.decode.ip import DIRECT, WHOLE, is_group, is_ipv4, read_extensions, read_ip, read_v6_address
+from cloudidsd.decode.links import ETHERNET, LINK_ETHERNET, LINK_RAW, find_ip, is_broadcast, link_payload
 from cloudidsd.decode.transport import is_icmp_error, is_time_exceeded, read_quote, read_transport
 from cloudidsd.decode.trust import comes_from
 from cloudidsd.decode.tunnels import MAX_TUNNEL_DEPTH, is_carrier, tunnel_payload
@@ -37,8 +37,8 @@ def read_layers(
     clock: int,
     time: int,
     data: Array,
-    kind: int,
-    at: int,
+    link_type: int,
+    link_at: int,
     end: int,
     wire_end: int,
 ) -> tuple[int, int]:
@@ -47,6 +47,7 @@ def read_layers(
     While the inside of a tunnel is read, its carrier waits in `packets[count]`, to stand if that fails.
     """
     packets, carriers, in_batch = space.packets, 0, True
+    kind, at = link_payload(data, link_at, end, link_type)
     for depth in range(MAX_TUNNEL_DEPTH + 1):
         ip_at = find_ip(data, kind, at, end)
         if ip_at < 0:
@@ -64,6 +65,8 @@ def read_layers(
         # Anyone else could spread a flood over made-up destinations.
         if route_end != DIRECT and comes_from(packet, space.trusted):
             packet.dst_high, packet.dst_low = read_v6_address(data, route_end)
+        if at >= 0 and _is_for_a_group(packet, data, link_at, link_type):
+            packet.marks |= p.TO_GROUP
 
         if place != WHOLE:
             packets[count] = packet
@@ -100,6 +103,7 @@ def read_layers(
             return count + 1, _READ
         carriers = 1
         kind, at = tunnel_payload(data, at, end, packet)
+        link_type, link_at = LINK_ETHERNET if kind == ETHERNET else LINK_RAW, at
     return count + 1, p.TOO_DEEP
 
 
@@ -108,6 +112,15 @@ def start_packet(packet: Record, clock: int, time: int, header_at: int, marks: i
     packet.clock, packet.time, packet.header_at, packet.marks = clock, time, header_at, marks
     packet.seq = packet.ack = packet.length = packet.header_length = packet.captured = 0
     packet.src_port = packet.dst_port = packet.tcp_flags = 0
+
+
+@checked_helper
+def _is_for_a_group(packet: Record, data: Array, link_at: int, link_type: int) -> bool:
+    """Only the link can tell a subnet's broadcast address from a host's."""
+    if is_group(packet.dst_high, packet.dst_low):
+        return True
+    may_be_broadcast = packet.dst_low & 0xFF == 0xFF and is_ipv4(packet.dst_high, packet.dst_low)
+    return bool(may_be_broadcast and is_broadcast(data, link_at, link_type))
 
 
 @helper

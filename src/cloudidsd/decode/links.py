@@ -18,7 +18,7 @@ _MAX_802_3_LENGTH = 1500
 _SNAP = 0xAAAA0300
 _PPP_ADDRESS_AND_CONTROL = 0xFF03
 _PPP_IPV4, _PPP_IPV6, _PPP_MPLS = 0x21, 0x57, (0x281, 0x283)
-_NFLOG_PAYLOAD = 9
+_NFLOG_PAYLOAD, _SLL_BROADCAST = 9, 1
 
 LINK_ETHERNET, LINK_RAW = 1, 101
 _LINK_LOOPBACKS = (0, 108)
@@ -51,6 +51,16 @@ def link_payload(data: Array, at: int, end: int, link_type: int) -> tuple[int, i
     if link_type == _LINK_NFLOG:
         return ANY_IP, _nflog_payload(data, at + 4, end)
     return 0, UNKNOWN_LINK_TYPE
+
+
+@checked_helper
+def is_broadcast(data: Array, at: int, link_type: int) -> bool:
+    """Of a whole link header."""
+    if link_type == LINK_ETHERNET:
+        return u32(data, at) == 0xFFFFFFFF
+    if link_type in (_LINK_SLL, _LINK_SLL2):
+        return u8(data, at + (1 if link_type == _LINK_SLL else 10)) == _SLL_BROADCAST
+    return False
 
 
 @checked_helper

@@ -31,10 +31,11 @@ CARRIER = 2  # looks like a tunnel, but was not opened
 PIECE = 4  # has no transport header: a fragment, or a packet too broken to have one
 WRONG_FRAGMENT = 8  # overlaps another, or ends past 65,535 bytes
 HAS_OPTIONS = 16  # TCP
-QUOTED = 32  # not a packet, but the one that the next, an ICMP error, complains of
+TO_GROUP = 32  # multicast or broadcast
 TIME_ONLY = 64  # not a packet, but a live source's word that time has passed
 WINDOW_SHUT = 128  # TCP: the sender will take no more data
-EXPIRED = 256  # QUOTED: it ran out of hops on the way
+QUOTED = 256  # not a packet, but the one that the next, an ICMP error, complains of
+EXPIRED = 512  # QUOTED: it ran out of hops on the way
 
 ICMP, IPIP, TCP, UDP, IPV6_IN_IP, GRE, ICMPV6, SCTP = 1, 4, 6, 17, 41, 47, 58, 132
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32

@@ -118,7 +118,7 @@ CONNECTION_FEATURES = (
     Feature("bare", "it failed and its first packet had no TCP options, unlike any real stack's SYN"),
     Feature("odd_flags", "its first packet had TCP flags that cannot start or continue a connection"),
     Feature("fragments", "these are fragments or broken packets between two hosts"),
-    Feature("multicast", "it was sent to a group or to 255.255.255.255"),
+    Feature("multicast", "it was sent to a multicast group or broadcast"),
     Feature("login_port", "it goes to the usual port of a service that begins with a login"),
     Feature("login_sort", "the sort of login that usually has its port is {}", LOGIN_SORTS),
     Feature("web_port", "it goes to a usual port of HTTP or HTTPS"),

@@ -2,8 +2,7 @@
 
 from cloudidsd.connections import reports as r
 from cloudidsd.connections.direction import DNS_PORT, FIRST_UNPRIVILEGED_PORT
-from cloudidsd.decode.addresses import IPV4_MAPPED
-from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, UDP
+from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, TO_GROUP, UDP
 from cloudidsd.features.services import IS_UDP_SERVICE, IS_WEB_PORT, LOGIN_SORT
 from cloudidsd.jit import Record, helper
 from cloudidsd.units import MILLISECOND
@@ -71,9 +70,7 @@ def is_dns_reply(report: Record) -> bool:
 
 @helper
 def is_multicast(report: Record) -> bool:
-    if report.dst_high == 0 and report.dst_low >> 32 == IPV4_MAPPED >> 32:
-        return bool(report.dst_low >> 28 & 15 == 14 or report.dst_low & 0xFFFFFFFF == 0xFFFFFFFF)
-    return bool(report.dst_high >> 56 == -1)
+    return bool(report.marks & TO_GROUP)
 
 
 @helper

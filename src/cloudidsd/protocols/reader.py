@@ -13,7 +13,6 @@ from cloudidsd.connections.records import RECORD, has_record, write_record
 from cloudidsd.connections.tracker import MAX_CONNECTIONS
 from cloudidsd.decode import packets as p
 from cloudidsd.decode.addresses import Network
-from cloudidsd.decode.ip import is_ipv4
 from cloudidsd.decode.trust import address_ranges
 from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, checked_routine, helper
 from cloudidsd.protocols import bursts, dns, drafts, echoes, names, sip, ssh, streams, text, tls
@@ -282,14 +281,9 @@ def _read_datagram(
     if owner == ABSENT:
         owner = _begin(space, packet, segment, True)
         space.pool.dialogues[owner].service = space.pool.dialogues[owner].reader = service
-    # A question to everyone on the link is no look-up.
-    is_multicast = (
-        packet.dst_low >> 28 & 15 == 14
-        if is_ipv4(packet.dst_high, packet.dst_low)
-        else packet.dst_high >> 56 == -1
-    )
     space.state[0].owner = owner
-    if space.pool.dialogues[owner].reader == service and not is_multicast:
+    # A question to everyone on the link is no look-up.
+    if space.pool.dialogues[owner].reader == service and not packet.marks & p.TO_GROUP:
         streams.read_one(space.streams, space.pool, owner, data, at, packet, segment)
 
 

@@ -8,12 +8,17 @@ from cloudidsd.incidents.minimum import Raised
 from cloudidsd.incidents.rows import FEW, columns, is_carpet, is_session
 from cloudidsd.jit import Array
 
+HARMLESS_RATE = 1000
+"""Packets a second that a host takes in without noticing."""
+
 
 def could_be_flood(features: Array, raised: Raised) -> Array:
     in_two_seconds = 2 * FLOOD_RATE.of(raised)
-    at_host, at_network = columns(features, "target_packets_2s", "network_packets_2s")
-    packets = ((at_host >= in_two_seconds) | _is_slow(features, raised)) & _takes_part(features)
-    packets |= is_carpet(features) & (at_network >= in_two_seconds)
+    at_host, at_network, multicast = columns(features, "target_packets_2s", "network_packets_2s", "multicast")
+    # A whole link talks to the same groups, and no group ever answers. So only sheer speed is evidence there.
+    least = np.where(multicast, max(in_two_seconds, 2 * HARMLESS_RATE), in_two_seconds)
+    packets = ((at_host >= least) | _is_slow(features, raised) & (multicast == 0)) & _takes_part(features)
+    packets |= is_carpet(features) & (at_network >= least)
     sessions = _is_holding(features, FLOOD_HELD.of(raised)) | _is_wasting(features, in_two_seconds)
     return np.where(is_session(features), sessions, packets)
 

@@ -6,6 +6,7 @@ from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode.packets import ICMP, ICMPV6, TCP, UDP
 from cloudidsd.decode.transport import ICMP_ECHO_REPLIES
 from cloudidsd.detect.flood import FLOOD_HELD
+from cloudidsd.detect.flood.thresholds import HARMLESS_RATE
 from cloudidsd.features.windows import SECONDS
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
@@ -24,7 +25,7 @@ _FAILURES = {"packets": "packets", "connections": "connections", "failed": "conn
 _FAILED_MEASURES = Measures("failure", onset_of_flood, **_FAILURES, sources="sources")
 _CARPET_MEASURES = Measures("network", onset_of_flood, **_FAILURES, sources="newcomers")
 _REFLECTORS = 3
-_LARGEST_POOL, _HARMLESS_RATE = 2000, 1000
+_LARGEST_POOL = 2000
 _ONE_SOURCE_SHARE = 0.9
 _SOME_BLAME = 0.01
 _HABITS = {"empty": "closed each without sending anything", "abandoned": "hung up on each request"}
@@ -53,7 +54,8 @@ def kind_of(seen: Observation) -> str:
         is_slow = seen["held_stalling"] or seen["held_waiting"]
         return "slow_http" if is_slow and not seen["login_port"] else "tcp_flood"
     is_minor = seen["source_packets_2s"] * _REFLECTORS <= seen["network_packets_2s"]
-    is_reflected = seen["stray"] and (seen["target_sources_2m"] >= _REFLECTORS or is_minor)
+    is_reply = seen["stray"] and not seen["multicast"]
+    is_reflected = is_reply and (seen["target_sources_2m"] >= _REFLECTORS or is_minor)
     if seen.protocol == TCP:
         if seen["midstream"]:
             return "ack_flood"
@@ -187,6 +189,8 @@ class Packets(Vector):
             why = "they never make whole datagrams" if seen["failed"] else f"they average {size}"
         elif kind == "ack_flood":
             why = "they belong to no connection"
+        elif seen["multicast"]:
+            why = f"they average {size}, and go to every host that listens at that address"
         elif seen["stray"]:
             origin = f" from port {seen.about('src_port')}" if seen.protocol in (TCP, UDP) else ""
             why = f"they are replies{origin} that nothing asked for, of {size} on average"
@@ -195,7 +199,7 @@ class Packets(Vector):
             why = f"they average {size}, and {wording.share(unanswered)} were refused or unanswered"
         # A wave of scanners looks just like this, and neither harms a host.
         is_scattered = seen.protocol == TCP and 2 * seen["target_same_port_share_2m"] < 1 and not self.network
-        is_mild = is_scattered and self._is_anonymous and rate < _HARMLESS_RATE
+        is_mild = is_scattered and self._is_anonymous and rate < HARMLESS_RATE
         return Summary(
             kind=kind,
             priority=Priority.LOW if is_mild else None,
