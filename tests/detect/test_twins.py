@@ -230,3 +230,53 @@ def test_a_visitor_who_is_caught_up_in_a_flood_is_not_named():
     ((kind, attacker),) = found(traffic)
     assert kind == "syn_flood"
     assert attacker != CLIENT
+
+
+def opaque(*sizes):
+    """The client's, and in turn the server's."""
+    return [(b"> ", b"< ")[turn % 2] + bytes(size) for turn, size in enumerate(sizes)]
+
+
+TLS_HANDSHAKE = (300, 3000, 80, 250)
+REQUEST = b"> GET /feed HTTP/1.1\r\nHost: shop.example\r\n"
+
+
+def trickling(port, *first_steps, clients=(ATTACKER,), **options):
+    traffic = Traffic()
+    for number in range(100):
+        options |= {"client": clients[number % len(clients)], "port": port, "at": number * 0.3}
+        traffic.talk(*first_steps, *["wait 5", *opaque(40), "< A"] * 6, **options)
+    return traffic
+
+
+@pytest.mark.parametrize("clients", [[CLIENT], [f"32.0.0.{number + 1}" for number in range(100)]])
+@pytest.mark.parametrize(
+    ("port", "opening"),
+    [
+        pytest.param(1883, opaque(30, 4), id="MQTT"),
+        pytest.param(8883, opaque(*TLS_HANDSHAKE), id="MQTT in TLS"),
+        pytest.param(2003, [b"> web1.load 0.42 1700000000\n", "< A"], id="Graphite"),
+        pytest.param(80, [REQUEST + b"\r\n", b"< HTTP/1.1 101 Switching Protocols\r\n\r\n"], id="WebSocket"),
+        pytest.param(443, opaque(*TLS_HANDSHAKE, 200, 900, 35), id="HTTP/2"),
+    ],
+)
+def test_small_messages_that_need_no_reply_are_no_flood(port, opening, clients):
+    assert found(trickling(port, *opening, clients=clients)) == []
+
+
+def test_heartbeats_of_sessions_that_began_before_the_capture_are_no_flood():
+    assert found(trickling(443, opening="")) == []
+
+
+@pytest.mark.parametrize(
+    ("port", "opening"),
+    [
+        pytest.param(443, opaque(*TLS_HANDSHAKE, 200), id="in TLS"),
+        pytest.param(9123, [REQUEST, "< A"], id="at any port"),
+        pytest.param(
+            80, [REQUEST + b"\r\n", b"< HTTP/1.1 204 OK\r\n\r\n"] * 4 + [REQUEST], id="after whole ones"
+        ),
+    ],
+)
+def test_trickled_requests_are_slow_http(port, opening):
+    assert found(trickling(port, *opening)) == [("slow_http", ATTACKER)]

@@ -2,10 +2,10 @@
 
 from cloudidsd.behaviour.habits import YOUTH, Host
 from cloudidsd.behaviour.note import Note
-from cloudidsd.connections.direction import port_set
+from cloudidsd.connections.direction import IS_WEB_PORT, port_set
 from cloudidsd.decode.packets import TCP
 from cloudidsd.features.catalog import Feature
-from cloudidsd.features.services import IS_UDP_SERVICE, IS_WEB_PORT, LOGIN_SERVICES
+from cloudidsd.features.services import IS_UDP_SERVICE, LOGIN_SERVICES
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.units import HOUR
 

@@ -48,7 +48,7 @@ def begin(new: Record, packet: Record, fingerprint: int) -> None:
     new.dst_high, new.dst_low, new.dst_port = packet.dst_high, packet.dst_low, far_port(packet)
     new.start = new.last = new.seen = packet.clock
     new.start_time = packet.time
-    new.marks = packet.marks | r.SOLICITED | (r.SWAPPED if sent_by_responder(packet) else 0)
+    new.marks = packet.marks & p.LASTING_MARKS | r.SOLICITED | (r.SWAPPED if sent_by_responder(packet) else 0)
     flags = packet.tcp_flags & _OPENING_FLAGS
     if is_stream(new) and (flags in (0, p.FIN) or (flags & p.SYN and flags & (p.FIN | p.RST))):
         new.marks |= r.ODD_FLAGS

@@ -145,13 +145,14 @@ def _describe_stream(connection: Record, report: Record, src: int, is_final: boo
         report.holding = report.holding_before
     elif not (is_final or is_shut or report.reply_only):
         first_reply = 2 + report.server_first
+        is_at_work = report.midstream or connection.turns > first_reply or connection.marks & r.STREAMS != 0
         # A client that limits its speed shuts its window too, but it has been reading.
         age = report.duration + report.idle
         is_reading = report.dst_bytes > _SLOWEST_READER * (1 + age // SECOND)
         is_reading |= report.midstream and age < _LONGEST_READING_PAUSE
         if connection.marks & r.TRICKLES or (connection.sides[src] & r.DEAF and not is_reading):
             report.holding = r.STALLING
-        elif report.midstream or connection.turns > first_reply or report.idle < _PAUSE:
+        elif is_at_work or report.idle < _PAUSE:
             report.holding = r.SERVED
         elif connection.turns == first_reply:
             report.holding = r.PARKED

@@ -60,18 +60,20 @@ SPEAKER = 1 << 18  # the side that sent data last
 FIRST_SPEAKER = 1 << 19
 CLOSER = 1 << 20  # the side that sent the first FIN or RST
 CUT_OFF = 1 << 21  # ended by the end of input, not by its own course
-TRICKLES = 1 << 22  # the client pauses within its turn, and then says only a little
+TRICKLES = 1 << 22  # the client pauses within a request, and then says only a little
 ABANDONED = 1 << 23  # the client hung up right after its first request, before any reply
 CHECKED = 1 << 24  # the client acknowledged the SYN-ACK with a reset, as a load balancer's check does
 SYNCHRONIZED = 1 << 25  # the handshake was exact, so packets that do not fit its numbers are forged
 RECORD_DUE = 1 << 26  # another minute has passed, so its next report is INTERIM
 EXPIRED = 1 << 27  # a router said that one of its packets ran out of hops
 UNRECORDED = 1 << 28  # it failed among too many others to get a record
+STREAMS = 1 << 29  # the client sends one message after another, and needs no reply
 
 # What a side of a TCP connection has done
 SENT_SYN, SENT_FIN, SENT_RST, SENT_ACK, SENT_PLAIN_SYN, OPENED, NUMBERED, TALKED = (1 << n for n in range(8))
 DEAF = 1 << 8  # its latest packet shut its window
 OUT_OF_WINDOW = 1 << 9  # its latest packet did not fit the connection's numbers
+# The bits above are its packets' HTTP_REQUEST and HTTP_SWITCH.
 
 STATES = ("SF", "S0", "S1", "S2", "S3", "SH", "SHR", "REJ", "RSTO", "RSTR", "RSTOS0", "RSTRH", "OTH")
 SF, S0, S1, S2, S3, SH, SHR, REJ, RSTO, RSTR, RSTOS0, RSTRH, OTH = range(len(STATES))

@@ -1,7 +1,18 @@
 """TCP's states and byte counts, as Zeek defines them, and the shape of the dialogue."""
 
 from cloudidsd.connections import reports as r
-from cloudidsd.decode.packets import ACK, FIN, RST, SYN, TUNNELLED, URG, WINDOW_SHUT
+from cloudidsd.connections.direction import IS_WEB_PORT
+from cloudidsd.decode.packets import (
+    ACK,
+    FIN,
+    HTTP_REQUEST,
+    HTTP_SWITCH,
+    RST,
+    SYN,
+    TUNNELLED,
+    URG,
+    WINDOW_SHUT,
+)
 from cloudidsd.jit import Record, helper
 from cloudidsd.units import MILLISECOND
 
@@ -9,6 +20,7 @@ SHUT = r.SENT_FIN | r.SENT_RST
 _PLAUSIBLE_STEP = 1 << 25
 _LEAST_WINDOW = 1 << 16
 _PAUSE_MS, _TRICKLE_BYTES = 800, 512
+_FIRST_REQUEST_IN_TLS = 5  # the latest turn in which it can come
 _HASTY_MS = 250  # a client that waits longer has timed out, which is the server's fault
 _MAX_COUNT, _MAX_SHORT, _MAX_INT = 255, 65535, (1 << 31) - 1
 
@@ -113,6 +125,7 @@ def follow(connection: Record, side: int, packet: Record) -> None:
             connection.oddities = min(connection.oddities + 1, _MAX_COUNT)
         step = _advance(connection, side, packet.seq + payload + control) - control
         if step > 0 and payload:
+            own |= packet.marks & (HTTP_REQUEST | HTTP_SWITCH)
             _note_speech(connection, side, step, packet.clock)
     connection.sides[side] = own
 
@@ -208,10 +221,24 @@ def _note_speech(connection: Record, side: int, size: int, clock: int) -> None:
         connection.turns = min(connection.turns + 1, _MAX_COUNT)
         connection.turn_bytes = 0
         connection.marks &= ~r.TRICKLES
-    elif not is_reply and now - connection.spoke_at >= _PAUSE_MS and size < _TRICKLE_BYTES:
-        connection.marks |= r.TRICKLES
+    elif not is_reply and now - connection.spoke_at >= _PAUSE_MS:
+        if not _may_be_in_a_request(connection, side):
+            connection.marks |= r.STREAMS
+        elif size < _TRICKLE_BYTES:
+            connection.marks |= r.TRICKLES
     connection.turn_bytes = min(connection.turn_bytes + size, _MAX_SHORT)
     connection.spoke_at = now
+
+
+@helper
+def _may_be_in_a_request(connection: Record, client: int) -> bool:
+    """Sensors, log shippers and heartbeats trickle too, but only a web server has to wait for the end."""
+    if connection.sides[1 - client] & HTTP_SWITCH:
+        return False
+    if connection.sides[client] & HTTP_REQUEST:
+        return True
+    is_web = IS_WEB_PORT[connection.src_port if client else connection.dst_port]
+    return bool(is_web and connection.turns <= _FIRST_REQUEST_IN_TLS and not is_midstream(connection))
 
 
 @helper

@@ -36,6 +36,10 @@ TIME_ONLY = 64  # not a packet, but a live source's word that time has passed
 WINDOW_SHUT = 128  # TCP: the sender will take no more data
 QUOTED = 256  # not a packet, but the one that the next, an ICMP error, complains of
 EXPIRED = 512  # QUOTED: it ran out of hops on the way
+HTTP_REQUEST = 1024  # TCP: the payload begins with a method
+HTTP_SWITCH = 2048  # TCP: it begins with the status 101, after which the session is no longer HTTP
+LASTING_MARKS = 0xFF
+"""Those that a connection takes from its first packet."""
 
 ICMP, IPIP, TCP, UDP, IPV6_IN_IP, GRE, ICMPV6, SCTP = 1, 4, 6, 17, 41, 47, 58, 132
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32

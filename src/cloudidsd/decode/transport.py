@@ -6,6 +6,8 @@ from cloudidsd.decode.packets import (
     BAD_HEADER,
     CUT_SHORT,
     HAS_OPTIONS,
+    HTTP_REQUEST,
+    HTTP_SWITCH,
     ICMP,
     ICMPV6,
     QUOTED,
@@ -18,6 +20,9 @@ from cloudidsd.decode.packets import (
 from cloudidsd.jit import Array, Record, checked_helper, helper
 
 _TCP_SIZE, _TCP_SEQ, _TCP_ACK, _TCP_OFFSET, _TCP_FLAGS, _TCP_WINDOW = 20, 4, 8, 12, 13, 14
+_METHODS = tuple(map(int.from_bytes, (b"GET ", b"POST", b"HEAD", b"PUT ", b"PATC", b"DELE", b"OPTI")))
+_HTTP, _SWITCHING, _CAPITAL = int.from_bytes(b"HTTP"), int.from_bytes(b" 101"), ord("A") >> 5
+_STATUS, _OPENING_SIZE = 8, 12
 _UDP_LENGTH = 4
 _SCTP_SIZE, _SCTP_ABORT = 12, 6
 _DATAGRAM_SIZE = 8  # UDP and ICMP alike
@@ -44,6 +49,8 @@ def read_transport(data: Array, at: int, end: int, packet: Record) -> int:
             packet.marks |= HAS_OPTIONS
         if at + _TCP_WINDOW + 2 <= end and u16(data, at + _TCP_WINDOW) == 0:
             packet.marks |= WINDOW_SHUT
+        if at + size + _OPENING_SIZE <= end:
+            packet.marks |= _http_mark(data, at + size)
     elif packet.protocol in (UDP, ICMP, ICMPV6):
         size = _DATAGRAM_SIZE
         if packet.payload < size:
@@ -61,6 +68,16 @@ def read_transport(data: Array, at: int, end: int, packet: Record) -> int:
     _read_ports(data, at, packet)
     packet.payload -= size
     return at + size
+
+
+@checked_helper
+def _http_mark(data: Array, at: int) -> int:
+    word = u32(data, at)
+    if word >> 29 != _CAPITAL:
+        return 0
+    if word == _HTTP:
+        return HTTP_SWITCH if u32(data, at + _STATUS) == _SWITCHING else 0
+    return HTTP_REQUEST if word in _METHODS else 0
 
 
 @checked_helper

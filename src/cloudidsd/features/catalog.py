@@ -139,7 +139,9 @@ CONNECTION_FEATURES = (
     Feature("turned_away", "the server dropped it with no reply, or right after a line of text"),
     Feature("held_silent", "the session is open, and the client has said nothing"),
     Feature("held_waiting", "the session is open, and the client has spoken and had no reply"),
-    Feature("held_stalling", "the session is open, and the client trickles its request or shuts its window"),
+    Feature(
+        "held_stalling", "the session is open, and the client trickles a web request or shuts its window"
+    ),
     Feature("turns", "the two sides took {} turns to speak, counted up to 255"),
     Feature("server_first", "the server spoke first"),
     Feature("server_last", "the server spoke last"),

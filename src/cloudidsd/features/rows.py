@@ -6,10 +6,11 @@ from typing import Any, cast
 import numpy as np
 
 from cloudidsd.connections import reports as r
+from cloudidsd.connections.direction import IS_WEB_PORT
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import channels, failures, kdd, rates, scans, sources, spread, targets, traits
 from cloudidsd.features.catalog import COLUMN, FEATURES, WINDOWED
-from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT, service_of
+from cloudidsd.features.services import LOGIN_SORT, service_of
 from cloudidsd.features.snapshots import OWNERS
 from cloudidsd.features.views import Views
 from cloudidsd.features.windows import HORIZONS, held_open

@@ -12,12 +12,12 @@ import numpy as np
 
 from cloudidsd.arrays import copied
 from cloudidsd.connections import reports as r
+from cloudidsd.connections.direction import IS_WEB_PORT
 from cloudidsd.connections.records import write_record
 from cloudidsd.connections.tracker import MAX_REPORTS
 from cloudidsd.features import channels, failures, sources, targets, traits
 from cloudidsd.features.catalog import FEATURES, KDD_WINDOW_NAMES
 from cloudidsd.features.rows import write_connection, write_context, write_kdd
-from cloudidsd.features.services import IS_WEB_PORT
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
 from cloudidsd.features.views import Views, count_report, look_ahead, new_views
 from cloudidsd.features.windows import HOURS, LANES, SECONDS, held_open

@@ -1,9 +1,9 @@
 """Small facts about a report that several windows need."""
 
 from cloudidsd.connections import reports as r
-from cloudidsd.connections.direction import DNS_PORT, FIRST_UNPRIVILEGED_PORT
+from cloudidsd.connections.direction import DNS_PORT, FIRST_UNPRIVILEGED_PORT, IS_WEB_PORT
 from cloudidsd.decode.packets import HAS_OPTIONS, ICMP, ICMPV6, PIECE, TCP, TO_GROUP, UDP
-from cloudidsd.features.services import IS_UDP_SERVICE, IS_WEB_PORT, LOGIN_SORT
+from cloudidsd.features.services import IS_UDP_SERVICE, LOGIN_SORT
 from cloudidsd.jit import Record, helper
 from cloudidsd.units import MILLISECOND
 

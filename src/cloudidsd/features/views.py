@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudidsd.connections import reports as r
+from cloudidsd.connections.direction import IS_WEB_PORT
 from cloudidsd.decode.packets import PIECE
 from cloudidsd.features import channels, failures, spread, targets, traits
 from cloudidsd.features.kdd import KddWindows, count_kdd, new_kdd_windows
-from cloudidsd.features.services import IS_WEB_PORT
 from cloudidsd.features.sources import (
     CONNECTIONS,
     Sources,

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cloudidsd.arrays import viewed
+from cloudidsd.connections.direction import IS_WEB_PORT
 from cloudidsd.detect.guessing.activity import Guessing, is_at_database
 from cloudidsd.detect.guessing.attempt import LAYOUT, Attempt
 from cloudidsd.detect.guessing.entry import LARGER_BY_BYTES, LONG_SESSION, Guesses
 from cloudidsd.detect.guessing.logins import DATABASES, MAX_GUESSERS, Logins
 from cloudidsd.detect.guessing.recent import Recent
 from cloudidsd.detect.guessing.thresholds import repeats_alone
-from cloudidsd.features.services import IS_WEB_PORT, LOGIN_SORT
+from cloudidsd.features.services import LOGIN_SORT
 from cloudidsd.incidents.observation import Observation, as_dicts
 from cloudidsd.incidents.party import Party
 from cloudidsd.incidents.rows import columns, is_session

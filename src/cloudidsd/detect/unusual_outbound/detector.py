@@ -6,10 +6,9 @@ from cloudidsd.behaviour.lessons import resolver_of
 from cloudidsd.behaviour.note import Note
 from cloudidsd.behaviour.notetaker import DNS_OVER_TLS_PORT, SMTP_PORT
 from cloudidsd.behaviour.signs import HabitDetector, Sign
-from cloudidsd.connections.direction import DNS_PORT
+from cloudidsd.connections.direction import DNS_PORT, IS_WEB_PORT
 from cloudidsd.decode.packets import UDP
 from cloudidsd.detect.unusual_outbound import LEAST_MEGABYTES
-from cloudidsd.features.services import IS_WEB_PORT
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.incident import Priority
 from cloudidsd.incidents.site import within
