@@ -81,6 +81,13 @@ def _internal(function: _Function, *, boundscheck: bool, inline: bool = True) ->
     return cast(_Function, compiled)
 
 
+@helper
+def check_range(data: Array, at: int, size: int) -> None:
+    """Once and not at each byte, so that the bytes can be loaded together."""
+    if at < 0 or at + size > len(data):
+        raise IndexError
+
+
 def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     # Numba watches only the kernel's own file, but names its cache after the function. With a digest of
     # everything that the file imports in that name, an edit or an upgrade can never run stale code.

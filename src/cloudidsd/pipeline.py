@@ -27,7 +27,7 @@ from cloudidsd.model.bundle import Bundle
 from cloudidsd.protocols.exchanges import LOGIN
 from cloudidsd.protocols.reader import ProtocolReader
 from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
-from cloudidsd.units import HOUR
+from cloudidsd.units import HOUR, MINUTE
 
 _BYTES_IN_A_PART = 2 << 20
 _Work = Iterator[None]
@@ -52,6 +52,7 @@ class Pipeline:
         max_connections: int = MAX_CONNECTIONS,
         keep_evidence: bool = False,
         habits: Habits | None = None,
+        store_habits_every: int = 5 * MINUTE,
     ) -> None:
         """Given `habits`, it goes on learning them, and hands them out to be stored."""
         load_without_bitcode()
@@ -63,7 +64,7 @@ class Pipeline:
         self._sampler.compute_only(bundle.features)
         self._recent = RecentHeaders() if keep_evidence else None
         self._publisher = Publisher(_classifier(bundle, site), site, KINDS)
-        self._examiner = Examiner(readers, self._publisher, habits)
+        self._examiner, self._habits_interval = Examiner(readers, self._publisher, habits), store_habits_every
         self._incidents = IncidentTable(self._publisher, readers, self._recent, self._examiner)
         self._verdicts: list[Verdicts] = []
         self._records: list[Array] = []
@@ -196,7 +197,7 @@ class Pipeline:
 
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []
-        habits = self._examiner.habits_to_store(self._tracker.clock)
+        habits = self._examiner.habits_to_store(self._tracker.clock, self._habits_interval)
         logins, self._logins = self._logins, []
         return Findings(
             self._publisher.take_updates(), verdicts, records, habits, logins, self._publisher.site

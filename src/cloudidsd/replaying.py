@@ -13,6 +13,7 @@ from cloudidsd.incidents.stories.wording import beginning
 from cloudidsd.jit import Array
 from cloudidsd.model.bundle import Bundle
 from cloudidsd.pipeline import Pipeline
+from cloudidsd.units import DAY
 
 Batch = Frames | tuple[Array, Array]
 """Packets, or the connection records and exchanges of logs."""
@@ -66,7 +67,9 @@ def replay_into(
 
             recorder = stack.enter_context(Recorder(state_dir, StorageSettings(history=history), live=False))
             record, site = recorder.record, replace(site or Site(), excused=recorder.upkeep.excused)
-            pipeline = Pipeline(bundle, site, keep_evidence=True, habits=recorder.habits)
+            pipeline = Pipeline(
+                bundle, site, keep_evidence=True, habits=recorder.habits, store_habits_every=DAY
+            )
 
         def take(findings: Findings) -> None:
             for update in findings.updates:

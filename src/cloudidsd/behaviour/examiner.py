@@ -21,9 +21,7 @@ from cloudidsd.incidents.site import Excuses
 from cloudidsd.incidents.stories.signs import sign_of
 from cloudidsd.jit import Array
 from cloudidsd.protocols.exchanges import EXCHANGE
-from cloudidsd.units import DAY, MINUTE, NEVER
-
-_STORE_EVERY = 5 * MINUTE
+from cloudidsd.units import DAY, NEVER
 
 
 class Examiner:
@@ -85,8 +83,8 @@ class Examiner:
     def store_soon(self) -> None:
         self._stored_at = NEVER
 
-    def habits_to_store(self, clock: int) -> bytes:
-        if not (self._is_kept and self._has_news) or clock - self._stored_at < _STORE_EVERY:
+    def habits_to_store(self, clock: int, interval: int) -> bytes:
+        if not (self._is_kept and self._has_news) or clock - self._stored_at < interval:
             return b""
         self._stored_at, self._has_news = clock, False
         return msgspec.json.encode(self.habits)

@@ -3,12 +3,14 @@
 import numpy as np
 
 from cloudidsd.capture.frames import NO_TIME
-from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, helper
+from cloudidsd.jit import Array, Record, check_range, checked_helper, checked_kernel, helper
+from cloudidsd.tables import prefetch
 from cloudidsd.units import SECOND
 
 MAX_BLOCK = 16 << 20
 """The largest record or block, as in libpcap. Real frames stay under 512 kB."""
 LAST_SECOND = np.iinfo(np.int64).max // SECOND - 1
+_FRAMES_AHEAD, _BYTES_AHEAD = 3, 2048
 
 INTERFACE = np.dtype(
     [
@@ -50,8 +52,9 @@ def index_records(
     return _index_pcap(data, at, record_header, big_endian, interfaces[0], index)
 
 
-@checked_helper
+@helper
 def read_word(data: Array, at: int, big_endian: bool) -> int:
+    check_range(data, at, WORD)
     start = np.uint64(at)
     a, b = np.int64(data[start]), np.int64(data[start + np.uint64(1)])
     c, d = np.int64(data[start + np.uint64(2)]), np.int64(data[start + np.uint64(3)])
@@ -73,6 +76,8 @@ def _index_pcap(
             return count, at, TOO_LARGE
         if at + record_header + captured > len(data):
             return count, at, NEEDS_BYTES
+        prefetch(data, at + _FRAMES_AHEAD * (record_header + captured))  # a guess, since sizes come in runs
+        prefetch(data, at + _BYTES_AHEAD)
         frame = index[count]
         frame["time"] = seconds * SECOND + fraction * np.int64(interface["tick"])
         frame["offset"] = at + record_header

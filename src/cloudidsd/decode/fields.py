@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloudidsd.jit import Array, checked_helper, widened
+from cloudidsd.jit import Array, check_range, checked_helper, helper, widened
 
 
 @checked_helper
@@ -11,16 +11,25 @@ def u8(data: Array, at: int) -> int:
     return widened(data[np.uint64(at)])
 
 
-@checked_helper
+@helper
+def big_endian(data: Array, at: int, size: int) -> int:
+    check_range(data, at, size)
+    number = 0
+    for position in range(size):
+        number = number << 8 | widened(data[np.uint64(at) + np.uint64(position)])
+    return number
+
+
+@helper
 def u16(data: Array, at: int) -> int:
-    return u8(data, at) << 8 | u8(data, at + 1)
+    return big_endian(data, at, 2)
 
 
-@checked_helper
+@helper
 def u32(data: Array, at: int) -> int:
-    return u16(data, at) << 16 | u16(data, at + 2)
+    return big_endian(data, at, 4)
 
 
-@checked_helper
+@helper
 def i64(data: Array, at: int) -> int:
-    return u32(data, at) << 32 | u32(data, at + 4)
+    return big_endian(data, at, 8)

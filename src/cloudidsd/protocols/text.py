@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from cloudidsd.decode.fields import u8
-from cloudidsd.jit import Array, Record, checked_helper, checked_routine, helper, widened
+from cloudidsd.decode.fields import big_endian, u8
+from cloudidsd.jit import Array, Record, check_range, checked_helper, checked_routine, helper, widened
 from cloudidsd.protocols.dialogues import LONGEST_MESSAGE
 from cloudidsd.tables import mix
 
@@ -121,7 +121,7 @@ def find(data: Array, at: int, end: int, byte: int) -> int:
     """Its first position, or `end`."""
     if at >= end:
         return end
-    _check(data, at, end - at)
+    check_range(data, at, end - at)
     return at + int(_distance_to(data, at, end - at, byte))
 
 
@@ -163,17 +163,10 @@ def number(data: Array, at: int, end: int, base: int) -> tuple[int, int]:
 
 @checked_helper
 def move(data: Array, at: int, size: int, target: Array, to: int) -> None:
-    """Both ranges are checked once and not at each byte, so that many bytes go at a time."""
     if size > 0:
-        _check(data, at, size)
-        _check(target, to, size)
+        check_range(data, at, size)
+        check_range(target, to, size)
         _move(data[at:], target[to:], size, 0)
-
-
-@helper
-def _check(data: Array, at: int, size: int) -> None:
-    if at < 0 or at + size > len(data):
-        raise IndexError
 
 
 @helper
@@ -187,7 +180,7 @@ def copy(data: Array, at: int, end: int, field: Array) -> None:
     """As much as fits. The rest of the field is cleared."""
     size = max(min(end - at, len(field)), 0)
     if size:
-        _check(data, at, size)
+        check_range(data, at, size)
         _move(data[at:], field, size, STAND_IN)
     while size < len(field) and field[size]:
         field[size] = 0
@@ -210,12 +203,12 @@ def length(field: Array) -> int:
 @checked_routine
 def digest(seed: int, data: Array, at: int, end: int) -> int:
     """Never 0. Under a secret seed it tells equal texts from unequal ones, and nothing else."""
-    word = 0
+    size, word = end - at, 0
+    while at + 7 <= end:
+        seed, at = mix(seed, big_endian(data, at, 7), 0), at + 7
     for position in range(at, end):
         word = word << 8 | u8(data, position)
-        if (position - at) % 7 == 6:
-            seed, word = mix(seed, word, 0), 0
-    return mix(seed, word, end - at) | 1
+    return mix(seed, word, size) | 1
 
 
 @checked_routine

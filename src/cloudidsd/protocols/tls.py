@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cloudidsd.decode.fields import u8, u16
-from cloudidsd.jit import Array, Record, checked_helper, checked_routine
+from cloudidsd.jit import Array, Record, checked_helper, checked_routine, widened
 from cloudidsd.protocols import sha256, text
 from cloudidsd.protocols.dialogues import CLIENT, SERVER
 from cloudidsd.protocols.exchanges import UNRECOGNISED
 from cloudidsd.protocols.text import COMMA, NOWHERE
+from cloudidsd.tables import mix
 
 JA4, ALPN = 0, 1
 """Places in a dialogue's `words`."""
@@ -22,6 +23,7 @@ _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _VERSION_NAMES = np.frombuffer(b"s31011121300", np.uint8)
 _SSL_3, _TLS_1_3 = 0x300, 0x304
 _KNOWN_HASHES, _KNOWN = 1024, np.dtype([("digest", "i8"), ("bits", "i8")])
+_SPARE_BITS = 9  # so that the sum of all codes' digests cannot overflow
 _TCP, _DOMAIN, _ADDRESS, _ZERO, _JOINER = b"tdi0_"
 
 
@@ -30,13 +32,15 @@ class Scratch(NamedTuple):
     message: Array
     hashing: Array
     known: Array
-    """Few clients differ, so hashes are kept by a far cheaper digest of their text. Its seed is secret."""
+    """Few clients differ, so hashes are kept by a far cheaper digest of their codes. Its seed is secret."""
 
 
 def new_scratch() -> Scratch:
     message = np.zeros(2 * 5 * _MOST_CODES + 2 * sha256.BLOCK, np.uint8)
     known = np.zeros(_KNOWN_HASHES, _KNOWN)
-    return Scratch(np.zeros(_MOST_CODES, np.int64), message, np.zeros(sha256.SCRATCH_WORDS, np.int64), known)
+    return Scratch(
+        np.zeros(2 * _MOST_CODES, np.int64), message, np.zeros(sha256.SCRATCH_WORDS, np.int64), known
+    )
 
 
 @checked_helper
@@ -137,44 +141,61 @@ def _is_alphanumeric(data: Array, at: int) -> bool:
 def _write_ciphers(ja4: Array, data: Array, at: int, scratch: Scratch, seed: int) -> None:
     count = 0
     for place in range(at + 2, at + 1 + u16(data, at), 2):
-        count = _insert(scratch.codes, count, u16(data, place))
-    size = 0
-    for place in range(count):
-        size = _list_code(scratch.message, size, scratch.codes[place], COMMA)
-    _write_part(ja4, 4, count, 10, size, scratch, seed)
+        scratch.codes[count] = code = u16(data, place)
+        if count < _MOST_CODES and not _is_grease(code):
+            count += 1
+    _write_part(ja4, 4, count, 10, _hash_of(scratch, count, count, seed))
 
 
 @checked_helper
 def _write_extensions(
     ja4: Array, data: Array, at: int, end: int, signatures: int, scratch: Scratch, seed: int
 ) -> None:
-    count = 0
+    count = listed = 0
     while _past(data, at + 2, end, 2) <= end:
-        count, at = _insert(scratch.codes, count, u16(data, at)), _past(data, at + 2, end, 2)
-    size, joiner = 0, _JOINER
-    for place in range(count):
-        if scratch.codes[place] not in (_SERVER_NAME, _ALPN):
-            size = _list_code(scratch.message, size, scratch.codes[place], COMMA)
+        code, at = u16(data, at), _past(data, at + 2, end, 2)
+        if count < _MOST_CODES and not _is_grease(code):
+            count += 1
+            if code not in (_SERVER_NAME, _ALPN):
+                scratch.codes[listed] = code
+                listed += 1
+    total = listed
     if signatures != NOWHERE:
         for place in range(signatures + 2, signatures + 1 + min(u16(data, signatures), 2 * _MOST_CODES), 2):
-            if not _is_grease(u16(data, place)):
-                size, joiner = _list_code(scratch.message, size, u16(data, place), joiner), COMMA
-    _write_part(ja4, 6, count, 23, size, scratch, seed)
+            scratch.codes[total] = code = u16(data, place)
+            if not _is_grease(code):
+                total += 1
+    _write_part(ja4, 6, count, 23, _hash_of(scratch, listed, total, seed))
 
 
 @checked_routine
-def _insert(codes: Array, count: int, code: int) -> int:
-    """Keeps them sorted. Returns the new count."""
-    if _is_grease(code) or count == _MOST_CODES:
-        return count
-    place = count
-    while place and codes[place - 1] > code:
-        codes[place], place = codes[place - 1], place - 1
-    codes[place] = code
-    return count + 1
+def _hash_of(scratch: Scratch, to_sort: int, total: int, seed: int) -> int:
+    """Of the first codes in sorted order, and then the rest in their own."""
+    digest = 0
+    for place in range(total):
+        digest += mix(seed, scratch.codes[place], max(place + 1 - to_sort, 0)) >> _SPARE_BITS
+    known = scratch.known[digest & _KNOWN_HASHES - 1]
+    if known.digest != digest:
+        _sort(scratch.codes, to_sort)
+        size = 0
+        for place in range(total):
+            joiner = _JOINER if place == to_sort else COMMA
+            size = _list_code(scratch.message, size, scratch.codes[place], joiner)
+        known.bits = sha256.first_48_bits(scratch.message, size, scratch.hashing) if size else 0
+        known.digest = digest
+    return widened(known.bits)
 
 
-@checked_routine
+@checked_helper
+def _sort(codes: Array, count: int) -> None:
+    for done in range(count):
+        place, code = done, codes[done]
+        while place and codes[place - 1] > code:
+            codes[place], place = codes[place - 1], place - 1
+        codes[place] = code
+
+
+@checked_helper
 def _list_code(message: Array, size: int, code: int, joiner: int) -> int:
     if size:
         message[size], size = joiner, size + 1
@@ -183,16 +204,9 @@ def _list_code(message: Array, size: int, code: int, joiner: int) -> int:
     return size + 4
 
 
-@checked_routine
-def _write_part(
-    ja4: Array, count_at: int, count: int, hash_at: int, size: int, scratch: Scratch, seed: int
-) -> None:
+@checked_helper
+def _write_part(ja4: Array, count_at: int, count: int, hash_at: int, bits: int) -> None:
     ja4[count_at], ja4[count_at + 1] = _ZERO + min(count, 99) // 10, _ZERO + min(count, 99) % 10
-    digest = text.digest(seed, scratch.message, 0, size)
-    known = scratch.known[digest >> 1 & _KNOWN_HASHES - 1]
-    if known.digest != digest:
-        known.bits = sha256.first_48_bits(scratch.message, size, scratch.hashing) if size else 0
-        known.digest = digest
     ja4[hash_at] = _JOINER
     for digit in range(12):
-        ja4[hash_at + 1 + digit] = _HEX[known.bits >> 44 - 4 * digit & 15]
+        ja4[hash_at + 1 + digit] = _HEX[bits >> 44 - 4 * digit & 15]

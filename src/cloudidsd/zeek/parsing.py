@@ -1,5 +1,6 @@
 """Lines of TSV or JSON to Arrow tables, which have the same columns whichever it was."""
 
+import io
 import logging
 import re
 from collections import Counter
@@ -145,8 +146,10 @@ class _Tsv(_Parser):
             end = (mark > 0 and block.find(b"\n#", mark - 1) + 1) or len(block)
             rows, at = block[at:end], end
             fields = [_dotted(field.strip()) for field in self._header.get("fields", [])]
-            if not (fields and rows.strip()):
-                if "separator" in self._header and rows.strip():
+            if rows.isspace():
+                continue
+            if not fields:
+                if "separator" in self._header:
                     raise InputError(f"{self.file.label} has no #fields line")
             elif name := self._log_of(self._word("path", ""), fields):
                 yield name, self._read(name, fields, rows)
@@ -193,6 +196,10 @@ class _Tsv(_Parser):
         return "skip"
 
 
+def _first_row(lines: bytes) -> dict[str, object]:
+    return msgspec.json.decode(io.BytesIO(lines.lstrip()).readline(), type=dict)
+
+
 class _Json(_Parser):
     """Where rows name their log, in `_path`, one file may hold several."""
 
@@ -201,11 +208,9 @@ class _Json(_Parser):
         self._first: dict[str, object] = {}
 
     def _parse(self, block: bytes) -> Iterator[Table]:
-        if not block.strip():
+        if not block or block.isspace():
             return
-        self._first = first = self._first or msgspec.json.decode(
-            block.lstrip().partition(b"\n")[0], type=dict
-        )
+        self._first = first = self._first or _first_row(block)
         if "_path" not in first:
             name = self._log_of("", list(map(_dotted, first)))
             self.is_foreign = not name
@@ -219,7 +224,7 @@ class _Json(_Parser):
                 yield name, self._read(name, lines)
 
     def _read(self, name: str, lines: bytes) -> pa.Table:
-        first = msgspec.json.decode(lines.lstrip().partition(b"\n")[0], type=dict)
+        first = _first_row(lines)
         spelled = {_dotted(field): field for field in first}
         self._check(name, spelled)
         types = COLUMNS[name] | {each: pa.list_(_TEXT) for each in _LISTS if each in COLUMNS[name]}
