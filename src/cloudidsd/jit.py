@@ -81,13 +81,6 @@ def _internal(function: _Function, *, boundscheck: bool, inline: bool = True) ->
     return cast(_Function, compiled)
 
 
-@helper
-def check_range(data: Array, at: int, size: int) -> None:
-    """Once and not at each byte, so that the bytes can be loaded together."""
-    if at < 0 or at + size > len(data):
-        raise IndexError
-
-
 def _cached(function: _Function, *, boundscheck: bool) -> _Function:
     # Numba watches only the kernel's own file, but names its cache after the function. With a digest of
     # everything that the file imports in that name, an edit or an upgrade can never run stale code.
@@ -131,3 +124,11 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 event.register("numba:compile", _CompileNotice())
 event.register("numba:compiler_lock", LlvmRelease())  # held while a kernel is loaded or compiled
+# Helpers come after the listeners: the first function that Numba wraps makes it run LLVM.
+
+
+@helper
+def check_range(data: Array, at: int, size: int) -> None:
+    """Once and not at each byte, so that the bytes can be loaded together."""
+    if at < 0 or at + size > len(data):
+        raise IndexError
