@@ -98,7 +98,7 @@ class Pipeline:
         return self._at_once(self._take(frames))
 
     def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
-        """For files, where one batch can span minutes and so bring reports on every open connection."""
+        """A batch that spans minutes, or a step of the clock, brings reports on every open connection."""
         return self._in_parts(self._take(frames))
 
     def feed_logged(

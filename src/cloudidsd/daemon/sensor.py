@@ -19,7 +19,7 @@ STALLED_AFTER = 10.0
 STOP_TIMEOUT = 30.0
 
 Consumer = Callable[[Findings], None]
-"""Called on the capture thread for every batch, so it must neither wait nor raise."""
+"""Called on the capture thread at least once for every batch, so it must neither wait nor raise."""
 _Change = tuple[Callable[[], None], Future[None]]
 
 
@@ -70,7 +70,8 @@ class Sensor:
     def _run(self) -> None:
         try:
             for frames in self._capture:
-                self._hand_out(self._pipeline.feed(frames))
+                for findings in self._pipeline.feed_in_parts(frames):
+                    self._hand_out(findings)
                 for exchanges in self._logged():
                     self._hand_out(self._pipeline.feed_logged(exchanges=exchanges, moves_clock=False))
                 self._came_round = time.monotonic()
