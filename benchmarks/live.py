@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks.loads import DNS, FLOOD, HTTP, MANY_ATTACKS, MILLION, SCAN, WEB, Load, for_a_wire
@@ -46,18 +46,22 @@ class Phase:
     """For each load."""
     cpu_target: float = 1.0
     memory_target: int = LIVE_MEMORY_TARGET
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 _WEB, _HTTP = for_a_wire(WEB, 500_000), for_a_wire(HTTP, 500_000)
 _FLOOD, _DNS, _SCAN, _MILLION = (for_a_wire(load, 2_000_000) for load in (FLOOD, DNS, SCAN, MILLION))
 _EVERYTHING = (_HTTP, _DNS, _SCAN, _MILLION, for_a_wire(MANY_ATTACKS, 200_000), _FLOOD)
+_IN_TURN = Phase("Six loads in turn", _EVERYTHING, 100_000, 6, memory_target=MEMORY_TARGET)
 _PHASES = (
     Phase("Idle", (), 0, 10, cpu_target=0.01),
     *(Phase(load.title, (load,), 20_000, 10, cpu_target=0.05) for load in (_WEB, _FLOOD)),
     Phase("SYN flood, top speed", (_FLOOD,), _TOP_SPEED, 60),
     *(Phase(f"{load.title}, top speed", (load,), _TOP_SPEED, 8) for load in (_WEB, _HTTP, _DNS, _SCAN)),
     Phase("Open connections, top speed", (_MILLION,), _TOP_SPEED, 8),
-    Phase("Six loads in turn, to fill the tables", _EVERYTHING, 100_000, 6, memory_target=MEMORY_TARGET),
+    _IN_TURN,
+    # No traffic fills every table at once. This makes glibc write to all the memory that it gives out.
+    replace(_IN_TURN, title="The same, with every table resident", environment={"MALLOC_PERTURB_": "1"}),
 )
 
 
@@ -152,7 +156,7 @@ def watch(bench: Bench) -> str:
             say(f"  {phase.title}")
             is_at_top = phase.rate == _TOP_SPEED
             unwatched = _send(bench, replace(phase, seconds=_UNWATCHED), sender) if is_at_top else None
-            with running(bench, sensor) as daemon:
+            with running(bench, sensor, phase.environment) as daemon:
                 rows.append(_go_through(bench, phase, daemon, sender, unwatched))
     head = ["Traffic", "Packets/s", "Dropped", "Incidents", "% of a core", "Kernel's copy, ns"]
     return table([*head, "Peak resident MB", "Scrape ms"], rows)
