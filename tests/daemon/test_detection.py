@@ -116,13 +116,13 @@ def test_a_clock_that_steps_hides_nothing(sensor, peer, step):
 import os
 from cloudidsd.capture.frames import Frames
 from cloudidsd.pipeline import Pipeline
-feed = Pipeline.feed
+feed = Pipeline.feed_in_parts
 def shifted(self, frames):
     if os.path.exists({str(stepped)!r}):
         frames.index["time"] += {step} * 10**9
         frames = Frames(frames.data, frames.index, frames.clock + {step} * 10**9 * (frames.clock > 0))
     return feed(self, frames)
-Pipeline.feed = shifted
+Pipeline.feed_in_parts = shifted
 """
     daemon = Daemon(sensor, "-i", "eth0", sabotage=sabotage)
     peer.run("nmap", "-n", "-Pn", "-sS", "-p80", sensor.ipv4)

@@ -23,12 +23,12 @@ def when_told(flag, action):
     return f"""
 import os, time
 from cloudidsd.pipeline import Pipeline
-feed = Pipeline.feed
+feed = Pipeline.feed_in_parts
 def faulty(self, frames):
     if os.path.exists({str(flag)!r}):
         {action}
     return feed(self, frames)
-Pipeline.feed = faulty
+Pipeline.feed_in_parts = faulty
 """
 
 
