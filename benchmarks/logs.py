@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import zeek
 from benchmarks.loads import ONE_CONNECTION
-from benchmarks.measure import CLOUDIDSD, Bench, Cost, measure
+from benchmarks.measure import CLOUDIDSD, MEMORY_TARGET, Bench, Cost, measure
 from benchmarks.page import against, megabytes, table
 
 _LINES, _FEW_LINES, _LINES_A_SECOND = 1_000_000, 1000, 300_000
@@ -90,5 +90,6 @@ def read_logs(bench: Bench) -> str:
         start_up, cost = cost_of(write, _FEW_LINES), cost_of(write, _FEW_LINES + lines)
         rate = lines / (cost.cpu - start_up.cpu)
         speed = against(f"{round(rate, -3):,.0f}", rate >= _LINES_A_SECOND)
-        rows.append([title, f"{lines:,}", speed, megabytes(cost.resident)])
+        resident = against(megabytes(cost.resident), cost.resident <= MEMORY_TARGET)
+        rows.append([title, f"{lines:,}", speed, resident])
     return table(["Input", "Lines", "Lines for each CPU second", "Peak resident MB"], rows)

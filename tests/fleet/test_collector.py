@@ -90,7 +90,9 @@ def test_three_sensors_report_to_one_log_whatever_is_killed(fleet_network, hub, 
         daemon.stop()
     collector.wait_for_metric(3, "fleet_sensors", "stopped")
     own = contents(entry for daemon in daemons for entry in local_log(daemon.state))
-    assert len(own) == 9 and {each.state for _, each in own} == {State.CLOSED}
+    assert sorted((sensor, each.kind, each.attacker, each.state) for sensor, each in own) == [
+        (name, "port_scan", f"198.19.0.{number}", State.CLOSED) for name in hosts for number in (1, 2, 3)
+    ]
     wait_until(lambda: contents(e for e in postgres.entries(url) if e.sensor != "fleet") == own, "equal logs")
     assert len(postgres.entries(url)) == 10
     assert "Forgot vm0" in command("sensors", "--forget", "vm0") and "vm0" not in command("sensors")
