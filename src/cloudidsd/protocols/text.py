@@ -203,12 +203,10 @@ def length(field: Array) -> int:
 @checked_routine
 def digest(seed: int, data: Array, at: int, end: int) -> int:
     """Never 0. Under a secret seed it tells equal texts from unequal ones, and nothing else."""
-    size, word = end - at, 0
+    size = end - at
     while at + 7 <= end:
         seed, at = mix(seed, big_endian(data, at, 7), 0), at + 7
-    for position in range(at, end):
-        word = word << 8 | u8(data, position)
-    return mix(seed, word, size) | 1
+    return mix(seed, big_endian(data, at, end - at) if at < end else 0, size) | 1
 
 
 @checked_routine
