@@ -8,8 +8,8 @@ from cloudidsd.arrays import copied, joined, picked
 from cloudidsd.behaviour.examiner import Examiner
 from cloudidsd.behaviour.habits import Habits
 from cloudidsd.bitcode import load_without_bitcode
-from cloudidsd.capture.frames import FRAME, Frames
-from cloudidsd.connections.reports import REPORT
+from cloudidsd.capture.frames import FRAME, MAX_BATCH, Frames
+from cloudidsd.connections.reports import REPORT, TICK_LENGTH
 from cloudidsd.connections.tracker import MAX_CONNECTIONS, Tracker
 from cloudidsd.decode.decoder import Decoder
 from cloudidsd.detect.registry import KINDS, record_detectors, snapshot_detectors, verdict_names
@@ -27,7 +27,7 @@ from cloudidsd.model.bundle import Bundle
 from cloudidsd.protocols.exchanges import LOGIN
 from cloudidsd.protocols.reader import ProtocolReader
 from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
-from cloudidsd.units import HOUR, MINUTE
+from cloudidsd.units import HOUR, MINUTE, NEVER
 
 _BYTES_IN_A_PART = 2 << 20
 _Work = Iterator[None]
@@ -41,6 +41,23 @@ def _classifier(bundle: Bundle, site: Site) -> SnapshotClassifier:
 def _during(rows: Array, times: Array) -> Array:
     is_within = (rows["time"] >= times[0]) & (rows["time"] <= times[-1])
     return rows if is_within.all() else picked(rows, is_within)
+
+
+class _Unjudged:
+    """Judging has a fixed cost, so what is read waits for the next tick, or until there is much of it."""
+
+    def __init__(self) -> None:
+        self.frames = self.size = 0
+        self._rows: list[tuple[Array, Array]] = []
+
+    def add(self, reading: Reading) -> None:
+        self._rows.append((reading.records, reading.exchanges))
+        self.size += reading.records.nbytes + reading.exchanges.nbytes
+
+    def take(self) -> tuple[Array, Array]:
+        records, exchanges = zip(*self._rows or [(NO_RECORDS, NO_EXCHANGES)], strict=True)
+        self._rows, self.size = [], 0
+        return joined(records), joined(exchanges)
 
 
 class Pipeline:
@@ -66,6 +83,7 @@ class Pipeline:
         self._publisher = Publisher(_classifier(bundle, site), site, KINDS)
         self._examiner, self._habits_interval = Examiner(readers, self._publisher, habits), store_habits_every
         self._incidents = IncidentTable(self._publisher, readers, self._recent, self._examiner)
+        self._unjudged, self._judged_tick = _Unjudged(), NEVER
         self._verdicts: list[Verdicts] = []
         self._records: list[Array] = []
         self._logins: list[Array] = []
@@ -83,6 +101,7 @@ class Pipeline:
 
     def reconfigure(self, bundle: Bundle, site: Site) -> None:
         """Open incidents stay, unless the site ends them. If the bundle is refused, nothing changes."""
+        self._catch_up()
         self._publisher.classifier, self._publisher.site = _classifier(bundle, site), site
         self._sampler.compute_only(bundle.features)
         self._incidents.end_dismissed(self._tracker.clock)
@@ -95,10 +114,14 @@ class Pipeline:
         self._publisher.stories.recall(each for each in incidents if each.kind in KINDS)
 
     def feed(self, frames: Frames) -> Findings:
-        return self._at_once(self._take(frames))
+        self._do(self._take(frames))
+        return self._findings()
 
     def feed_in_parts(self, frames: Frames) -> Iterator[Findings]:
-        """A batch that spans minutes, or a step of the clock, brings reports on every open connection."""
+        """A batch that spans minutes, or a step of the clock, brings reports on every open connection.
+
+        The findings on its last tenth of a second, or on a batch that has more, may come with a later one.
+        """
         return self._in_parts(self._take(frames))
 
     def feed_logged(
@@ -108,6 +131,7 @@ class Pipeline:
 
         Beside live capture `moves_clock` must be off, so that no log's idea of time can end connections.
         """
+        self._catch_up()
         if not moves_clock:
             self._take_logged(copied(records), exchanges, self._tracker.clock)
             return self._findings()
@@ -122,16 +146,17 @@ class Pipeline:
 
     def finish(self) -> Findings:
         """The end of input: what is still open is classified, and every incident is closed."""
-        return self._at_once(self._take_the_rest())
+        self._do(self._take_the_rest())
+        return self._findings()
 
     def finish_in_parts(self) -> Iterator[Findings]:
         """The records of a full table would take over 100 MB at once."""
         return self._in_parts(self._take_the_rest())
 
-    def _at_once(self, work: _Work) -> Findings:
+    def _do(self, work: _Work) -> None:
         for _ in work:
             pass
-        return self._findings()
+        self._catch_up()
 
     def _in_parts(self, work: _Work) -> Iterator[Findings]:
         for _ in work:
@@ -139,36 +164,39 @@ class Pipeline:
         yield self._findings()
 
     def _take(self, frames: Frames) -> _Work:
+        # An incident's first packets must still be among the recent headers when it opens.
+        if self._unjudged.frames + len(frames.index) > MAX_BATCH:
+            self._catch_up()
+        self._unjudged.frames += len(frames.index)
         for packets in self._decoder.decode(frames):
             if self._recent:
                 self._recent.keep(frames.data, packets)
             yield from self._gather(read_packets(self._tracker, self._protocols, frames.data, packets))
-        self._incidents.pass_time(self._tracker.clock)
+        if not frames.has_more and self._tracker.clock // TICK_LENGTH > self._judged_tick:
+            self._catch_up()
 
     def _take_the_rest(self) -> _Work:
         yield from self._gather(
             read_packets(self._tracker, self._protocols, NO_DATA, NO_PACKETS, is_last=True)
         )
+        self._judge()
         self._incidents.finish(self._tracker.clock)
         self._examiner.store_soon()
 
     def _gather(self, readings: Iterable[Reading]) -> _Work:
-        """Judging has a fixed cost, so it waits until there is much to judge or no more to read."""
-        records, exchanges, size = list[Array](), list[Array](), 0
         for reading in readings:
-            snapshots = self._sampler.count(reading.reports)
-            records.append(reading.records)
-            exchanges.append(reading.exchanges)
-            size += reading.records.nbytes + reading.exchanges.nbytes
-            if size >= _BYTES_IN_A_PART or snapshots >= MAX_HELD:
-                self._judge(joined(records), joined(exchanges))
-                records, exchanges, size = [], [], 0
+            self._unjudged.add(reading)
+            if self._sampler.count(reading.reports) >= MAX_HELD or self._unjudged.size >= _BYTES_IN_A_PART:
+                self._judge()
                 yield
-        if records:
-            self._judge(joined(records), joined(exchanges))
 
-    def _judge(self, records: Array, exchanges: Array) -> None:
-        snapshots = self._sampler.take()
+    def _catch_up(self) -> None:
+        self._judge()
+        self._incidents.pass_time(self._tracker.clock)
+        self._judged_tick, self._unjudged.frames = self._tracker.clock // TICK_LENGTH, 0
+
+    def _judge(self) -> None:
+        snapshots, (records, exchanges) = self._sampler.take(), self._unjudged.take()
         if len(records):
             self._records.append(records)
         elif not len(snapshots.subjects) and not len(exchanges):
@@ -192,8 +220,7 @@ class Pipeline:
 
     def _pass_time(self, time: int) -> None:
         if time > self._tracker.clock + self._tracker.time_offset:
-            for _ in self._take(Frames(NO_DATA, np.zeros(0, FRAME), time)):
-                pass
+            self._do(self._take(Frames(NO_DATA, np.zeros(0, FRAME), time)))
 
     def _findings(self) -> Findings:
         verdicts, records, self._verdicts, self._records = self._verdicts, self._records, [], []

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 CapturePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
-CHUNK = 4 << 20
-"""Bytes read at once: about a full batch of ordinary traffic."""
+CHUNK = 1 << 20
+"""Bytes read at once: they are still in the processor's cache when they are decoded."""
 
 
 def read_captures(
@@ -100,7 +100,7 @@ def _read_one(stream: Stream, label: str, buffer: Array, index: Array) -> Iterat
                 )
                 if count:
                     packets += count
-                    yield Frames(data, index[:count])
+                    yield Frames(data, index[:count], has_more=fresh == CHUNK)
             if stop in FAULTS:
                 raise InputError(f"{FAULTS[stop]}, after packet {packets:,}")
             if stop == AT_HEADER:

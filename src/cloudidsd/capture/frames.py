@@ -30,3 +30,5 @@ class Frames:
     """One FRAME for each frame, in order of arrival. It may be empty."""
     clock: int = NO_TIME
     """From a live source: the time up to which all frames have been delivered. It moves a silent link on."""
+    has_more: bool = False
+    """The next batch is already there, so nobody gains if this one is judged by itself."""
