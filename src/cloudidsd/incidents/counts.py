@@ -149,9 +149,12 @@ class Votes(Generic[_Choice]):
             ranking = sorted(self.weights.items(), key=itemgetter(1), reverse=True)
             self.weights = dict(ranking[: _MOST_VOTERS // 2])
             self.has_overflowed = True
-        self.weights[choice] = self.weights.get(choice, 0) + weight
-        if choice != self._winner:
-            self._winner = None
+        weights, winner = self.weights, self._winner
+        before = weights.get(choice)
+        weights[choice] = total = (before or 0) + weight
+        if winner is not None and choice != winner and total >= (most := weights[winner]):
+            # Of equals the one that came first wins, and a newcomer came last.
+            self._winner = choice if total > most else winner if before is None else None
 
     def __len__(self) -> int:
         """How many values there were, at least."""

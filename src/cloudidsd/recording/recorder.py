@@ -87,7 +87,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._next_sample = self.turned_at + SAMPLE_SECONDS
         self._next_overload_check = 0.0
         self._drops_logged = Counter[str]()
-        self._closing = self._is_pressing = False
+        self._closing = self._is_pressing = self._is_writing = False
         self._failure: BaseException | None = None
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
 
@@ -123,19 +123,17 @@ class Recorder(AbstractContextManager["Recorder"]):
             self._sampler.offer(verdicts)
         if findings.habits:
             self._unsaved_habits.append(findings.habits)
-        if findings.updates:
+        if findings.updates or not self._live:
             self._queue(findings.updates)
         self.historian.record(findings)
 
     def _queue(self, updates: list[Update]) -> None:
         with self._changed:
             for update in updates:
-                while not (self._live or self._failure or self.backlog.has_room_for(update)):
+                while not (self._live or self.backlog.has_room_for(update)):
                     self._is_pressing = True
                     self._changed.notify_all()
-                    self._changed.wait()
-                if self._failure and not self._live:
-                    raise self._failure
+                    self._await_turn()
                 if update.change is Change.OPENED and self.backlog.has_room_for(update):
                     self._arrivals[update.incident.id] = time.monotonic()
                 self.backlog.add(update)
@@ -143,6 +141,14 @@ class Recorder(AbstractContextManager["Recorder"]):
             if self._live:
                 self._is_pressing = True
                 self._changed.notify_all()
+            else:
+                self._await_turn()
+
+    def _await_turn(self) -> None:
+        """Two busy threads would hand the GIL to and fro at each system call and each kernel."""
+        self._changed.wait_for(lambda: self._failure or not (self._is_pressing or self._is_writing))
+        if self._failure:
+            raise self._failure
 
     def post(self, sink: str, notice: Notice) -> None:
         """From any thread: put a notice into one sink's queue, within a second."""
@@ -183,13 +189,14 @@ class Recorder(AbstractContextManager["Recorder"]):
 
     def _next_batch(self) -> list[Update] | None:
         with self._changed:
+            self._is_writing = False
+            self._changed.notify_all()
             self._changed.wait_for(
                 lambda: self._is_pressing or self._closing or self._new_settings, TICK_SECONDS
             )
             updates = self.backlog.peek(BATCH_UPDATES)
             self.backlog.remove(updates)
-            self._is_pressing = bool(self._live and len(self.backlog))
-            self._changed.notify_all()
+            self._is_pressing, self._is_writing = bool(self._live and len(self.backlog)), True
             return None if self._closing and not updates else updates
 
     def _turn(self, updates: list[Update]) -> None:

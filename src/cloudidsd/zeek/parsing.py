@@ -1,15 +1,17 @@
 """Lines of TSV or JSON to Arrow tables, which have the same columns whichever it was."""
 
+import functools
 import io
 import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv, json
+from pyarrow import csv
 
 from cloudidsd.errors import InputError
 from cloudidsd.incidents.wording import counted
@@ -46,6 +48,10 @@ _OWN = {
 }
 COLUMNS = {name: _REQUIRED | {"uid": _TEXT} | own for name, own in _OWN.items()}
 _LISTS = ("answers", "resp_mime_types")
+_IN_JSON: dict[pa.DataType, Any] = {
+    **{_TEXT: str, pa.string(): str, pa.list_(_TEXT): list[str | None]},
+    **{_COUNT: int, _PORT: int, _SECONDS: float, pa.bool_(): bool},
+}
 _LATEST = 7e9  # seconds since 1970 that still fit, with room to add to them
 _HEADER = re.compile(rb"#.*\n?")
 _GLANCE, _SAMPLED_LINES = 2048, 32
@@ -83,7 +89,7 @@ class _Parser:
         try:
             for name, table in self._parse(block):
                 yield name, self._finished(name, table)
-        except (pa.ArrowException, msgspec.DecodeError, UnicodeError) as error:
+        except (pa.ArrowException, msgspec.DecodeError, UnicodeError, OverflowError, RecursionError) as error:
             if block.endswith(b"\n"):
                 raise InputError(
                     f"{self.file.label} is not as Zeek writes it: {str(error)[:200]!r}"
@@ -200,6 +206,16 @@ def _first_row(lines: bytes) -> dict[str, object]:
     return msgspec.json.decode(io.BytesIO(lines.lstrip()).readline(), type=dict)
 
 
+@functools.lru_cache(len(LOGS))
+def _decoder(columns: tuple[tuple[str, pa.DataType], ...]) -> msgspec.json.Decoder[msgspec.Struct]:
+    """Arrow's own reader of JSON takes over half as long again."""
+    fields = [
+        (f"field_{place}", _IN_JSON[kind] | None, msgspec.field(name=name, default=None))
+        for place, (name, kind) in enumerate(columns)
+    ]
+    return msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False))
+
+
 class _Json(_Parser):
     """Where rows name their log, in `_path`, one file may hold several."""
 
@@ -229,16 +245,13 @@ class _Json(_Parser):
         self._check(name, spelled)
         types = COLUMNS[name] | {each: pa.list_(_TEXT) for each in _LISTS if each in COLUMNS[name]}
         if is_iso := isinstance(first["ts"], str):
-            types["ts"] = pa.timestamp("ns", "UTC")
-        schema = pa.schema({spelled.get(field, field): kind for field, kind in types.items()})
-        table = json.read_json(
-            pa.BufferReader(lines),
-            json.ReadOptions(use_threads=False, block_size=2 * BLOCK),
-            json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
-        )
-        columns = dict(zip(types, table.columns, strict=True))
+            types["ts"] = pa.string()
+        decoder = _decoder(tuple((spelled.get(field, field), kind) for field, kind in types.items()))
+        rows = list(map(msgspec.structs.astuple, decoder.decode_lines(lines)))
+        columns = dict(zip(types, pa.array(rows, pa.struct(types)).flatten(), strict=True))
         if is_iso:
-            columns["ts"] = pc.divide(columns["ts"].cast(pa.int64()).cast(_SECONDS, safe=False), SECOND)
+            nanoseconds = columns["ts"].cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
+            columns["ts"] = pc.divide(nanoseconds.cast(_SECONDS, safe=False), SECOND)
         for field in columns.keys() & _LISTS:
             columns[field] = pc.binary_join(columns[field], pa.scalar(b","))
         return pa.table(columns)
