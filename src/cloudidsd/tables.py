@@ -91,6 +91,12 @@ def prefetch_start(array: Array, position: int) -> None:
 
 
 @helper
+def prefetch_bytes(data: Array, at: int, end: int) -> None:
+    for position in range(at & -_CACHE_LINE, end, _CACHE_LINE):
+        _prefetch(data, position)
+
+
+@helper
 def mix(seed: int, first: int, second: int) -> int:
     """A fingerprint of two words. For a longer key, pass the result as the next seed."""
     product: int = _folded_product(first ^ seed, second ^ (seed * _SPREAD))

@@ -12,6 +12,7 @@ from cloudidsd.capture.filters import ARPHRD_ETHER, ARPHRD_LOOPBACK, LINKTYPE_ET
 from cloudidsd.capture.netlink import Network
 from cloudidsd.capture.records import WORD, read_word
 from cloudidsd.jit import Array, checked_helper, checked_kernel, kernel
+from cloudidsd.tables import prefetch_bytes
 from cloudidsd.units import SECOND
 
 BLOCK_SIZE = 256 << 10
@@ -23,6 +24,7 @@ STATUS, FRAME_COUNT, FIRST_FRAME = 2, 3, 4
 NEXT_FRAME, SECONDS, FRACTION, CAPTURED, LENGTH, MAC_AND_NET = 0, 1, 2, 3, 4, 6
 FAMILY_AND_PROTOCOL, LINK_INDEX, HARDWARE_AND_PACKET_TYPE = 12, 13, 14
 OWNED_BY_KERNEL, OWNED_BY_US = 0, 1
+_BYTES_AHEAD = 4096
 IPV4, IPV6 = socket.htons(0x0800), socket.htons(0x86DD)
 OUTGOING, BROADCAST, MULTICAST = socket.PACKET_OUTGOING, socket.PACKET_BROADCAST, socket.PACKET_MULTICAST
 IPV4_SOURCE, IPV6_SOURCE, IPV4_WORDS, IPV6_WORDS = 12, 8, 1, 4
@@ -88,7 +90,11 @@ def index_blocks(
         if count + words[block + FRAME_COUNT] > len(index):
             return taken, count, False
         at = block + words[block + FIRST_FRAME] // WORD
+        fetched = at * WORD
         for _ in range(words[block + FRAME_COUNT]):
+            # Each frame tells where the next is, and to wait for one after another would take longer.
+            prefetch_bytes(data, fetched, at * WORD + _BYTES_AHEAD)
+            fetched = at * WORD + _BYTES_AHEAD
             mac, net = words[at + MAC_AND_NET] & 0xFFFF, words[at + MAC_AND_NET] >> 16
             hardware = words[at + HARDWARE_AND_PACKET_TYPE] & 0xFFFF
             ethernet = hardware in (ARPHRD_ETHER, ARPHRD_LOOPBACK)

@@ -10,7 +10,7 @@ from cloudidsd.capture import netlink
 from cloudidsd.capture.coverage import ANY, Coverage, cover, require_links
 from cloudidsd.capture.filters import KEEP, Program
 from cloudidsd.capture.frames import NO_TIME, Frames
-from cloudidsd.capture.ring import BLOCK_TIMEOUT_MS, Ring, compile_kernels
+from cloudidsd.capture.ring import BATCH_SHARE, BLOCK_TIMEOUT_MS, Ring, compile_kernels
 from cloudidsd.units import MILLISECOND, SECOND
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ SETTLING_TIME_NS = 2 * BLOCK_TIMEOUT_MS * MILLISECOND
 """After this long a frame has left the kernel's hands, even if its timer is late."""
 SURVEY_SHARE = 0.02
 """The most of our time that a machine with restless links or routes may take."""
-_FASTEST_FILLING, _LONGEST_GATHERING = 2e9, 0.01  # bytes a second, and seconds
+_FASTEST_FILLING, _LONGEST_GATHERING = 2e9, 0.04  # bytes a second, and seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +83,15 @@ class LiveCapture(AbstractContextManager["LiveCapture"]):
             drained = yield from self._batch(self._ring)
             self._follow_links()
             if drained:
-                # A batch of one block costs several times as much for each packet as a full one.
-                time.sleep(min(self._ring_size / _FASTEST_FILLING, _LONGEST_GATHERING))
-                self._ring.wait(IDLE_TICK)
+                self._gather()
         yield from self._rest(self._ring)
+
+    def _gather(self) -> None:
+        """A batch of one block costs several times as much for each packet as a full one."""
+        until, room = time.monotonic() + _LONGEST_GATHERING, self._ring_size * (1 - 1 / BATCH_SHARE)
+        while (left := until - time.monotonic()) > 0 and not self._ring.has_full_batch():
+            time.sleep(min(room / _FASTEST_FILLING, left))
+            self._ring.wait(IDLE_TICK)
 
     def _rest(self, ring: Ring, until: int | None = None) -> Iterator[Frames]:
         ring.shut()

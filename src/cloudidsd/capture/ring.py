@@ -93,6 +93,7 @@ class Ring:
     def __init__(self, size: int) -> None:
         self._socket = packet_socket()
         self._blocks = size // BLOCK_SIZE
+        self._most = max(self._blocks // BATCH_SHARE, 1)
         self._socket.setsockopt(SOL_PACKET, PACKET_VERSION, TPACKET_V3)
         shape = struct.pack("7I", BLOCK_SIZE, self._blocks, BLOCK_SIZE, self._blocks, BLOCK_TIMEOUT_MS, 0, 0)
         try:
@@ -137,11 +138,14 @@ class Ring:
 
     def take(self) -> tuple[Array, bool]:
         """The frames that are ready, and whether those are all. They are ours until `release`."""
-        most = max(self._blocks // BATCH_SHARE, 1)
         self._held, count, drained = index_blocks(
-            self._words, self.data, self._first, most, self._local_links, self._neighbours, self._index
+            self._words, self.data, self._first, self._most, self._local_links, self._neighbours, self._index
         )
         return self._index[:count], drained
+
+    def has_full_batch(self) -> bool:
+        last = (self._first + self._most - 1) % self._blocks
+        return bool(self._words.item(last * BLOCK_SIZE // WORD + STATUS) & OWNED_BY_US)
 
     def release(self) -> None:
         release_blocks(self._words, self._first, self._held)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cloudidsd.decode import packets as p
-from cloudidsd.decode.copies import is_copy
+from cloudidsd.decode.copies import Copies, is_copy
 from cloudidsd.decode.fragments import Reassembly, add_fragment
 from cloudidsd.decode.ip import DIRECT, WHOLE, is_group, is_ipv4, read_extensions, read_ip, read_v6_address
 from cloudidsd.decode.links import ETHERNET, LINK_ETHERNET, LINK_RAW, find_ip, is_broadcast, link_payload
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
     trusted: Array
     """The ranges whose tunnels are opened and whose source routes are followed."""
     reassembly: Reassembly
-    copies: Array
+    copies: Copies
     packets: Array
 
 

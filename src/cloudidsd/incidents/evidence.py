@@ -9,12 +9,14 @@ from cloudidsd.decode.packets import PACKET, QUOTED, SYN, TCP, TIME_ONLY
 from cloudidsd.incidents.observation import Observation
 from cloudidsd.incidents.party import Address
 from cloudidsd.jit import Array, Record, checked_kernel, helper, kernel, widened
+from cloudidsd.tables import prefetch, prefetch_bytes
 from cloudidsd.units import SECOND
 
 MAX_PACKETS = 100
 _RECENT = 1 << 14
 _RECORD_HEAD, _HEADER_BYTES = 16, 96
 _SEARCHES = 50
+_AHEAD = 12
 _DISORDER = 10 * SECOND  # among the times of neighbouring packets, at most
 
 _KEPT = np.dtype([("packet", PACKET), ("header", "u1", (_HEADER_BYTES,))], align=True)
@@ -74,7 +76,9 @@ class Evidence:
 @checked_kernel
 def _keep(data: Array, packets: Array, kept: Array, ends: Array, total: int) -> int:
     for number in range(len(packets)):
-        packet = packets[number]
+        packet, coming = packets[number], packets[min(number + _AHEAD, len(packets) - 1)].header_at
+        prefetch_bytes(data, coming, coming + _HEADER_BYTES)
+        prefetch(kept, (total + _AHEAD) % _RECENT)
         if packet.header_length > 0 and not packet.marks & (QUOTED | TIME_ONLY):
             entry = kept[total % _RECENT]
             entry.packet = packet

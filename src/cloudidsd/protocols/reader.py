@@ -24,6 +24,7 @@ from cloudidsd.tables import (
     fetch_vacancy,
     new_cache,
     prefetch,
+    prefetch_bytes,
     prefetch_start,
     release,
     take_slot,
@@ -42,7 +43,7 @@ _ECHOES_DIALOGUE = MAX_DIALOGUES + 1
 _SESSION_WORTH = 10 * MINUTE
 _ECHOES, _ECHO_REPLIES = (8, 128), (0, 129)
 _PLAIN_RECORD = with_plain_text(RECORD)
-_AHEAD = 6
+_AHEAD, _USUAL_MESSAGE, _USUAL_START = 6, 768, 256
 _STATE = np.dtype([(name, "i8") for name in ("segment", "report", "record", "owner", "unread")])
 
 
@@ -182,7 +183,10 @@ def _look_ahead(space: _Space, data: Array, packets: Array, segments: Array, num
         if owner:
             prefetch_start(space.pool.dialogues, owner - 1)
             prefetch(space.cache.keys, owner - 1)
-        prefetch(data, packets[soon.packet].header_at + packets[soon.packet].header_length)
+        packet = packets[soon.packet]
+        at = packet.header_at + packet.header_length
+        is_wanted = not owner or packet.marks & p.HTTP_REQUEST or packet.protocol != p.TCP
+        prefetch_bytes(data, at, at + min(packet.captured, _USUAL_MESSAGE if is_wanted else _USUAL_START))
 
 
 @helper
