@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cloudidsd import jit, kernel_cache
@@ -192,3 +193,19 @@ def test_a_folder_is_trusted_by_its_whole_path_and_through_links(tmp_path, outer
     cache.parent.chmod(outer)
     (link := tmp_path / "link").symlink_to(cache)
     assert [kernel_cache._only_root_can_change(path) for path in (cache, link)] == [trusted] * 2
+
+
+@jit.kernel
+def _weighted(tables, values):
+    total = 0
+    for place in range(len(values)):
+        total += tables[0][place] * values[place]
+    return total
+
+
+def test_a_bound_kernel_follows_its_tables_and_the_types_of_its_other_arguments():
+    weights, values = np.array([1, 10, 100]), np.arange(6)
+    weighted = jit.bound(_weighted, (weights,))
+    assert [weighted(values[:3]), weighted(values[::2]), weighted(values[:3] / 4)] == [210, 420, 52.5]
+    weights[2] = 0
+    assert weighted(values[:3]) == 10

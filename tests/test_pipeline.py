@@ -8,6 +8,7 @@ import pytest
 from cloudidsd import tables
 from cloudidsd.capture.files import read_captures
 from cloudidsd.capture.frames import Frames
+from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.features.catalog import COLUMN
 from cloudidsd.features.snapshots import join
 from cloudidsd.incidents.incident import Change
@@ -29,7 +30,9 @@ from tests.traffic import (
     batches,
     default_bundle,
     frames_of,
+    ip,
     rows,
+    udp,
 )
 
 
@@ -53,9 +56,10 @@ def mixed():
 INPUTS = {"busy day": busy_day, "mixed": mixed, "mutated": lambda: next(mutated(8192, seed=7))}
 
 
-def everything(stream):
+def everything(stream, *, at_once=True):
     pipeline = Pipeline(default_bundle(), max_connections=2048)
-    found = [*map(pipeline.feed, stream), pipeline.finish()]
+    fed = map(pipeline.feed, stream) if at_once else itertools.chain(*map(pipeline.feed_in_parts, stream))
+    found = [*fed, pipeline.finish()]
     verdicts = [each for findings in found for each in findings.verdicts]
     snapshots = join([each.snapshots for each in verdicts])
     return {
@@ -80,6 +84,43 @@ def test_findings_are_the_same_whatever_the_batch_size_and_hash_seed(name, monke
     for size in (1, 37, 1000):
         assert (size, differing(usual, everything(batches(frames, size)))) == (size, [])
     assert len(set(seeds)) == len(seeds) >= 8
+
+
+@pytest.mark.parametrize("has_more", [False, True])
+@pytest.mark.parametrize("name", INPUTS)
+def test_findings_are_the_same_when_judging_waits(name, has_more):
+    frames = INPUTS[name]()
+    small = [Frames(each.data, each.index, has_more=has_more) for each in batches(frames, 37)]
+    assert differing(everything(batches(frames)), everything(small, at_once=False)) == []
+
+
+def test_judging_waits_no_longer_than_the_tick():
+    eager, patient = Pipeline(default_bundle()), Pipeline(default_bundle())
+    delays, opened_at = [], {}
+    for frames in batches(busy_day(), 5):
+        now = int(frames.index["time"][-1])
+        opened_at |= {u.incident.id: now for u in eager.feed(frames).updates if u.change is Change.OPENED}
+        updates = [update for found in patient.feed_in_parts(frames) for update in found.updates]
+        delays += [now - opened_at[u.incident.id] for u in updates if u.change is Change.OPENED]
+    assert len(delays) == len(opened_at) >= 2 and max(delays) <= TICK_LENGTH
+
+
+def test_an_incident_keeps_its_first_packets_though_a_file_always_has_more():
+    traffic = Traffic().scan(range(1, 101), at=1)
+    there, back = (
+        ip("192.0.2.1", "198.51.100.2", udp(5000, 5001, 20)),
+        ip("198.51.100.2", "192.0.2.1", udp(5001, 5000, 20)),
+    )
+    traffic.add(*[there, back] * 10_000, at=3, gap=1e-4)  # more than the recent headers hold
+    pipeline = Pipeline(default_bundle(), keep_evidence=True)
+    stream = (
+        Frames(each.data, each.index, has_more=True)
+        for whole in traffic.frames()
+        for each in batches(whole, 500)
+    )
+    found = [each for frames in stream for each in pipeline.feed_in_parts(frames)]
+    first = next(u for each in found for u in each.updates if u.incident.attacker == ATTACKER)
+    assert first.change is Change.OPENED and first.evidence
 
 
 def draw(seeds, bits):

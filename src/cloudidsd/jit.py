@@ -10,7 +10,7 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
@@ -24,6 +24,7 @@ from cloudidsd.shortcuts import (
     LlvmRelease,
     load_without_compiler,
     share_among_constants,
+    typed_once,
 )
 
 # NumPy's types cannot express the fields of a structured array.
@@ -36,6 +37,9 @@ widened = cast(Callable[[Any], int], np.int64)
 _log = logging.getLogger(__name__)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Tables = TypeVar("_Tables")
+_Rest = ParamSpec("_Rest")
+_Result = TypeVar("_Result")
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _TAKE_SHORTCUTS = KNOWN_NUMBA and not numba.config.DISABLE_JIT
 _SOURCE_ROOT = Path(__file__).parent.parent
@@ -69,6 +73,13 @@ def routine(function: _Function) -> _Function:
 
 def checked_routine(function: _Function) -> _Function:
     return _internal(function, boundscheck=True, inline=False)
+
+
+def bound(
+    function: Callable[Concatenate[_Tables, _Rest], _Result], tables: _Tables
+) -> Callable[_Rest, _Result]:
+    """A kernel with its first argument, for one that is called often with a large tuple of arrays."""
+    return (typed_once if _TAKE_SHORTCUTS else functools.partial)(function, tables)
 
 
 def _internal(function: _Function, *, boundscheck: bool, inline: bool = True) -> _Function:

@@ -3,6 +3,7 @@
 import functools
 import logging
 import re
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -45,6 +46,18 @@ def share_among_constants(helper: Any) -> None:
     helper.get_call_template = lambda given, named: template_for(
         tuple(map(numba.types.unliteral, given)), named
     )
+
+
+def typed_once(kernel: Any, tables: Any) -> Callable[..., Any]:
+    """At each call Numba would spell out the type of every array in the tables, which cannot change."""
+    entry_points: dict[bytes, Callable[..., Any]] = {}
+
+    def call(*given: Any) -> Any:
+        if (types := numba._dispatcher.compute_fingerprint(given)) not in entry_points:
+            entry_points[types] = kernel.compile(tuple(map(kernel.typeof_pyval, (tables, *given))))
+        return entry_points[types](tables, *given)
+
+    return call
 
 
 class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]

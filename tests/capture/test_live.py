@@ -162,6 +162,20 @@ def test_a_burst_is_processed_or_counted_as_dropped(hosts):
     assert capture.dropped > 0 and seen + capture.dropped == 30_000
 
 
+def test_a_full_batch_is_told_from_less_wherever_it_lies_in_the_ring(hosts):
+    with capturing(hosts[0], "lo", expression="udp", size=4 << 20) as capture:
+        ring = capture._ring
+        for _ in range(6):  # more than once round
+            send(hosts[0], "127.0.0.1", 1)
+            ring.wait(1)
+            assert not ring.has_full_batch()
+            send(hosts[0], "127.0.0.1", 4000)
+            assert ring.has_full_batch()
+            time.sleep(0.2)
+            while len(ring.take()[0]):
+                ring.release()
+
+
 def test_a_link_without_ethernet_headers(hosts):
     from scapy.layers.inet import IP, UDP
 

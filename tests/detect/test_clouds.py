@@ -72,3 +72,11 @@ def test_a_packet_that_two_tunnels_deliver_counts_once(copies):
     packets += fragments(ATTACKER, VM, udp(4001, 9, 3000), 1480)
     doubled = Traffic().add(*(copy for packet in packets for copy in copies(packet)), gap=1e-4)
     assert sorted(int(row["orig_pkts"]) for row in doubled.rows()) == [1, 3, 500]
+
+
+def test_a_second_tunnel_that_joins_late_brings_copies_of_what_the_first_delivered_alone():
+    packets = [ip(ATTACKER, VM, udp(4000, 9, 50 + number)) for number in range(1000)]
+    alone = (vxlan(VM, SENSOR, packet) for packet in packets)
+    # Of these, the first was delivered too long ago to be a copy.
+    again = (vxlan(NEIGHBOUR, SENSOR, packet) for packet in (packets[0], *packets[-20:]))
+    assert [int(row["orig_pkts"]) for row in Traffic().add(*alone, *again, gap=1e-3).rows()] == [1001]

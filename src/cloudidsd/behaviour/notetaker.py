@@ -14,7 +14,7 @@ from cloudidsd.connections.reports import REJ
 from cloudidsd.decode.addresses import address_halves
 from cloudidsd.decode.packets import TCP, UDP
 from cloudidsd.incidents.home import FROM_INSIDE, FROM_US, TO_INSIDE, TO_US, sides_of
-from cloudidsd.jit import Array, Record, helper, kernel, widened
+from cloudidsd.jit import Array, Record, bound, helper, kernel, widened
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.tables import ABSENT, Cache, claim, find, mix, new_cache, new_seed, release
 from cloudidsd.units import DAY, HOUR, MINUTE, NEVER, SECOND
@@ -95,6 +95,7 @@ class NoteTaker:
             *(new_cache(_TRANSFERS), np.zeros(_TRANSFERS, np.int64)),
             *(new_cache(_HOSTS), np.zeros((_HOSTS, 1 << 13), np.uint8)),
         )
+        self._take = bound(_take, self._book)
         self._state: Record = self._book.state[0]
         self._state["seed"], self._state["spent_until"] = new_seed(), NEVER
 
@@ -102,7 +103,7 @@ class NoteTaker:
         """Arrays of NOTE."""
         rows = viewed(records, _RECORD), viewed(exchanges, _EXCHANGE)
         found, is_first = [], True
-        while count := _take(self._book, *rows, zones, is_first):
+        while count := self._take(*rows, zones, is_first):
             found.append(copied(self._book.notes[:count]))
             is_first = False
         return found

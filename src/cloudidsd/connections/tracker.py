@@ -23,7 +23,7 @@ from cloudidsd.connections.reporting import (
 )
 from cloudidsd.connections.reports import TICK_LENGTH
 from cloudidsd.decode import packets as p
-from cloudidsd.jit import Array, Record, helper, kernel, widened
+from cloudidsd.jit import Array, Record, bound, helper, kernel, widened
 from cloudidsd.tables import (
     ABSENT,
     expect,
@@ -113,6 +113,7 @@ class Tracker:
             new_budgets(),
             new_budgets(),
         )
+        self._track = bound(_track, self._table)
         self.counters: Record = self._table.state[0]
         self.counters["seed"] = new_seed()
         self.counters["all_finals"], self.counters["spares_floods"] = every_end, spare_floods
@@ -122,7 +123,7 @@ class Tracker:
         """Yields arrays of REPORT, each valid until the next. `is_last` ends every connection afterwards."""
         done = 0
         while True:
-            done = _track(self._table, packets, done, is_last)
+            done = self._track(packets, done, is_last)
             count = self.counters["reports"]
             yield self._table.reports[:count]
             if count < _BATCH and done == len(packets):

@@ -14,7 +14,7 @@ from cloudidsd.decode.layers import MOST_FROM_ONE_FRAME, Workspace, read_layers,
 from cloudidsd.decode.links import READABLE_LINK_TYPES
 from cloudidsd.decode.packets import PACKET, SKIPS, TIME_ONLY, UNKNOWN_LINK_TYPE
 from cloudidsd.decode.trust import address_ranges
-from cloudidsd.jit import Array, Record, checked_kernel
+from cloudidsd.jit import Array, Record, bound, checked_kernel
 from cloudidsd.tables import new_seed, prefetch
 
 _log = logging.getLogger(__name__)
@@ -52,15 +52,17 @@ class Decoder:
         self.counters: Record = self._space.state[0]
         self.counters["seed"] = new_seed()
         self._named: set[int] = set()
+        self._decode = bound(_decode, self._space)
 
     def open_tunnels_from(self, sources: Sequence[Network]) -> None:
         self._space = self._space._replace(trusted=address_ranges(sources))
+        self._decode = bound(_decode, self._space)
 
     def decode(self, frames: Frames) -> Iterator[Array]:
         """Yields arrays of PACKET, each valid until the next."""
         index = frames.index
         while True:
-            done, count = _decode(self._space, frames.data, index, frames.clock)
+            done, count = self._decode(frames.data, index, frames.clock)
             yield self._space.packets[:count]
             index = index[done:]
             if not len(index):

@@ -21,7 +21,7 @@ from cloudidsd.features.rows import write_connection, write_context, write_kdd
 from cloudidsd.features.snapshots import SUBJECT, Snapshots
 from cloudidsd.features.views import Views, count_report, look_ahead, new_views
 from cloudidsd.features.windows import HOURS, LANES, SECONDS, held_open
-from cloudidsd.jit import Array, Record, helper, kernel
+from cloudidsd.jit import Array, Record, bound, helper, kernel
 from cloudidsd.tables import ABSENT
 
 MAX_PER_TICK = 1024
@@ -60,12 +60,12 @@ class SnapshotSampler:
             np.zeros(_ROOM, SUBJECT),
             np.zeros((_ROOM, len(FEATURES)), np.float32),
         )
-        self._held = 0
+        self._held, self._sample = 0, bound(_sample, (self.views, self._queue))
 
     def count(self, reports: Array) -> int:
         """One batch. Returns how many snapshots are held; from MAX_HELD on, `take` is due."""
         assert self._held < MAX_HELD and len(reports) <= MAX_REPORTS
-        self._held = _sample(self.views, self._queue, reports, self._subjects, self._features, self._held)
+        self._held = self._sample(reports, self._subjects, self._features, self._held)
         return self._held
 
     def take(self) -> Snapshots:
@@ -82,7 +82,10 @@ class SnapshotSampler:
 
 
 @kernel
-def _sample(views: Views, queue: _Queue, reports: Array, subjects: Array, features: Array, count: int) -> int:
+def _sample(
+    tables: tuple[Views, _Queue], reports: Array, subjects: Array, features: Array, count: int
+) -> int:
+    views, queue = tables
     for number in range(len(reports)):
         look_ahead(views, reports, number)
         report = reports[number]

@@ -14,7 +14,7 @@ from cloudidsd.connections.tracker import MAX_CONNECTIONS
 from cloudidsd.decode import packets as p
 from cloudidsd.decode.addresses import Network
 from cloudidsd.decode.trust import address_ranges
-from cloudidsd.jit import Array, Record, checked_helper, checked_kernel, checked_routine, helper
+from cloudidsd.jit import Array, Record, bound, checked_helper, checked_kernel, checked_routine, helper
 from cloudidsd.protocols import bursts, dns, drafts, echoes, names, sip, ssh, streams, text, tls
 from cloudidsd.protocols import exchanges as x
 from cloudidsd.protocols.dialogues import CLIENT, DIALOGUE, SERVER, with_plain_text
@@ -77,6 +77,7 @@ class ProtocolReader:
         )
         self._space.streams.span["seed"] = self._space.pool.state["seed"]
         self._space.state["owner"], self.faults = ABSENT, 0
+        self._read = bound(_read, self._space)
         self._given, self._given_count = (
             viewed(self._space.pool.given, x.EXCHANGE),
             self._space.pool.state["given"],
@@ -86,6 +87,7 @@ class ProtocolReader:
         self._space = self._space._replace(
             streams=self._space.streams._replace(proxies=address_ranges(proxies))
         )
+        self._read = bound(_read, self._space)
 
     def read(
         self,
@@ -103,7 +105,7 @@ class ProtocolReader:
         occasions, is_done = r.FINAL | r.INTERIM * interim, False
         while not is_done:
             try:
-                is_done = _read(space, data, packets, segments, reports, plain, occasions, clock)
+                is_done = self._read(data, packets, segments, reports, plain, occasions, clock)
             except IndexError:
                 if space.state[0]["owner"] == ABSENT:
                     raise

@@ -19,7 +19,7 @@ _ALL_STRATA = _FIRST_ABNORMAL_STRATUM + _STRATA
 _STRATUM_OF_PORT = (np.arange(1 << 16) % _STRATA).astype(np.uint8)
 # Small batches are joined first, because a dozen NumPy calls cost more than copying a few rows.
 _SMALL_BATCH = 256
-_JOINED_ROWS = 2048
+_JOINED_ROWS = 512
 _MOST_HELD = (NORMAL_ROWS + ABNORMAL_ROWS) * 5 // 4
 
 

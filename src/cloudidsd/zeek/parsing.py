@@ -54,7 +54,8 @@ _IN_JSON: dict[pa.DataType, Any] = {
 }
 _LATEST = 7e9  # seconds since 1970 that still fit, with room to add to them
 _HEADER = re.compile(rb"#.*\n?")
-_GLANCE, _SAMPLED_LINES = 2048, 32
+_GLANCE, _FEW_LINES = 2048, 64 << 10  # bytes
+_SAMPLED_LINES = 32
 
 Table = tuple[str, pa.Table]
 """A log's name and some of its rows. `ts` is in nanoseconds, and `time` is when a row's event was over."""
@@ -216,6 +217,15 @@ def _decoder(columns: tuple[tuple[str, pa.DataType], ...]) -> msgspec.json.Decod
     return msgspec.json.Decoder(msgspec.defstruct("Row", fields, gc=False))
 
 
+def _few_at_a_time(lines: bytes) -> Iterator[memoryview]:
+    """So that their values are still in the processor's cache when they go into columns."""
+    at = 0
+    while at < len(lines):
+        end = lines.find(b"\n", at + _FEW_LINES) + 1 or len(lines)
+        yield memoryview(lines)[at:end]
+        at = end
+
+
 class _Json(_Parser):
     """Where rows name their log, in `_path`, one file may hold several."""
 
@@ -247,8 +257,12 @@ class _Json(_Parser):
         if is_iso := isinstance(first["ts"], str):
             types["ts"] = pa.string()
         decoder = _decoder(tuple((spelled.get(field, field), kind) for field, kind in types.items()))
-        rows = list(map(msgspec.structs.astuple, decoder.decode_lines(lines)))
-        columns = dict(zip(types, pa.array(rows, pa.struct(types)).flatten(), strict=True))
+        layout = pa.struct(types)
+        rows = pa.concat_arrays(
+            pa.array(list(map(msgspec.structs.astuple, decoder.decode_lines(some))), layout)
+            for some in _few_at_a_time(lines)
+        )
+        columns = dict(zip(types, rows.flatten(), strict=True))
         if is_iso:
             nanoseconds = columns["ts"].cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
             columns["ts"] = pc.divide(nanoseconds.cast(_SECONDS, safe=False), SECOND)
