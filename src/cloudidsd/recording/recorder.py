@@ -196,7 +196,7 @@ class Recorder(AbstractContextManager["Recorder"]):
             )
             updates = self.backlog.peek(BATCH_UPDATES)
             self.backlog.remove(updates)
-            self._is_pressing, self._is_writing = bool(self._live and len(self.backlog)), True
+            self._is_pressing, self._is_writing = bool(self._live and len(self.backlog)), bool(updates)
             return None if self._closing and not updates else updates
 
     def _turn(self, updates: list[Update]) -> None:
