@@ -12,6 +12,7 @@ from cloudidsd.decode.packets import TCP
 from cloudidsd.incidents import wording
 from cloudidsd.incidents.activity import Activity, Summary
 from cloudidsd.incidents.compromise import CompromiseDetector
+from cloudidsd.incidents.counts import Votes
 from cloudidsd.incidents.detector import ExchangeDetector, RecordDetector
 from cloudidsd.incidents.incident import ExampleConnection, Priority
 from cloudidsd.incidents.observation import Observation, as_dicts
@@ -134,8 +135,7 @@ class Contacts(Activity):
         assert isinstance(seen, Hit)
         if self._gravest and self._gravest.contact is Contact.LOOKUP:
             if seen.contact is not Contact.LOOKUP:  # the resolver was not the peer
-                self.targets.weights.clear()
-                self.services.weights.clear()
+                self.targets, self.services = Votes(), Votes()
         elif self._gravest and seen.contact is Contact.LOOKUP:
             self._lookups += seen.lookups
             self.touch(seen)
