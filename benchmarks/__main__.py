@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import cloudidsd
-from benchmarks import commands, comparison, formats, growth, live, logs, neighbours, page
+from benchmarks import commands, comparison, formats, growth, live, logs, neighbours, page, steadiness
 from benchmarks.loads import ONE_CONNECTION, Library
 from benchmarks.measure import Bench, BenchmarkError, say
 from benchmarks.programs import replay
@@ -77,12 +77,13 @@ def _take(part: str, options: argparse.Namespace, library: Library) -> str:
         settings = (options.data, options.runs, options.scale, options.loads, options.peers)
         bench = Bench(library, options.cache, Path(scratch), *settings)
         replay(bench, library.capture(ONE_CONNECTION))  # so that no figure includes compiling
-        figures = PARTS[part](bench)
+        with steadiness.timing_a_loop() as times:
+            figures = PARTS[part](bench)
     took = time.monotonic() - began
     say(f"  took {took:.0f} s")
     busy = max(_others_cpu() - others, 0) / took
     conditions = f"seed {options.seed}, `--runs {options.runs}`; other work kept {busy:.1f} cores busy"
-    return f"{figures}\n\n*{page.machine()}; {conditions}.*"
+    return f"{figures}\n\n*{page.machine()}; {conditions}, and {steadiness.in_words(times)}.*"
 
 
 def main() -> int:

@@ -29,7 +29,7 @@ from cloudidsd.protocols.reader import ProtocolReader
 from cloudidsd.protocols.traffic import NO_DATA, NO_PACKETS, Reading, read_packets
 from cloudidsd.units import HOUR, MINUTE, NEVER
 
-_BYTES_IN_A_PART = 2 << 20
+_BYTES_IN_A_PART = 1 << 20
 _Work = Iterator[None]
 """It pauses whenever so much has been found that it is better handed out."""
 
