@@ -90,6 +90,7 @@ def read_logs(bench: Bench) -> str:
         start_up, cost = cost_of(write, _FEW_LINES), cost_of(write, _FEW_LINES + lines)
         rate = lines / (cost.cpu - start_up.cpu)
         speed = against(f"{round(rate, -3):,.0f}", rate >= _LINES_A_SECOND)
+        speed = speed if rate > 0 else "too short to tell"
         resident = against(megabytes(cost.resident), cost.resident <= MEMORY_TARGET)
         rows.append([title, f"{lines:,}", speed, resident])
     return table(["Input", "Lines", "Lines for each CPU second", "Peak resident MB"], rows)
