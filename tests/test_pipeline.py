@@ -113,11 +113,7 @@ def test_an_incident_keeps_its_first_packets_though_a_file_always_has_more():
     )
     traffic.add(*[there, back] * 10_000, at=3, gap=1e-4)  # more than the recent headers hold
     pipeline = Pipeline(default_bundle(), keep_evidence=True)
-    stream = (
-        Frames(each.data, each.index, has_more=True)
-        for whole in traffic.frames()
-        for each in batches(whole, 500)
-    )
+    stream = (Frames(each.data, each.index, has_more=True) for each in traffic.frames(500))
     found = [each for frames in stream for each in pipeline.feed_in_parts(frames)]
     first = next(u for each in found for u in each.updates if u.incident.attacker == ATTACKER)
     assert first.change is Change.OPENED and first.evidence

@@ -148,7 +148,7 @@ def test_rows_of_many_files_come_in_order_however_they_are_cut(tmp_path, monkeyp
         (as_tsv("conn", [conn(1)]).replace("#fields", "#"), "no #fields line"),
         (as_tsv("weird", [row(1)]), "no row of any that is read"),
         (as_json("conn", [conn(1)]) + "{oops}\n", "is not as Zeek writes it"),
-        (as_json("conn", [conn(1), conn(2, orig_bytes="many")]), "Expected `int | null`.*orig_bytes"),
+        (as_json("conn", [conn(1), conn(2, orig_bytes="many")]), r"Expected `int \| null`.*orig_bytes"),
         (as_json("conn", [conn(1), conn(2, orig_bytes=-1)]), "is not as Zeek writes it"),
         (as_json("conn", [conn(1), conn(2) | {"id.resp_p": 1 << 16}]), "is not as Zeek writes it"),
         pytest.param(
